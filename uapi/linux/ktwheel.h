@@ -1,0 +1,297 @@
+/* SPDX-License-Identifier: (GPL-2.0-only WITH Linux-syscall-note) OR MIT */
+/*
+ * The interface of /dev/ktwheel; see ktwheel(4).
+ *
+ * Every structure has one layout for 32-bit and 64-bit programs. Times are
+ * nanoseconds on the wheel's clock, as the time namespace of the process that
+ * opened it sees them. Reserved fields must be zero on input and are zero on
+ * output.
+ */
+#ifndef _UAPI_LINUX_KTWHEEL_H
+#define _UAPI_LINUX_KTWHEEL_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define KTWHEEL_DEVICE "/dev/ktwheel"
+
+/* No time at all. Any deadline from INT64_MAX upwards never comes. */
+#define KTWHEEL_NEVER 0xffffffffffffffffULL
+
+#define KTWHEEL_TICK_MIN_NS 1000
+#define KTWHEEL_TICK_MAX_NS 1000000000
+#define KTWHEEL_TICK_DEFAULT_NS 100000
+
+#define KTWHEEL_BUDGET_MIN 16
+#define KTWHEEL_BUDGET_MAX 4096
+#define KTWHEEL_BUDGET_DEFAULT 128
+
+/**
+ * struct ktwheel_record - one expiry, as read() returns it
+ * @id: the timer
+ * @reserved: zero
+ * @cookie: the value given when it was armed
+ * @deadline_ns: its deadline; if periodic, that of the latest period counted
+ * @fired_ns: when the wheel found it due; never before @deadline_ns
+ * @count: the periods that have ended since its last record; 1 for a one-shot
+ */
+struct ktwheel_record {
+	__u32 id;
+	__u32 reserved;
+	__aligned_u64 cookie;
+	__aligned_u64 deadline_ns;
+	__aligned_u64 fired_ns;
+	__aligned_u64 count;
+};
+
+#define KTWHEEL_OP_ARM 0
+#define KTWHEEL_OP_CANCEL 1
+
+#define KTWHEEL_ARM_RELATIVE (1U << 0)
+#define KTWHEEL_ARM_EXACT (1U << 1)
+#define KTWHEEL_ARM_MAPPED (1U << 2)
+
+/**
+ * struct ktwheel_op - an arm or a cancel
+ * @id: the timer; any number below the wheel's capacity
+ * @opcode: %KTWHEEL_OP_ARM, which is zero, or %KTWHEEL_OP_CANCEL, for which
+ *	all the fields below must be zero
+ * @flags: %KTWHEEL_ARM_RELATIVE counts @deadline_ns from now.
+ *	%KTWHEEL_ARM_EXACT does not round it up to the tick.
+ *	%KTWHEEL_ARM_MAPPED makes the timer obey its mapped word.
+ * @deadline_ns: when to fire; a time that has passed is due now
+ * @period_ns: the time between expiries, or 0 for a one-shot
+ * @slack_ns: how much later it may fire, to share a wake-up with others
+ * @cookie: any value, returned in its records
+ */
+struct ktwheel_op {
+	__u32 id;
+	__u16 opcode;
+	__u16 flags;
+	__aligned_u64 deadline_ns;
+	__aligned_u64 period_ns;
+	__aligned_u64 slack_ns;
+	__aligned_u64 cookie;
+};
+
+/**
+ * struct ktwheel_batch - operations to apply in order
+ * @ops: address of @count of &struct ktwheel_op
+ * @results: 0, or the address of @count bytes. Each operation applied sets its
+ *	byte to 1 if the timer was pending, else to 0.
+ * @count: the number of operations
+ * @done: out: how many were applied. After an error it is the index of the
+ *	operation at fault; neither that one nor any later one was applied.
+ * @reserved: zero
+ */
+struct ktwheel_batch {
+	__aligned_u64 ops;
+	__aligned_u64 results;
+	__u32 count;
+	__u32 done;
+	__aligned_u64 reserved;
+};
+
+/**
+ * struct ktwheel_wait - submit, wait and collect in one call
+ * @batch: operations to apply first; all zero for none
+ * @records: address of room for @max_records of &struct ktwheel_record
+ * @max_records: at least 1
+ * @flags: zero
+ * @until_ns: when to stop waiting; 0 not to wait, %KTWHEEL_NEVER for no limit
+ * @due_by_ns: 0, or a time after which deadlines and periods are left for a
+ *	later call. With the @now_ns of an earlier call it continues that call,
+ *	so that no period is reported twice in one round. The call then does
+ *	not wait.
+ * @now_ns: out: the time up to which this call collected
+ * @reserved: zero
+ */
+struct ktwheel_wait {
+	struct ktwheel_batch batch;
+	__aligned_u64 records;
+	__u32 max_records;
+	__u32 flags;
+	__aligned_u64 until_ns;
+	__aligned_u64 due_by_ns;
+	__aligned_u64 now_ns;
+	__aligned_u64 reserved;
+};
+
+#define KTWHEEL_SET_TICK (1U << 0)
+#define KTWHEEL_SET_CLOCK (1U << 1)
+#define KTWHEEL_SET_CAPACITY (1U << 2)
+#define KTWHEEL_SET_BUDGET (1U << 3)
+
+/**
+ * struct ktwheel_config - settings to change
+ * @set: which of the fields below to apply: %KTWHEEL_SET_CLOCK,
+ *	%KTWHEEL_SET_TICK, %KTWHEEL_SET_CAPACITY, %KTWHEEL_SET_BUDGET. The others
+ *	must be zero.
+ * @clock_id: %CLOCK_MONOTONIC or %CLOCK_BOOTTIME
+ * @tick_ns: 1 microsecond to 1 second; rounded down to a power of two
+ * @capacity: ids run from 0 to @capacity - 1
+ * @budget: timers handled in one pass with interrupts off, 16 to 4096
+ * @reserved: zero
+ */
+struct ktwheel_config {
+	__u32 set;
+	__s32 clock_id;
+	__aligned_u64 tick_ns;
+	__u32 capacity;
+	__u32 budget;
+	__aligned_u64 reserved[3];
+};
+
+#define KTWHEEL_FEATURE_EXACT (1ULL << 0)
+#define KTWHEEL_FEATURE_SLACK (1ULL << 1)
+#define KTWHEEL_FEATURE_WAIT (1ULL << 2)
+#define KTWHEEL_FEATURE_WORDS (1ULL << 3)
+#define KTWHEEL_FEATURE_RING (1ULL << 4)
+#define KTWHEEL_FEATURE_STATS (1ULL << 5)
+
+/**
+ * struct ktwheel_info - features, settings and limits
+ * @features: the KTWHEEL_FEATURE bits of what this module can do
+ * @now_ns: the time on the wheel's clock
+ * @tick_ns: the tick in use
+ * @clock_id: the clock in use
+ * @capacity: the capacity in use
+ * @budget: the pass budget in use
+ * @max_capacity: the largest capacity this wheel can be given
+ * @max_user_wheels: how many wheels one user may have open
+ * @user_wheels: how many this wheel's owner has
+ * @max_user_bytes: how much kernel memory one user's wheels may take
+ * @user_bytes: how much the owner's take
+ * @reserved: zero
+ */
+struct ktwheel_info {
+	__aligned_u64 features;
+	__aligned_u64 now_ns;
+	__aligned_u64 tick_ns;
+	__s32 clock_id;
+	__u32 capacity;
+	__u32 budget;
+	__u32 max_capacity;
+	__u32 max_user_wheels;
+	__u32 user_wheels;
+	__aligned_u64 max_user_bytes;
+	__aligned_u64 user_bytes;
+	__aligned_u64 reserved[8];
+};
+
+#define KTWHEEL_RESERVE_WORDS (1U << 0)
+
+/**
+ * struct ktwheel_reserve - ids to allocate memory for
+ * @first_id: the first of them
+ * @count: how many
+ * @flags: %KTWHEEL_RESERVE_WORDS also allocates their mapped words
+ * @reserved: zero
+ */
+struct ktwheel_reserve {
+	__u32 first_id;
+	__u32 count;
+	__u32 flags;
+	__u32 reserved;
+};
+
+#define KTWHEEL_TIMER_IDLE 0
+#define KTWHEEL_TIMER_ARMED 1
+#define KTWHEEL_TIMER_READY 2
+
+/**
+ * struct ktwheel_query - the state of one timer
+ * @id: the timer; the only input
+ * @state: %KTWHEEL_TIMER_IDLE, with the fields below zero, %KTWHEEL_TIMER_ARMED,
+ *	or %KTWHEEL_TIMER_READY when its record waits to be read
+ * @deadline_ns: its deadline, as the kernel last learnt it
+ * @period_ns: its period
+ * @cookie: its cookie
+ * @reserved: zero
+ */
+struct ktwheel_query {
+	__u32 id;
+	__u32 state;
+	__aligned_u64 deadline_ns;
+	__aligned_u64 period_ns;
+	__aligned_u64 cookie;
+	__aligned_u64 reserved[2];
+};
+
+#define KTWHEEL_LATENESS_BUCKETS 32
+
+/**
+ * struct ktwheel_stats - counters of one wheel since it was opened
+ * @live: timers pending now, the ready ones included
+ * @ready: timers whose records wait to be read
+ * @arms: arms and re-arms
+ * @cancels: cancels that found the timer pending, mapped ones included
+ * @expiries: times that a timer fell due
+ * @moves: times that a cascade or a mapped word moved a timer
+ * @passes: passes over the wheel
+ * @passes_over_budget: passes that left work for another
+ * @interrupts: times that the wheel's own hrtimer ran
+ * @bytes: kernel memory that the wheel holds
+ * @reserved: zero
+ * @lateness: expiries by the time from deadline to firing. Bucket n counts
+ *	those of n significant bits of nanoseconds; the last also all longer ones.
+ */
+struct ktwheel_stats {
+	__aligned_u64 live;
+	__aligned_u64 ready;
+	__aligned_u64 arms;
+	__aligned_u64 cancels;
+	__aligned_u64 expiries;
+	__aligned_u64 moves;
+	__aligned_u64 passes;
+	__aligned_u64 passes_over_budget;
+	__aligned_u64 interrupts;
+	__aligned_u64 bytes;
+	__aligned_u64 reserved[6];
+	__aligned_u64 lateness[KTWHEEL_LATENESS_BUCKETS];
+};
+
+/* Offsets for mmap(). The word of timer n is at KTWHEEL_MAP_WORDS + 8 * n. */
+#define KTWHEEL_MAP_RING 0
+#define KTWHEEL_MAP_WORDS 0x100000
+
+/* The two values of a word that are not deadlines. */
+#define KTWHEEL_WORD_CANCELLED 0xfffffffffffffffeULL
+#define KTWHEEL_WORD_DROPPED 0xfffffffffffffffdULL
+
+#define KTWHEEL_RING_ENTRIES 512
+
+/**
+ * struct ktwheel_ring - operations queued in shared memory
+ * @tail: how many operations the process has ever queued
+ * @head: how many the kernel has taken
+ * @drain_ns: when the kernel will next take them unasked, or %KTWHEEL_NEVER
+ * @rejected: how many it has skipped as invalid, relative or not reserved
+ * @reserved: zero
+ * @ops: operation n is at n modulo %KTWHEEL_RING_ENTRIES
+ */
+struct ktwheel_ring {
+	__u32 tail;
+	__u32 head;
+	__aligned_u64 drain_ns;
+	__aligned_u64 rejected;
+	__aligned_u64 reserved[5];
+	struct ktwheel_op ops[KTWHEEL_RING_ENTRIES];
+};
+
+#define KTWHEEL_IOC_MAGIC 0xBA
+
+#define KTWHEEL_IOC_INFO _IOR(KTWHEEL_IOC_MAGIC, 0, struct ktwheel_info)
+#define KTWHEEL_IOC_CONFIGURE _IOW(KTWHEEL_IOC_MAGIC, 1, struct ktwheel_config)
+#define KTWHEEL_IOC_RESERVE _IOW(KTWHEEL_IOC_MAGIC, 2, struct ktwheel_reserve)
+#define KTWHEEL_IOC_ARM _IOW(KTWHEEL_IOC_MAGIC, 3, struct ktwheel_op)
+#define KTWHEEL_IOC_CANCEL _IOW(KTWHEEL_IOC_MAGIC, 4, __u32)
+#define KTWHEEL_IOC_BATCH _IOWR(KTWHEEL_IOC_MAGIC, 5, struct ktwheel_batch)
+#define KTWHEEL_IOC_WAIT _IOWR(KTWHEEL_IOC_MAGIC, 6, struct ktwheel_wait)
+#define KTWHEEL_IOC_QUERY _IOWR(KTWHEEL_IOC_MAGIC, 7, struct ktwheel_query)
+#define KTWHEEL_IOC_NEXT _IOR(KTWHEEL_IOC_MAGIC, 8, __u64)
+#define KTWHEEL_IOC_CANCEL_ALL _IO(KTWHEEL_IOC_MAGIC, 9)
+#define KTWHEEL_IOC_DRAIN _IOW(KTWHEEL_IOC_MAGIC, 10, __u64)
+#define KTWHEEL_IOC_STATS _IOR(KTWHEEL_IOC_MAGIC, 11, struct ktwheel_stats)
+
+#endif /* _UAPI_LINUX_KTWHEEL_H */
