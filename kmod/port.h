@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/* The few kernel names that the wheel uses, for builds in user space too. */
+#ifndef _KTWHEEL_PORT_H
+#define _KTWHEEL_PORT_H
+
+#ifdef __KERNEL__
+
+#include <linux/bitops.h>
+#include <linux/limits.h>
+#include <linux/math64.h>
+#include <linux/string.h>
+#include <linux/types.h>
+
+#include "trace.h"
+
+#else
+
+#include <linux/types.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef __u32 u32;
+typedef __u64 u64;
+
+#define S64_MAX INT64_MAX
+#define likely(x) __builtin_expect(!!(x), 1)
+#define unlikely(x) __builtin_expect(!!(x), 0)
+#define div64_u64(a, b) ((a) / (b))
+#define __ffs64(x) ((unsigned int)__builtin_ctzll(x))
+
+static inline unsigned int fls64(u64 x)
+{
+	return x ? 64 - __builtin_clzll(x) : 0;
+}
+
+#define trace_ktwheel_arm(...) ((void)0)
+#define trace_ktwheel_cancel(...) ((void)0)
+#define trace_ktwheel_cascade(...) ((void)0)
+#define trace_ktwheel_expire(...) ((void)0)
+
+#endif /* __KERNEL__ */
+
+#endif /* _KTWHEEL_PORT_H */
