@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+# The release. The Makefile and the packaging read it from here.
+KTWHEEL_VERSION := 1.0.0
+
+obj-m := ktwheel.o
+ktwheel-y := $(addprefix kmod/, main.o params.o wheel.o heap.o engine.o api.o \
+	debugfs.o device.o drive.o ioctl.o map.o ops.o quota.o read.o ring.o \
+	table.o)
+
+# Defines HAVE_name if the kernel's header $(1) declares the function $(2).
+have = $(if $(shell grep -ls '[ *]$(2)$(open)' $(srctree)/include/linux/$(1)),\
+	-DHAVE_$(2))
+open := (
+
+ccflags-y := -I$(src)/kmod -I$(src)/kmod/include -I$(src)/uapi \
+	-DKTWHEEL_VERSION='"$(KTWHEEL_VERSION)"' \
+	$(if $(KTWHEEL_SLOTS),-DKTWHEEL_SLOTS=$(KTWHEEL_SLOTS)) \
+	$(call have,hrtimer.h,hrtimer_setup) $(call have,mm.h,vm_flags_set)

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The module is written for the newest kernel; this supplies what older ones
+ * lack. Distributions backport, so Kbuild looks for each name in the headers.
+ */
+#ifndef _KTWHEEL_COMPAT_H
+#define _KTWHEEL_COMPAT_H
+
+#include <linux/hrtimer.h>
+#include <linux/mm.h>
+
+#ifndef HAVE_hrtimer_setup
+static inline void hrtimer_setup(struct hrtimer *timer,
+				 enum hrtimer_restart (*fn)(struct hrtimer *),
+				 clockid_t clock_id, enum hrtimer_mode mode)
+{
+	hrtimer_init(timer, clock_id, mode);
+	timer->function = fn;
+}
+#endif
+
+#ifndef HAVE_vm_flags_set
+static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
+{
+	vma->vm_flags |= flags;
+}
+#endif
+
+#endif /* _KTWHEEL_COMPAT_H */

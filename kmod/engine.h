@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* A wheel with a lock, a clock and an hrtimer. */
+#ifndef _KTWHEEL_ENGINE_H
+#define _KTWHEEL_ENGINE_H
+
+#include <linux/hrtimer.h>
+#include <linux/list.h>
+#include <linux/spinlock.h>
+
+#include "wheel.h"
+
+struct ktwheel_clock {
+	struct hrtimer timer;
+	struct ktwheel_engine *engine;
+	clockid_t id;
+	s64 offset; /* of the creator's time namespace */
+};
+
+/**
+ * struct ktwheel_engine - what the device and the in-kernel API share
+ * @lock: guards the rest, and every timer's node. It is raw so that timers can
+ *	be armed from any context, and is only ever held for a bounded time.
+ * @budget: timers handled in one pass
+ * @clock: the one of @clocks in use; also read without @lock
+ * @programmed: when the hrtimer will run, %KTWHEEL_NEVER if it will not, or 0
+ *	to keep it from being set: while it runs, and after the engine stops
+ * @not_before: the hrtimer is not set for any earlier time
+ * @stopped: the engine is being destroyed
+ * @mode: the hrtimers' mode; constant
+ * @clocks: an hrtimer for each clock, so that switching waits for no callback
+ * @link: in the list of all engines, under that list's lock
+ * @wheel: the timers
+ */
+struct ktwheel_engine {
+	raw_spinlock_t lock;
+	unsigned int budget;
+	struct ktwheel_clock *clock;
+	u64 programmed;
+	u64 not_before;
+	bool stopped;
+	enum hrtimer_mode mode;
+	struct ktwheel_clock clocks[2];
+	struct list_head link;
+	struct ktwheel_wheel wheel;
+};
+
+/*
+ * An engine that serves a process keeps the time of the caller's namespace, and
+ * runs @fn as a plain hrtimer. One that serves the kernel runs it in a softirq.
+ * @fn brackets its work with ktwheel_engine_enter() and ktwheel_engine_leave().
+ */
+void ktwheel_engine_init(struct ktwheel_engine *engine, bool for_process,
+			 enum hrtimer_restart (*fn)(struct hrtimer *));
+
+/* Waits for the hrtimer, which then never runs again. Call without the lock. */
+void ktwheel_engine_stop(struct ktwheel_engine *engine);
+
+/* All the calls below that take a non-const engine need its lock. */
+
+/* Applies all of @config but the capacity, or nothing. */
+int ktwheel_engine_configure(struct ktwheel_engine *engine,
+			     const struct ktwheel_config *config);
+
+/* Returns false if the engine has stopped; there is then nothing to leave. */
+bool ktwheel_engine_enter(struct ktwheel_engine *engine);
+
+/*
+ * Ends a run of the hrtimer that began at @start, and keeps the next run at
+ * least @pause away. The caller then schedules that run.
+ */
+void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 start, u64 end,
+			  u64 pause);
+
+void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when);
+
+/*
+ * Sleeps until @when on @clock, or until woken. The task's state is already
+ * set, and the lock is not held.
+ */
+void ktwheel_clock_sleep(const struct ktwheel_clock *clock, u64 when);
+
+/* Makes the hrtimer run by @when; with KTWHEEL_NEVER, stops it. */
+static inline void ktwheel_engine_schedule(struct ktwheel_engine *engine,
+					   u64 when)
+{
+	/* Running early is harmless, and cheaper than moving it. */
+	if (unlikely(when < engine->programmed || when == KTWHEEL_NEVER))
+		ktwheel_engine_program(engine, when);
+}
+
+static inline u64 ktwheel_engine_now(const struct ktwheel_engine *engine)
+{
+	const struct ktwheel_clock *clock = READ_ONCE(engine->clock);
+
+	return clock->offset + (clock->id == CLOCK_MONOTONIC ?
+					ktime_get_ns() :
+					ktime_get_boottime_ns());
+}
+
+/* Runs one pass if there is work for it. */
+static inline void ktwheel_engine_pass(struct ktwheel_engine *engine, u64 now)
+{
+	lockdep_assert_held(&engine->lock);
+	if (now >= engine->wheel.next)
+		ktwheel_wheel_advance(&engine->wheel, now, engine->budget);
+}
+
+static inline struct ktwheel_engine *ktwheel_engine_of(struct hrtimer *timer)
+{
+	return container_of(timer, struct ktwheel_clock, timer)->engine;
+}
+
+#endif /* _KTWHEEL_ENGINE_H */

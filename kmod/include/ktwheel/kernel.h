@@ -1,0 +1,188 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * ktwheel for other kernel modules.
+ *
+ * Times are nanoseconds on the wheel's clock. Callbacks run one at a time per
+ * wheel, in softirq context (a thread on PREEMPT_RT), with interrupts enabled
+ * and without the wheel's lock. They must not sleep.
+ */
+#ifndef _KTWHEEL_KERNEL_H
+#define _KTWHEEL_KERNEL_H
+
+#include <ktwheel/node.h>
+#include <linux/ktwheel.h>
+#include <linux/types.h>
+
+struct ktwheel;
+struct ktwheel_timer;
+
+/**
+ * typedef ktwheel_callback - what a timer does when it expires
+ * @timer: the timer. A one-shot is no longer pending, and may be armed again or
+ *	freed. A periodic one is already armed for its next period, so cancel it
+ *	before freeing it.
+ * @expiry: valid until the callback returns
+ */
+typedef void ktwheel_callback(struct ktwheel_timer *timer,
+			      const struct ktwheel_expiry *expiry);
+
+/* Embed one in your structure and use container_of(). Its fields are private. */
+struct ktwheel_timer {
+	struct ktwheel_node node;
+	struct ktwheel *wheel;
+	ktwheel_callback *callback;
+	u64 slack_ns;
+	u16 flags;
+	bool shut_down;
+};
+
+/**
+ * ktwheel_create() - create a wheel
+ * @config: settings as for ktwheel_configure(), or NULL for the defaults
+ *
+ * Context: Process context; may sleep.
+ * Return: the wheel, or an ERR_PTR() of -EINVAL or -ENOMEM.
+ */
+struct ktwheel *ktwheel_create(const struct ktwheel_config *config);
+
+/**
+ * ktwheel_destroy() - stop a wheel and free it
+ * @wheel: the wheel, or NULL
+ *
+ * On return no callback is running or will run, so their module may be
+ * unloaded. Timers that were pending may then be freed, but not used.
+ *
+ * Context: Process context; may sleep.
+ */
+void ktwheel_destroy(struct ktwheel *wheel);
+
+/**
+ * ktwheel_configure() - change a wheel's clock, tick or pass budget
+ * @wheel: the wheel
+ * @config: as for the device, but a wheel in the kernel has no capacity
+ *
+ * Context: Any context but NMI.
+ * Return: 0, -EINVAL, or -EBUSY for a new clock or tick while a timer is pending.
+ */
+int ktwheel_configure(struct ktwheel *wheel,
+		      const struct ktwheel_config *config);
+
+/**
+ * ktwheel_now() - read a wheel's clock
+ * @wheel: the wheel
+ *
+ * Context: Any context but NMI.
+ * Return: the current time.
+ */
+u64 ktwheel_now(const struct ktwheel *wheel);
+
+/**
+ * ktwheel_get_stats() - read a wheel's counters
+ * @wheel: the wheel
+ * @stats: where to store them
+ *
+ * Context: Any context but NMI.
+ */
+void ktwheel_get_stats(struct ktwheel *wheel, struct ktwheel_stats *stats);
+
+/**
+ * ktwheel_timer_init() - prepare a timer
+ * @timer: the timer, which must not be pending
+ * @wheel: the wheel it will run on
+ * @flags: 0, or %KTWHEEL_ARM_EXACT not to round its deadlines up to the tick
+ * @callback: what to call
+ *
+ * Context: Any context.
+ */
+void ktwheel_timer_init(struct ktwheel_timer *timer, struct ktwheel *wheel,
+			unsigned int flags, ktwheel_callback *callback);
+
+/**
+ * ktwheel_timer_set_slack() - let a timer be late, to share interrupts
+ * @timer: the timer
+ * @slack_ns: how long after its deadline it may fire, from its next arming on
+ *
+ * Context: Any context.
+ */
+void ktwheel_timer_set_slack(struct ktwheel_timer *timer, u64 slack_ns);
+
+/**
+ * ktwheel_arm_at() - arm or move a one-shot timer
+ * @timer: the timer
+ * @deadline_ns: when it fires; a time that has passed is due now
+ *
+ * This allocates nothing and never runs the callback itself.
+ *
+ * Context: Any context but NMI, also on PREEMPT_RT.
+ * Return: 1 if the timer was pending, 0 if not, or -ESHUTDOWN after
+ * ktwheel_shutdown().
+ */
+int ktwheel_arm_at(struct ktwheel_timer *timer, u64 deadline_ns);
+
+/**
+ * ktwheel_arm_in() - arm or move a one-shot timer, counting from now
+ * @timer: the timer
+ * @delay_ns: how long until it fires; the sum saturates
+ *
+ * Context: As for ktwheel_arm_at().
+ * Return: as for ktwheel_arm_at().
+ */
+int ktwheel_arm_in(struct ktwheel_timer *timer, u64 delay_ns);
+
+/**
+ * ktwheel_arm_every() - arm a periodic timer
+ * @timer: the timer
+ * @first_deadline_ns: when it first fires
+ * @period_ns: the time between deadlines. Missed periods give one callback with
+ *	their count.
+ *
+ * Context: As for ktwheel_arm_at().
+ * Return: as for ktwheel_arm_at(), and -EINVAL for a period of 0.
+ */
+int ktwheel_arm_every(struct ktwheel_timer *timer, u64 first_deadline_ns,
+		      u64 period_ns);
+
+/**
+ * ktwheel_cancel() - stop a timer
+ * @timer: the timer. A callback that has begun may still be running.
+ *
+ * Context: Any context but NMI, also on PREEMPT_RT.
+ * Return: true if it was pending.
+ */
+bool ktwheel_cancel(struct ktwheel_timer *timer);
+
+/**
+ * ktwheel_cancel_sync() - stop a timer and wait for its callback
+ * @timer: the timer
+ *
+ * On return the callback is not running, and an arming that it made is
+ * cancelled too. The callback must not free the timer meanwhile.
+ *
+ * Context: Process context; may sleep.
+ * Return: true if it was pending.
+ */
+bool ktwheel_cancel_sync(struct ktwheel_timer *timer);
+
+/**
+ * ktwheel_shutdown() - stop a timer for good
+ * @timer: the timer
+ *
+ * As ktwheel_cancel_sync(), and every later arm fails until the timer is
+ * initialised again. Use it when other code may still try to arm the timer.
+ *
+ * Context: Process context; may sleep.
+ * Return: true if it was pending.
+ */
+bool ktwheel_shutdown(struct ktwheel_timer *timer);
+
+/**
+ * ktwheel_pending() - ask whether a timer is armed
+ * @timer: the timer
+ *
+ * Context: Any context but NMI.
+ * Return: true from arming until it is cancelled or, for a one-shot, until its
+ * callback is about to start.
+ */
+bool ktwheel_pending(const struct ktwheel_timer *timer);
+
+#endif /* _KTWHEEL_KERNEL_H */

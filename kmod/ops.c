@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Arms and cancels: single, in a batch, or from the ring. */
+#include <linux/uaccess.h>
+
+#include "device.h"
+
+#define ARM_FLAGS \
+	(KTWHEEL_ARM_RELATIVE | KTWHEEL_ARM_EXACT | KTWHEEL_ARM_MAPPED)
+
+/* Operations applied in one hold of the lock. */
+#define CHUNK_OPS 16
+
+/* The id needs memory first. This never reaches user space. */
+#define ENOTRESERVED ENXIO
+
+/* Returns whether the timer was pending, or an error having changed nothing. */
+static __always_inline int apply(struct ktwheel_device *dev,
+				 const struct ktwheel_op *op, u64 now)
+{
+	struct ktwheel_wheel *wheel = &dev->engine.wheel;
+	u64 deadline = op->deadline_ns;
+	struct ktwheel_chunk *chunk;
+	struct ktwheel_entry *entry;
+
+	if (unlikely(op->id >= dev->capacity))
+		return -ERANGE;
+	chunk = ktwheel_table_chunk(&dev->table, op->id);
+
+	if (op->opcode != KTWHEEL_OP_ARM) {
+		if (op->opcode != KTWHEEL_OP_CANCEL ||
+		    (op->flags | deadline | op->period_ns | op->slack_ns |
+		     op->cookie))
+			return -EINVAL;
+		if (!chunk)
+			return 0;
+		entry = ktwheel_chunk_entry(chunk, op->id);
+		return ktwheel_wheel_cancel(wheel, &entry->node);
+	}
+
+	if (unlikely(op->flags & ~ARM_FLAGS))
+		return -EINVAL;
+	if (unlikely(!chunk) ||
+	    (op->flags & KTWHEEL_ARM_MAPPED && !READ_ONCE(chunk->words)))
+		return -ENOTRESERVED;
+	if (op->flags & KTWHEEL_ARM_RELATIVE)
+		deadline = ktwheel_add_time(now, deadline);
+
+	entry = ktwheel_chunk_entry(chunk, op->id);
+	entry->cookie = op->cookie;
+	entry->node.id = op->id;
+	entry->node.period = op->period_ns;
+	entry->node.lazy = op->flags & KTWHEEL_ARM_MAPPED;
+	entry->node.grain = ktwheel_wheel_grain(wheel,
+						op->flags & KTWHEEL_ARM_EXACT,
+						op->slack_ns);
+	return ktwheel_wheel_arm(wheel, &entry->node, deadline, now);
+}
+
+static int reserve_for(struct ktwheel_device *dev, const struct ktwheel_op *op)
+{
+	return ktwheel_table_reserve(&dev->table, op->id, op->id + 1,
+				     op->flags & KTWHEEL_ARM_MAPPED);
+}
+
+/* Returns whether the timer was pending, or an error. */
+int ktwheel_op_submit(struct ktwheel_device *dev, const struct ktwheel_op *op)
+{
+	for (;;) {
+		int ret;
+
+		ktwheel_drive_lock(dev);
+		ret = apply(dev, op, ktwheel_engine_now(&dev->engine));
+		ktwheel_drive_unlock(dev);
+		if (likely(ret != -ENOTRESERVED))
+			return ret;
+		ret = reserve_for(dev, op);
+		if (ret)
+			return ret;
+	}
+}
+
+/* Applies operations until one fails, and stores how many did not in @done. */
+static int submit_chunk(struct ktwheel_device *dev,
+			const struct ktwheel_op *ops, u8 *results, u32 count,
+			u32 *done)
+{
+	u32 i = 0;
+	int ret = 0;
+
+	while (i < count && ret >= 0) {
+		u64 now;
+
+		ktwheel_drive_lock(dev);
+		now = ktwheel_engine_now(&dev->engine);
+		for (; i < count; i++) {
+			ret = apply(dev, &ops[i], now);
+			if (unlikely(ret < 0))
+				break;
+			results[i] = ret;
+		}
+		ktwheel_drive_unlock(dev);
+		if (ret == -ENOTRESERVED)
+			ret = reserve_for(dev, &ops[i]);
+	}
+	*done = i;
+	return min(ret, 0);
+}
+
+static int submit_chunks(struct ktwheel_device *dev,
+			 const struct ktwheel_batch *batch, u32 *done)
+{
+	const struct ktwheel_op __user *from = u64_to_user_ptr(batch->ops);
+	u8 __user *to = u64_to_user_ptr(batch->results);
+	struct ktwheel_op ops[CHUNK_OPS];
+	u8 results[CHUNK_OPS];
+	int err = 0;
+
+	while (*done < batch->count && !err) {
+		u32 wanted = min_t(u32, batch->count - *done, CHUNK_OPS);
+		size_t bytes = wanted * sizeof(*ops);
+		u32 count, applied;
+
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		bytes -= copy_from_user(ops, from + *done, bytes);
+		count = bytes / sizeof(*ops);
+		/* Apply only what there is room to report on. */
+		if (to)
+			count -= clear_user(to + *done, count);
+
+		err = submit_chunk(dev, ops, results, count, &applied);
+		if (to && copy_to_user(to + *done, results, applied))
+			err = -EFAULT;
+		if (!err && count < wanted)
+			err = -EFAULT;
+		*done += applied;
+		cond_resched();
+	}
+	return err;
+}
+
+int ktwheel_op_submit_batch(struct ktwheel_device *dev,
+			    const struct ktwheel_batch *batch, u32 __user *done)
+{
+	u32 count = 0;
+	int err;
+
+	/* Find out now whether the caller can be told how far it got. */
+	if (put_user(0, done))
+		return -EFAULT;
+	if (batch->reserved)
+		return -EINVAL;
+	err = submit_chunks(dev, batch, &count);
+	return count && put_user(count, done) ? -EFAULT : err;
+}
+
+/* For the ring, where nothing can be allocated and no delay has a start. */
+bool ktwheel_op_apply_queued(struct ktwheel_device *dev,
+			     const struct ktwheel_op *op, u64 now)
+{
+	return !(op->flags & KTWHEEL_ARM_RELATIVE) && apply(dev, op, now) >= 0;
+}
+
+/* Returns how many timers were pending. */
+int ktwheel_op_cancel_all(struct ktwheel_device *dev)
+{
+	struct ktwheel_wheel *wheel = &dev->engine.wheel;
+	u32 id, cancelled = 0, steps = 0;
+	int err;
+
+	ktwheel_drive_lock(dev);
+	err = ktwheel_drive_catch_up(dev);
+	for (id = 0; id < dev->capacity && wheel->stats.live && !err; id++) {
+		struct ktwheel_chunk *chunk;
+
+		chunk = ktwheel_table_chunk(&dev->table, id);
+		if (chunk)
+			cancelled += ktwheel_wheel_cancel(
+				wheel, &ktwheel_chunk_entry(chunk, id)->node);
+		else
+			id |= KTWHEEL_CHUNK_TIMERS - 1;
+		if (++steps % (2 * CHUNK_OPS) == 0)
+			err = ktwheel_drive_breathe(dev);
+	}
+	ktwheel_drive_unlock(dev);
+	return err ?: cancelled;
+}

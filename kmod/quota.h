@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What one user's wheels may take: their number, memory and interrupt time. */
+#ifndef _KTWHEEL_QUOTA_H
+#define _KTWHEEL_QUOTA_H
+
+#include <linux/gfp.h>
+#include <linux/ktwheel.h>
+
+/* Charged to the cgroup; at its limit the call fails and nobody is killed. */
+#define KTWHEEL_GFP \
+	(GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+struct ktwheel_quota;
+
+/* Counts one more wheel against the calling user. Returns an ERR_PTR() if not. */
+struct ktwheel_quota *ktwheel_quota_get(void);
+void ktwheel_quota_put(struct ktwheel_quota *quota);
+
+/* Returns 0 or -EDQUOT. */
+int ktwheel_quota_charge(struct ktwheel_quota *quota, size_t bytes);
+void ktwheel_quota_uncharge(struct ktwheel_quota *quota, size_t bytes);
+
+void ktwheel_quota_describe(const struct ktwheel_quota *quota,
+			    struct ktwheel_info *info);
+
+/*
+ * Books a run of an hrtimer that took @ns on this CPU. Returns how long the
+ * wheel must then wait for its next. Only for hrtimer callbacks.
+ */
+u64 ktwheel_quota_spend(struct ktwheel_quota *quota, u64 ns);
+
+/* Whether the user's wheels are already queueing for this CPU. */
+bool ktwheel_quota_overdrawn(struct ktwheel_quota *quota);
+
+#endif /* _KTWHEEL_QUOTA_H */

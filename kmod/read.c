@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Delivery is the copy to user space. Records are copied under the lock, with
+ * page faults disabled, and leave the ready queue only once they have arrived.
+ * So a fault consumes nothing, and a cancel is either before a delivery and
+ * prevents it, or after it and says so.
+ */
+#include <linux/uaccess.h>
+
+#include "device.h"
+
+#define RECORD_SIZE sizeof(struct ktwheel_record)
+#define CHUNK_RECORDS 32
+
+/* Kept off the stack: the lock that guards it also keeps interrupts off. */
+static DEFINE_PER_CPU(struct ktwheel_record[CHUNK_RECORDS], staging);
+
+static unsigned int stage(const struct ktwheel_wheel *wheel, u64 due_by,
+			  struct ktwheel_record *records, unsigned int max)
+{
+	const struct ktwheel_link *link = &wheel->ready;
+	unsigned int count;
+
+	for (count = 0; count < max; count++) {
+		struct ktwheel_node *node;
+		struct ktwheel_expiry expiry;
+
+		node = ktwheel_wheel_ready_after(wheel, link);
+		if (!node || node->deadline > due_by)
+			break;
+		expiry = ktwheel_node_expiry(node, due_by);
+		records[count] = (struct ktwheel_record){
+			.id = node->id,
+			.cookie = ktwheel_entry_of(node)->cookie,
+			.deadline_ns = expiry.deadline_ns,
+			.fired_ns = expiry.fired_ns,
+			.count = expiry.count,
+		};
+		link = &node->link;
+	}
+	return count;
+}
+
+/* Delivers a chunk of records. Returns false if the buffer was not all there. */
+static bool deliver_chunk(struct ktwheel_wheel *wheel, struct iov_iter *to,
+			  u64 due_by)
+{
+	struct ktwheel_record *records = *this_cpu_ptr(&staging);
+	size_t room = min(iov_iter_count(to), CHUNK_RECORDS * RECORD_SIZE);
+	size_t bytes, copied, i;
+
+	bytes = stage(wheel, due_by, records, room / RECORD_SIZE) * RECORD_SIZE;
+	pagefault_disable();
+	copied = copy_to_iter(records, bytes, to);
+	pagefault_enable();
+
+	for (i = 0; i < copied / RECORD_SIZE; i++)
+		ktwheel_wheel_deliver(wheel, records[i].deadline_ns);
+	if (likely(copied == bytes))
+		return true;
+	iov_iter_revert(to, copied % RECORD_SIZE);
+	return false;
+}
+
+static int fault_in_record(struct ktwheel_device *dev, struct iov_iter *to)
+	__must_hold(&dev->engine.lock)
+{
+	int err = 0;
+
+	ktwheel_drive_unlock(dev);
+	if (fault_in_iov_iter_writeable(to, RECORD_SIZE))
+		err = -EFAULT;
+	else if (fatal_signal_pending(current))
+		err = -EINTR;
+	cond_resched();
+	ktwheel_drive_lock(dev);
+	return err;
+}
+
+/*
+ * Delivers what is due by @due_by while there is room. A periodic timer comes
+ * back with a later deadline than that, so it is not delivered twice.
+ */
+static int deliver(struct ktwheel_device *dev, struct iov_iter *to, u64 due_by)
+{
+	struct ktwheel_wheel *wheel = &dev->engine.wheel;
+	int err = 0;
+
+	while (!err) {
+		if (!wheel->stats.ready) {
+			due_by = min(due_by, ktwheel_drive_pass(dev));
+		} else if (!deliver_chunk(wheel, to, due_by)) {
+			err = fault_in_record(dev, to);
+			continue;
+		}
+		if (iov_iter_count(to) < RECORD_SIZE)
+			break;
+		if (wheel->stats.ready ?
+			    !ktwheel_wheel_first_ready(wheel, due_by) :
+			    !ktwheel_drive_behind(dev, due_by))
+			break;
+		err = ktwheel_drive_breathe(dev);
+	}
+	return err;
+}
+
+/**
+ * ktwheel_read_records() - wait for records and copy them out
+ * @dev: the device, unlocked
+ * @to: room for one record or more
+ * @until: when to stop waiting
+ * @due_by: deadlines after this are left for later, and if it is not 0 there is
+ *	no waiting; set to the time that was used
+ *
+ * Return: the bytes copied, or if there are none -EAGAIN or another error.
+ */
+ssize_t ktwheel_read_records(struct ktwheel_device *dev, struct iov_iter *to,
+			     u64 until, u64 *due_by)
+{
+	size_t room = iov_iter_count(to);
+	u64 limit = *due_by, now;
+	int err;
+
+	ktwheel_drive_lock(dev);
+	do {
+		err = ktwheel_drive_wait(dev, limit ? 0 : until, &now);
+		*due_by = limit ? min(limit, now) : now;
+		if (!err)
+			err = deliver(dev, to, *due_by);
+		/* Others may take the records while a page is faulted in. */
+	} while (!err && !limit && iov_iter_count(to) == room);
+	ktwheel_drive_unlock(dev);
+
+	if (iov_iter_count(to) != room)
+		return room - iov_iter_count(to);
+	return err ?: -EAGAIN;
+}
