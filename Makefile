@@ -1,0 +1,28 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+VERSION := $(shell sed -n 's/^KTWHEEL_VERSION := //p' Kbuild)
+KDIR ?= /lib/modules/$(shell uname -r)/build
+PREFIX ?= /usr/local
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes -Wshadow
+COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(WARNINGS) \
+	-Iuserlib/include -Iuapi $(CPPFLAGS) $(CFLAGS) -pthread
+
+.DELETE_ON_ERROR:
+.PHONY: all clean
+
+all: library
+ifneq ($(wildcard $(KDIR)/Makefile),)
+all: module
+else
+all:
+	@echo "Not building the module: no kernel headers in $(KDIR); set KDIR."
+endif
+
+clean:
+	rm -rf build
+
+include kmod/rules.mk userlib/rules.mk
+include $(wildcard userlib/*/rules.mk selftests/*/rules.mk */install.mk debian/rules.mk)
+include selftests/rules.mk

@@ -1,0 +1,553 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * libktwheel: timers on a cascading wheel; see libktwheel(3).
+ *
+ * Errors are negative errno values and times are nanoseconds. A wheel and its
+ * timers belong to one thread at a time, unless it was opened with KTW_THREAD.
+ * Reserved fields must be zero.
+ */
+#ifndef KTWHEEL_H
+#define KTWHEEL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* No time at all. Any deadline from INT64_MAX upwards never comes. */
+#define KTW_NEVER UINT64_MAX
+
+#define KTW_USEC UINT64_C(1000)
+#define KTW_MSEC UINT64_C(1000000)
+#define KTW_SEC UINT64_C(1000000000)
+
+/* Flags of a wheel. */
+#define KTW_BOOTTIME (1U << 8)
+#define KTW_THREAD (1U << 9)
+
+/* Flags of a timer. */
+#define KTW_EXACT (1U << 0)
+
+struct ktw;
+
+/**
+ * enum ktw_backend - what drives a wheel
+ * @KTW_BACKEND_AUTO: the kernel, or timerfd if /dev/ktwheel is absent or
+ *	denied. The environment variable KTW_BACKEND, set to kernel or timerfd,
+ *	makes the choice instead.
+ * @KTW_BACKEND_KERNEL: the ktwheel module; never falls back
+ * @KTW_BACKEND_TIMERFD: the same wheel in user space, over one timerfd
+ * @KTW_BACKEND_MANUAL: a clock for tests that starts at 0 and moves only by
+ *	ktw_set_time() and ktw_wait(). All its timers are exact.
+ */
+enum ktw_backend {
+	KTW_BACKEND_AUTO,
+	KTW_BACKEND_KERNEL,
+	KTW_BACKEND_TIMERFD,
+	KTW_BACKEND_MANUAL,
+};
+
+/**
+ * struct ktw_options - how to open a wheel; zero means the default
+ * @backend: what drives it
+ * @flags: %KTW_BOOTTIME uses CLOCK_BOOTTIME, which counts suspended time,
+ *	instead of CLOCK_MONOTONIC. %KTW_THREAD runs the timers on a thread of
+ *	their own and lets any thread use the wheel.
+ * @tick_ns: how late a timer that is not exact may be, 1 microsecond to 1
+ *	second; 100 microseconds by default
+ * @max_timers: how many timers may be initialised at once; by default 4194304,
+ *	or the module's limit. Memory is taken only as they are.
+ * @workers: with %KTW_THREAD, how many threads run callbacks, at most 1024; by
+ *	default the timer thread runs them itself
+ * @spin_ns: precision waiting. ktw_wait() and the timer thread wake early, by a
+ *	margin learnt from recent wake-ups and at most this long, then spin.
+ * @budget: timers handled in one pass over the wheel, 16 to 4096
+ * @reserved0: zero
+ * @reserved: zero
+ */
+struct ktw_options {
+	enum ktw_backend backend;
+	uint32_t flags;
+	uint64_t tick_ns;
+	uint32_t max_timers;
+	uint32_t workers;
+	uint64_t spin_ns;
+	uint32_t budget;
+	uint32_t reserved0;
+	uint64_t reserved[7];
+};
+
+/**
+ * struct ktw_expiry - why a callback runs
+ * @deadline_ns: the deadline; if periodic, that of the latest period counted
+ * @fired_ns: when the wheel found the timer due; never before @deadline_ns
+ * @count: the periods that have ended since the last callback; 1 for a one-shot
+ *
+ * Only the library creates these, and it may add fields at the end.
+ */
+struct ktw_expiry {
+	uint64_t deadline_ns;
+	uint64_t fired_ns;
+	uint64_t count;
+};
+
+/**
+ * struct ktw_timer - a timer, to embed in a structure of your own
+ * @opaque: private to the library
+ *
+ * It must not be moved or copied between ktw_timer_init() and
+ * ktw_timer_destroy().
+ */
+struct ktw_timer {
+	uint64_t opaque[16];
+};
+
+/**
+ * typedef ktw_callback - what a timer does when it expires
+ * @timer: the timer. A one-shot is no longer pending; a periodic one still is.
+ * @expiry: valid until the callback returns
+ * @data: as given to ktw_timer_init()
+ *
+ * A callback may arm, cancel, destroy and free any timer, its own included.
+ */
+typedef void ktw_callback(struct ktw_timer *timer,
+			  const struct ktw_expiry *expiry, void *data);
+
+/**
+ * ktw_open() - create a wheel
+ * @wheel: where to store it
+ * @options: its settings, or NULL for the defaults
+ *
+ * A wheel stays with the process that opened it. In a child of fork(), calls
+ * on it fail with -ECHILD or do nothing, and ktw_close() frees the child's copy;
+ * the parent's timers are not affected. Its descriptor is close-on-exec.
+ *
+ * Return: 0, -EINVAL for a bad option, -E2BIG if max_timers is above the
+ * module's limit, -EDQUOT if the user has too many wheels, -ENOMEM, or the
+ * error from opening /dev/ktwheel, such as -ENOENT or -EACCES.
+ */
+int ktw_open(struct ktw **wheel, const struct ktw_options *options);
+
+/**
+ * ktw_close() - destroy a wheel
+ * @wheel: the wheel, or NULL
+ *
+ * No callback starts afterwards. The timers are not touched and need not be
+ * destroyed first, but must not be passed to the library again, not even to
+ * ktw_timer_destroy(), until they are initialised anew. A callback may close
+ * its own wheel. With %KTW_THREAD the call waits for all other callbacks.
+ */
+void ktw_close(struct ktw *wheel);
+
+/**
+ * ktw_fd() - get a descriptor for an event loop
+ * @wheel: the wheel
+ *
+ * The descriptor is readable when ktw_dispatch() has work, which need not be a
+ * callback. Do not read or close it. With edge-triggered polling, dispatch
+ * until the result is 0.
+ *
+ * Return: the descriptor, or -EBUSY with %KTW_THREAD.
+ */
+int ktw_fd(struct ktw *wheel);
+
+/**
+ * ktw_now() - read a wheel's clock
+ * @wheel: the wheel
+ *
+ * Return: the current time.
+ */
+uint64_t ktw_now(struct ktw *wheel);
+
+/**
+ * ktw_next() - find how long a program may sleep
+ * @wheel: the wheel
+ *
+ * Return: a time before which no callback is due, or %KTW_NEVER if no timer is
+ * pending. It may be earlier than the first deadline, but lies in the future
+ * after a ktw_dispatch() that returned 0.
+ */
+uint64_t ktw_next(struct ktw *wheel);
+
+/**
+ * ktw_timeout_ms() - get a time-out for epoll_wait() or poll()
+ * @wheel: the wheel
+ *
+ * Return: the milliseconds until ktw_next(), rounded up and at most INT_MAX; 0
+ * if that has passed; -1 if it is %KTW_NEVER.
+ */
+int ktw_timeout_ms(struct ktw *wheel);
+
+/**
+ * ktw_flush() - send queued operations to the kernel now
+ * @wheel: the wheel
+ *
+ * This is never required: the kernel fetches them in time by itself.
+ *
+ * Return: 0 or a negative errno.
+ */
+int ktw_flush(struct ktw *wheel);
+
+/**
+ * ktw_dispatch() - run the callbacks that are due, without blocking
+ * @wheel: the wheel
+ * @max: the most callbacks to run, or 0 for all that were due on entry
+ *
+ * A timer runs at most once in a dispatch. One that a callback arms for now
+ * waits for the next.
+ *
+ * Return: the number of callbacks run, which is 0 only if none was due;
+ * -EDEADLK from a callback, or -EBUSY with %KTW_THREAD.
+ */
+int ktw_dispatch(struct ktw *wheel, unsigned int max);
+
+/**
+ * ktw_wait() - sleep until callbacks are due, and run them
+ * @wheel: the wheel
+ * @until_ns: when to give up, or %KTW_NEVER
+ *
+ * On the kernel backend the calling thread drives the wheel, at its own
+ * priority. On the manual backend the clock jumps instead of the thread
+ * sleeping.
+ *
+ * Return: the number of callbacks run, 0 at @until_ns, -EINTR after a signal
+ * handler, -EBUSY with %KTW_THREAD, or -EDEADLK from a callback or if a manual
+ * clock would run for ever.
+ */
+int ktw_wait(struct ktw *wheel, uint64_t until_ns);
+
+/**
+ * ktw_clear() - cancel every timer
+ * @wheel: the wheel
+ *
+ * The timers stay initialised.
+ */
+void ktw_clear(struct ktw *wheel);
+
+/**
+ * ktw_set_time() - move a manual clock
+ * @wheel: a wheel on %KTW_BACKEND_MANUAL
+ * @now_ns: the new time, not before the current one
+ *
+ * No callback runs until the next dispatch.
+ *
+ * Return: 0, -EINVAL for an earlier time, or -EOPNOTSUPP on another backend.
+ */
+int ktw_set_time(struct ktw *wheel, uint64_t now_ns);
+
+/**
+ * ktw_set_budget() - change how many timers one pass over the wheel handles
+ * @wheel: the wheel
+ * @budget: 16 to 4096
+ *
+ * Return: 0 or -EINVAL.
+ */
+int ktw_set_budget(struct ktw *wheel, unsigned int budget);
+
+/**
+ * struct ktw_info - what a wheel runs on
+ * @backend: the backend in use; never %KTW_BACKEND_AUTO
+ * @fallback_errno: if %KTW_BACKEND_AUTO fell back to timerfd, the errno from
+ *	opening /dev/ktwheel, such as ENOENT or EACCES; otherwise 0
+ * @tick_ns: the tick in use, which may be finer than the one asked for
+ * @max_timers: how many timers may be initialised
+ * @timers: how many are
+ * @pending: how many are pending
+ * @budget: the pass budget
+ * @margin_ns: how early precision waiting now wakes
+ * @spun_ns: how long it has spun in all, which is its cost in CPU time
+ * @reserved: zero
+ */
+struct ktw_info {
+	enum ktw_backend backend;
+	int32_t fallback_errno;
+	uint64_t tick_ns;
+	uint32_t max_timers;
+	uint32_t timers;
+	uint32_t pending;
+	uint32_t budget;
+	uint64_t margin_ns;
+	uint64_t spun_ns;
+	uint64_t reserved[6];
+};
+
+/**
+ * ktw_get_info() - ask which backend a wheel got, and why
+ * @wheel: the wheel
+ * @info: where to store the answer
+ *
+ * Return: 0 or a negative errno.
+ */
+int ktw_get_info(struct ktw *wheel, struct ktw_info *info);
+
+/**
+ * ktw_backend_name() - name a backend
+ * @backend: the backend
+ *
+ * Return: "auto", "kernel", "timerfd" or "manual"; NULL for any other value.
+ */
+const char *ktw_backend_name(enum ktw_backend backend);
+
+#define KTW_LATENESS_BUCKETS 32
+
+/**
+ * struct ktw_stats - the work that a wheel has done
+ * @live: timers on the wheel, with those cancelled but not yet met
+ * @ready: timers that are due and not yet dispatched
+ * @arms: arms that reached the wheel; a postponement does not
+ * @cancels: timers that it has dropped
+ * @expiries: times that a timer fell due
+ * @moves: times that a cascade or a postponement moved a timer
+ * @passes: passes over the wheel
+ * @passes_over_budget: passes that left work for another
+ * @interrupts: times that the module's hrtimer ran
+ * @kernel_bytes: memory that the module holds for the wheel
+ * @syscalls: system calls that the library has made for it since ktw_open()
+ * @reserved: zero
+ * @lateness: expiries by the time from deadline to firing. Bucket n counts
+ *	those of n significant bits of nanoseconds; the last also all longer ones.
+ */
+struct ktw_stats {
+	uint64_t live;
+	uint64_t ready;
+	uint64_t arms;
+	uint64_t cancels;
+	uint64_t expiries;
+	uint64_t moves;
+	uint64_t passes;
+	uint64_t passes_over_budget;
+	uint64_t interrupts;
+	uint64_t kernel_bytes;
+	uint64_t syscalls;
+	uint64_t reserved[5];
+	uint64_t lateness[KTW_LATENESS_BUCKETS];
+};
+
+/**
+ * ktw_get_stats() - read a wheel's counters
+ * @wheel: the wheel
+ * @stats: where to store them
+ *
+ * Return: 0 or a negative errno.
+ */
+int ktw_get_stats(struct ktw *wheel, struct ktw_stats *stats);
+
+/**
+ * ktw_timer_init() - prepare a timer
+ * @timer: the timer
+ * @wheel: the wheel it will run on
+ * @flags: %KTW_EXACT fires it at its deadline instead of within a tick
+ * @callback: what to call
+ * @data: passed to @callback
+ *
+ * This is the only call on a timer that allocates.
+ *
+ * Return: 0, -EINVAL for an unknown flag or no callback, -ENOSPC at the
+ * wheel's max_timers, -EDQUOT at the user's limit, or -ENOMEM.
+ */
+int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
+		   unsigned int flags, ktw_callback *callback, void *data);
+
+/**
+ * ktw_timer_destroy() - cancel a timer and release it
+ * @timer: the timer. One that is zeroed, is already destroyed or failed to
+ *	initialise is ignored.
+ *
+ * Its memory may be freed on return. With %KTW_THREAD the call waits as
+ * ktw_cancel_sync() does.
+ */
+void ktw_timer_destroy(struct ktw_timer *timer);
+
+/**
+ * ktw_timer_set_slack() - let a timer be late, to share wake-ups
+ * @timer: the timer
+ * @slack_ns: how long after its deadline it may fire, from its next arming on
+ *
+ * Return: 0 or a negative errno.
+ */
+int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns);
+
+/**
+ * ktw_arm_at() - arm or move a one-shot timer
+ * @timer: the timer
+ * @deadline_ns: when it fires. A time that has passed is due now. With
+ *	%KTW_NEVER the timer is pending and never fires.
+ *
+ * Any earlier arming is cancelled. A deadline no earlier than the timer's last
+ * one costs a store to memory, also after ktw_cancel().
+ *
+ * Return: 0, -EINVAL if the timer was destroyed, or -ECHILD after fork().
+ */
+int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns);
+
+/**
+ * ktw_arm_in() - arm or move a one-shot timer, counting from now
+ * @timer: the timer
+ * @delay_ns: how long until it fires; the sum saturates
+ *
+ * This reads the clock. To move many timers, call ktw_now() once and use
+ * ktw_arm_at().
+ *
+ * Return: as for ktw_arm_at().
+ */
+int ktw_arm_in(struct ktw_timer *timer, uint64_t delay_ns);
+
+/**
+ * ktw_arm_every() - arm a periodic timer
+ * @timer: the timer
+ * @first_deadline_ns: when it first fires
+ * @period_ns: the time between deadlines
+ *
+ * The timer keeps its phase. Missed periods give one callback with their count.
+ *
+ * Return: as for ktw_arm_at(), and -EINVAL for a period of 0.
+ */
+int ktw_arm_every(struct ktw_timer *timer, uint64_t first_deadline_ns,
+		  uint64_t period_ns);
+
+/**
+ * ktw_cancel() - stop a timer
+ * @timer: the timer
+ *
+ * No callback starts for it afterwards, even if it has already expired. With
+ * %KTW_THREAD, one that has started may still be running.
+ *
+ * Return: true if it was pending.
+ */
+bool ktw_cancel(struct ktw_timer *timer);
+
+/**
+ * ktw_cancel_sync() - stop a timer and wait for its callback
+ * @timer: the timer
+ *
+ * On return the timer is not pending, even if its callback armed it again, and
+ * the callback is not running, unless it is the caller. Hold no lock that the
+ * callback takes, and do not let two callbacks wait for each other. Without
+ * %KTW_THREAD this is ktw_cancel().
+ *
+ * Return: true if it was pending.
+ */
+bool ktw_cancel_sync(struct ktw_timer *timer);
+
+/**
+ * ktw_pending() - ask whether a timer is armed
+ * @timer: the timer
+ *
+ * Return: true from arming until it is cancelled or, for a one-shot, until its
+ * callback starts.
+ */
+bool ktw_pending(const struct ktw_timer *timer);
+
+/**
+ * struct ktw_retry_policy - a schedule of retransmissions
+ * @first_ns: the wait after the first transmission; not 0
+ * @max_ns: the longest wait, jitter included; 0 for no cap
+ * @factor: each wait is this many times the last; at least 1, or 0 for 2
+ * @jitter: each wait is scaled by a random 1 - @jitter to 1 + @jitter; from 0
+ *	up to but not including 1
+ * @max_attempts: transmissions, the first included, before giving up; 0 for
+ *	no limit
+ * @seed: 0, or a value that makes the jitter repeat from run to run
+ * @reserved: zero
+ */
+struct ktw_retry_policy {
+	uint64_t first_ns;
+	uint64_t max_ns;
+	double factor;
+	double jitter;
+	uint32_t max_attempts;
+	uint32_t seed;
+	uint64_t reserved[3];
+};
+
+/**
+ * struct ktw_retry - a retransmission timer, to embed as &struct ktw_timer is
+ * @opaque: private to the library
+ */
+struct ktw_retry {
+	uint64_t opaque[24];
+};
+
+/**
+ * enum ktw_retry_event - what a retransmission timer asks for
+ * @KTW_RETRY_RESEND: transmit again; the next wait has begun
+ * @KTW_RETRY_GIVE_UP: the last attempt went unanswered; the timer has stopped
+ */
+enum ktw_retry_event {
+	KTW_RETRY_RESEND,
+	KTW_RETRY_GIVE_UP,
+};
+
+/**
+ * typedef ktw_retry_callback - what a retransmission timer calls
+ * @retry: the timer, which the callback may stop, start, destroy or free
+ * @event: what to do
+ * @expiry: the wait that ended
+ * @data: as given to ktw_retry_init()
+ */
+typedef void ktw_retry_callback(struct ktw_retry *retry,
+				enum ktw_retry_event event,
+				const struct ktw_expiry *expiry, void *data);
+
+/**
+ * ktw_retry_init() - prepare a retransmission timer
+ * @retry: the timer
+ * @wheel: the wheel it will run on
+ * @policy: its schedule. It is not copied, so that many timers can share it,
+ *	and must outlive them. A change applies from the next wait.
+ * @callback: what to call
+ * @data: passed to @callback
+ *
+ * Return: as for ktw_timer_init(), and -EINVAL for a bad policy.
+ */
+int ktw_retry_init(struct ktw_retry *retry, struct ktw *wheel,
+		   const struct ktw_retry_policy *policy,
+		   ktw_retry_callback *callback, void *data);
+
+/**
+ * ktw_retry_destroy() - release a retransmission timer
+ * @retry: the timer, treated as by ktw_timer_destroy()
+ */
+void ktw_retry_destroy(struct ktw_retry *retry);
+
+/**
+ * ktw_retry_start() - note a first transmission
+ * @retry: the timer
+ *
+ * The schedule begins again with the first wait, whether it was running or not.
+ *
+ * Return: as for ktw_arm_at().
+ */
+int ktw_retry_start(struct ktw_retry *retry);
+
+/**
+ * ktw_retry_ack() - note an acknowledgement
+ * @retry: the timer, which stops and forgets its back-off
+ *
+ * Return: true if it was running.
+ */
+bool ktw_retry_ack(struct ktw_retry *retry);
+
+/**
+ * ktw_retry_attempts() - count transmissions
+ * @retry: the timer
+ *
+ * Return: the transmissions since ktw_retry_start(), including the one that a
+ * running callback is asked for; 0 after ktw_retry_ack().
+ */
+unsigned int ktw_retry_attempts(const struct ktw_retry *retry);
+
+/**
+ * ktw_version() - get the library's version
+ *
+ * Return: a string such as "1.0.0".
+ */
+const char *ktw_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* KTWHEEL_H */

@@ -1,0 +1,37 @@
+# SPDX-License-Identifier: MIT
+
+SONAME := libktwheel.so.1
+OBJCOPY ?= objcopy
+
+WHEEL_SOURCES := kmod/wheel.c kmod/heap.c
+LIB_SOURCES := $(wildcard userlib/src/*.c) $(WHEEL_SOURCES)
+PUBLIC_HEADERS := userlib/include/ktwheel.h uapi/linux/ktwheel.h
+LIB_HEADERS := $(PUBLIC_HEADERS) userlib/src/internal.h kmod/wheel.h \
+	kmod/heap.h kmod/port.h kmod/include/ktwheel/node.h
+# The public timer is opaque storage, and a list link is the start of its node.
+LIB_FLAGS := -Ikmod -Ikmod/include -DKTWHEEL_VERSION='"$(VERSION)"' \
+	-fno-strict-aliasing
+LIB_OBJECTS := $(LIB_SOURCES:%.c=build/obj/%.o)
+
+.PHONY: library
+library: build/libktwheel.a build/libktwheel.so
+
+build/obj/%.o: %.c $(LIB_HEADERS) Kbuild
+	@mkdir -p $(@D)
+	$(COMPILE) $(LIB_FLAGS) -fPIC -fno-semantic-interposition -c -o $@ $<
+
+# One object, so that the archive too shows only the public names.
+build/libktwheel.a: $(LIB_OBJECTS)
+	$(CC) -r -nostdlib -o build/obj/ktwheel.o $^
+	$(OBJCOPY) --wildcard --keep-global-symbol='ktw_*' \
+		--keep-global-symbol='__x86.*' build/obj/ktwheel.o
+	$(AR) rcsD $@ build/obj/ktwheel.o
+
+build/libktwheel.so.$(VERSION): $(LIB_OBJECTS) userlib/src/libktwheel.map
+	$(CC) -shared -pthread $(LDFLAGS) -o $@ $(LIB_OBJECTS) \
+		-Wl,-soname,$(SONAME),-z,now,-z,defs,-Bsymbolic-functions \
+		-Wl,--version-script,userlib/src/libktwheel.map
+
+build/libktwheel.so: build/libktwheel.so.$(VERSION)
+	ln -sf $(<F) build/$(SONAME)
+	ln -sf $(SONAME) $@

@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: MIT
+/* Precision waiting: sleep until just before the deadline, then spin. */
+#include "internal.h"
+
+/* The margin forgets a slow wake-up over about this many others. */
+#define MEMORY 1024
+
+/* Rises at once to cover a wake-up that was @late, and sinks slowly. */
+static void learn_margin(struct ktw *wheel, uint64_t late)
+{
+	uint64_t margin = wheel->info.margin_ns, needed = late + late / 2;
+
+	if (wheel->wakeups < MEMORY)
+		wheel->wakeups++;
+	margin -= margin / (wheel->wakeups + 1);
+	wheel->info.margin_ns =
+		min_u64(needed > margin ? needed : margin, wheel->max_margin);
+}
+
+static void spin_until(struct ktw *wheel, uint64_t start, uint64_t end)
+{
+	uint64_t now = start;
+
+	wheel_unlock(wheel);
+	while (now < end)
+		now = ktw_now(wheel);
+	wheel_lock(wheel);
+	wheel->info.spun_ns += now - start;
+}
+
+int wheel_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
+		uint64_t *due_by)
+{
+	const struct backend *backend = wheel->backend;
+	int count;
+
+	if (!until || !wheel->max_margin)
+		return backend->fetch(wheel, max, until, due_by);
+
+	do {
+		uint64_t next = min_u64(backend->next(wheel), until);
+		uint64_t now = ktw_now(wheel), wake = 0;
+
+		if (next > now && next - now > wheel->info.margin_ns)
+			wake = next - wheel->info.margin_ns;
+		else
+			spin_until(wheel, now, next);
+
+		*due_by = 0;
+		count = backend->fetch(wheel, max, wake, due_by);
+		if (count >= 0 && wake && *due_by >= wake)
+			learn_margin(wheel, *due_by - wake);
+	} while (!count && *due_by < until);
+	return count;
+}

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Arming and cancelling, and the process's half of the protocol of mapped
+ * words. The words need no ordering beyond that of a single atomic variable;
+ * docs/mapped.md says why.
+ */
+#include "internal.h"
+
+static void set_word(const struct timer *timer, uint64_t value)
+{
+	__atomic_store_n(timer->word, value, __ATOMIC_RELAXED);
+}
+
+int timer_attach(struct timer *timer)
+{
+	struct ktw *wheel = timer->wheel;
+	int err = slot_take(wheel, timer);
+
+	if (err)
+		return err;
+	err = wheel->backend->attach(wheel, timer);
+	if (!err && wheel->threads)
+		err = threads_attach(timer);
+	if (err)
+		slot_release(wheel, timer->id);
+	return err;
+}
+
+int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
+		   unsigned int flags, ktw_callback *callback, void *data)
+{
+	struct timer *self = timer_of(timer);
+	int err;
+
+	*self = (struct timer){
+		.exact = flags & KTW_EXACT,
+		.callback = callback,
+		.data = data,
+	};
+	if (flags & ~KTW_EXACT || !callback)
+		return -EINVAL;
+	err = wheel_lock(wheel);
+	if (err)
+		return err;
+
+	self->wheel = wheel;
+	err = wheel->info.timers < wheel->info.max_timers ? timer_attach(self) :
+							    -ENOSPC;
+	if (err)
+		self->wheel = NULL;
+	else
+		wheel->info.timers++;
+	wheel_unlock(wheel);
+	return err;
+}
+
+void ktw_timer_destroy(struct ktw_timer *timer)
+{
+	struct timer *self = timer_of(timer);
+	struct ktw *wheel = self->wheel;
+
+	if (wheel_lock(wheel))
+		return;
+	if (wheel->threads)
+		threads_await_callback(self);
+	/* The callback that was awaited may have destroyed it. */
+	if (self->wheel) {
+		timer_cancel(self);
+		wheel->backend->withdraw(wheel, self);
+		if (wheel->threads)
+			threads_detach(self);
+		slot_release(wheel, self->id);
+		wheel->info.timers--;
+		self->wheel = NULL;
+	}
+	wheel_unlock(wheel);
+}
+
+int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns)
+{
+	struct timer *self = timer_of(timer);
+	int err = wheel_lock(self->wheel);
+
+	if (err)
+		return err;
+	/* The backend learns of it only if the next arming is not a store. */
+	if (self->slack != slack_ns && self->state == TIMER_POSTPONABLE)
+		self->state = TIMER_FILED;
+	if (self->slack != slack_ns && self->state == TIMER_CANCELLED)
+		self->state = TIMER_IDLE;
+	self->slack = slack_ns;
+	wheel_unlock(self->wheel);
+	return 0;
+}
+
+/*
+ * Arms a one-shot through its word alone, if that is enough. The backend may
+ * have read any deadline stored so far, so none of them may be later.
+ */
+static inline bool try_postpone(struct timer *timer, uint64_t deadline)
+{
+	if (unlikely(deadline < timer->deadline))
+		return false;
+	if (likely(timer->state == TIMER_POSTPONABLE)) {
+		timer->deadline = deadline;
+		set_word(timer, deadline);
+		return true;
+	}
+	if (timer->state != TIMER_CANCELLED)
+		return false;
+	if (__atomic_exchange_n(timer->word, deadline, __ATOMIC_RELAXED) ==
+	    KTWHEEL_WORD_DROPPED) {
+		timer->state = TIMER_IDLE;
+		return false;
+	}
+	timer->deadline = deadline;
+	timer->state = TIMER_POSTPONABLE;
+	timer->wheel->info.pending++;
+	return true;
+}
+
+/* Hands a pending timer to the backend, which makes older records stale. */
+int timer_file(struct timer *timer)
+{
+	struct ktw *wheel = timer->wheel;
+	bool lazy = wheel->info.backend != KTW_BACKEND_MANUAL &&
+		    !timer->node.period;
+
+	timer->cookie = ++wheel->last_cookie;
+	if (wheel->dispatching && timer->deadline <= wheel->due_by) {
+		wheel->backend->withdraw(wheel, timer);
+		timer->state = TIMER_DEFERRED;
+		slot_defer(wheel, timer->id);
+		return 0;
+	}
+	timer->state = lazy ? TIMER_POSTPONABLE : TIMER_FILED;
+	set_word(timer, timer->deadline);
+	return wheel->backend->file(wheel, timer);
+}
+
+int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
+{
+	deadline = min_u64(deadline, KTWHEEL_END_OF_TIME);
+	if (!period && try_postpone(timer, deadline))
+		return 0;
+	if (timer->wheel->threads)
+		threads_retract(timer);
+	if (!timer_pending(timer))
+		timer->wheel->info.pending++;
+	timer->deadline = deadline;
+	timer->node.period = period;
+	return timer_file(timer);
+}
+
+static __attribute__((noinline)) int
+lock_and_arm(struct timer *timer, uint64_t deadline, uint64_t period)
+{
+	struct ktw *wheel = timer->wheel;
+	int err = wheel_lock(wheel);
+
+	if (err)
+		return err;
+	err = timer_arm(timer, deadline, period);
+	wheel_unlock(wheel);
+	return err;
+}
+
+/* Whether the timer can be touched with no more ado. */
+static inline bool gate_open(const struct timer *timer)
+{
+	return likely(timer->wheel && *timer->wheel->gate == GATE_OPEN);
+}
+
+int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns)
+{
+	struct timer *self = timer_of(timer);
+
+	if (gate_open(self) && likely(deadline_ns <= KTWHEEL_END_OF_TIME) &&
+	    try_postpone(self, deadline_ns))
+		return 0;
+	return lock_and_arm(self, deadline_ns, 0);
+}
+
+int ktw_arm_in(struct ktw_timer *timer, uint64_t delay_ns)
+{
+	struct ktw *wheel = timer_of(timer)->wheel;
+
+	if (!wheel)
+		return -EINVAL;
+	return ktw_arm_at(timer, ktwheel_add_time(ktw_now(wheel), delay_ns));
+}
+
+int ktw_arm_every(struct ktw_timer *timer, uint64_t first_deadline_ns,
+		  uint64_t period_ns)
+{
+	if (!period_ns)
+		return -EINVAL;
+	return lock_and_arm(timer_of(timer), first_deadline_ns, period_ns);
+}
+
+static inline void cancel_by_store(struct timer *timer)
+{
+	timer->wheel->info.pending--;
+	timer->state = TIMER_CANCELLED;
+	set_word(timer, KTWHEEL_WORD_CANCELLED);
+}
+
+bool timer_cancel(struct timer *timer)
+{
+	struct ktw *wheel = timer->wheel;
+
+	if (!timer_pending(timer))
+		return false;
+	if (timer->state == TIMER_POSTPONABLE) {
+		cancel_by_store(timer);
+		return true;
+	}
+	if (wheel->threads)
+		threads_retract(timer);
+	wheel->info.pending--;
+	timer->state = TIMER_IDLE;
+	wheel->backend->withdraw(wheel, timer);
+	return true;
+}
+
+static __attribute__((noinline)) bool lock_and_cancel(struct timer *timer,
+						      bool sync)
+{
+	struct ktw *wheel = timer->wheel;
+	bool was_pending;
+
+	if (wheel_lock(wheel))
+		return false;
+	was_pending = sync && wheel->threads ? threads_await_callback(timer) :
+					       timer_cancel(timer);
+	wheel_unlock(wheel);
+	return was_pending;
+}
+
+bool ktw_cancel(struct ktw_timer *timer)
+{
+	struct timer *self = timer_of(timer);
+
+	if (!gate_open(self) || unlikely(self->state != TIMER_POSTPONABLE))
+		return lock_and_cancel(self, false);
+	cancel_by_store(self);
+	return true;
+}
+
+bool ktw_cancel_sync(struct ktw_timer *timer)
+{
+	return lock_and_cancel(timer_of(timer), true);
+}
+
+bool ktw_pending(const struct ktw_timer *timer)
+{
+	const struct timer *self = timer_of(timer);
+	bool pending;
+
+	if (wheel_lock(self->wheel))
+		return false;
+	pending = timer_pending(self);
+	wheel_unlock(self->wheel);
+	return pending;
+}
+
+void ktw_clear(struct ktw *wheel)
+{
+	uint32_t id;
+
+	if (wheel_lock(wheel))
+		return;
+	for (id = 0; id < wheel->slots_used; id++) {
+		struct timer *timer = wheel->slots[id].timer;
+
+		if (!timer)
+			continue;
+		timer_cancel(timer);
+		timer->state = TIMER_IDLE;
+		wheel->backend->withdraw(wheel, timer);
+	}
+	wheel->backend->cleared(wheel);
+	wheel_unlock(wheel);
+}
