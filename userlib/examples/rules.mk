@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+
+EXAMPLES := $(patsubst userlib/%.c,build/%,$(wildcard userlib/examples/*.c))
+
+.PHONY: examples demo
+examples: $(EXAMPLES)
+
+build/examples/libuv: EXAMPLE_LIBS := -luv
+build/examples/libevent: EXAMPLE_LIBS := -levent_core
+build/examples/sd-event: EXAMPLE_LIBS := -lsystemd
+build/examples/dtls: EXAMPLE_LIBS := -lmbedtls -lmbedx509 -lmbedcrypto
+
+$(EXAMPLES): build/%: userlib/%.c $(wildcard userlib/examples/*.h) \
+		build/libktwheel.a
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -o $@ $< build/libktwheel.a $(EXAMPLE_LIBS)
+
+# The compiler may be among the missing packages, so build in a second step.
+demo:
+	@selftests/vm/packages build guest
+	@$(MAKE) -s build/examples/retransmit
+	selftests/vm/run --add build/examples/retransmit \
+		env KTW_BACKEND=kernel build/examples/retransmit
