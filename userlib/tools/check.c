@@ -1,0 +1,299 @@
+// SPDX-License-Identifier: MIT
+/* ktwheel check: try the kernel backend, and explain a failure. */
+#include <errno.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <ktwheel.h>
+#include <linux/ktwheel.h>
+
+#include "args.h"
+#include "commands.h"
+#include "system.h"
+#include "text.h"
+
+#define GROUP "ktwheel"
+#define SYSFS_MODULE "/sys/module/ktwheel"
+#define MAX_ADVICE 4
+
+static const char help[] =
+	"Usage: ktwheel check [--json]\n"
+	"\n"
+	"Runs a timer on /dev/ktwheel. If that fails, says why and what to do, and\n"
+	"exits with status 1.\n";
+
+struct verdict {
+	const char *status; /* for programs; listed in ktwheel(1) */
+	char *reason;
+	char *advice[MAX_ADVICE];
+	unsigned int advice_count;
+};
+
+#define conclude(verdict, code, ...) \
+	set_verdict(verdict, code, format(__VA_ARGS__))
+#define advise(verdict, ...) add_advice(verdict, format(__VA_ARGS__))
+
+static void set_verdict(struct verdict *verdict, const char *status,
+			char *reason)
+{
+	verdict->status = status;
+	verdict->reason = reason;
+}
+
+static void add_advice(struct verdict *verdict, char *advice)
+{
+	verdict->advice[verdict->advice_count++] = advice;
+}
+
+static void on_expiry(struct ktw_timer *timer, const struct ktw_expiry *expiry,
+		      void *data)
+{
+}
+
+static int try_backend(void)
+{
+	struct ktw_options options = { .backend = KTW_BACKEND_KERNEL };
+	struct ktw_timer timer;
+	struct ktw *wheel;
+	int err = ktw_open(&wheel, &options);
+
+	if (err)
+		return err;
+	err = ktw_timer_init(&timer, wheel, 0, on_expiry, NULL);
+	err = err ?: ktw_arm_in(&timer, KTW_MSEC);
+	err = err ?: ktw_wait(wheel, ktw_now(wheel) + 10 * KTW_SEC);
+	ktw_close(wheel);
+	return err > 0 ? 0 : err ?: -ETIME;
+}
+
+static void explain_not_built(struct verdict *verdict, const char *release)
+{
+	char *other = system_kernel_with_module();
+
+	if (other)
+		conclude(verdict, "not-built",
+			 "the module is built for Linux %s but not for %s",
+			 other, release);
+	else
+		conclude(verdict, "not-built",
+			 "the module is not built for Linux %s", release);
+	if (!system_has_headers(release))
+		advise(verdict,
+		       "Install this kernel's headers: sudo apt install linux-headers-%s",
+		       release);
+	if (other)
+		advise(verdict,
+		       "Have ktwheel-dkms build it: sudo dkms autoinstall");
+	else
+		advise(verdict,
+		       "Install the ktwheel-dkms package, which builds it for every kernel.");
+	advise(verdict, "Load it: sudo modprobe ktwheel");
+	free(other);
+}
+
+static void explain_not_loaded(struct verdict *verdict, const char *path)
+{
+	const char *rule = system_signature_rule();
+
+	if (rule && system_module_unsigned(path)) {
+		conclude(verdict, "unsigned", "%s, and %s is not signed", rule,
+			 path);
+		advise(verdict,
+		       "Have DKMS build and sign it: sudo dpkg-reconfigure ktwheel-dkms");
+	} else {
+		conclude(verdict, "not-loaded",
+			 "the module is installed but not loaded");
+	}
+	advise(verdict, "Load it: sudo modprobe ktwheel");
+	if (rule)
+		advise(verdict,
+		       "As %s, its key must be enrolled. If modprobe says that the key was rejected: sudo mokutil --import /var/lib/dkms/mok.pub, then reboot.",
+		       rule);
+}
+
+static void explain_absence(struct verdict *verdict, const char *release)
+{
+	char *path = system_module_path(release), number[32];
+
+	if (read_text("/sys/class/misc/ktwheel/dev", number, sizeof(number))) {
+		conclude(verdict, "no-device",
+			 "the module is loaded, but %s is missing or stale",
+			 KTWHEEL_DEVICE);
+		advise(verdict, "In a container, pass it in: --device %s",
+		       KTWHEEL_DEVICE);
+		number[strcspn(number, ":")] = ' ';
+		advise(verdict,
+		       "Otherwise create it: sudo rm -f %s; sudo mknod -m 660 %s c %s",
+		       KTWHEEL_DEVICE, KTWHEEL_DEVICE, number);
+	} else if (path) {
+		explain_not_loaded(verdict, path);
+	} else {
+		explain_not_built(verdict, release);
+	}
+	free(path);
+}
+
+static bool is_listed_in(const struct group *group)
+{
+	const struct passwd *user = getpwuid(geteuid());
+
+	for (char **member = group->gr_mem; user && *member; member++)
+		if (!strcmp(*member, user->pw_name))
+			return true;
+	return false;
+}
+
+static void explain_permission(struct verdict *verdict,
+			       const struct stat *device)
+{
+	const struct group *group = getgrnam(GROUP);
+
+	conclude(verdict, "no-permission",
+		 "user %u may not open %s (owner %u, group %u, mode %04o)",
+		 geteuid(), KTWHEEL_DEVICE, device->st_uid, device->st_gid,
+		 device->st_mode & ALLPERMS);
+	if (!group)
+		advise(verdict,
+		       "Install the ktwheel packages, which bring the group ktwheel and a udev rule that gives it the device.");
+	else if (device->st_gid != group->gr_gid ||
+		 (device->st_mode & 0060) != 0060)
+		advise(verdict,
+		       "Apply the packages' udev rule, which gives the device to the group ktwheel: sudo udevadm trigger --name-match=ktwheel");
+
+	if (group &&
+	    (getegid() == group->gr_gid || group_member(group->gr_gid)))
+		return;
+	if (group && is_listed_in(group))
+		advise(verdict,
+		       "Log in again: you joined the group ktwheel after this session began.");
+	else
+		advise(verdict,
+		       "Join the group, then log in again: sudo usermod -aG ktwheel $USER");
+}
+
+static void explain_denial(struct verdict *verdict, int error)
+{
+	struct statvfs mount;
+	struct stat device;
+
+	if (!statvfs(KTWHEEL_DEVICE, &mount) && mount.f_flag & ST_NODEV) {
+		conclude(verdict, "blocked", "%s is on a nodev file system",
+			 KTWHEEL_DEVICE);
+		advise(verdict, "Mount it without nodev.");
+	} else if (error == EACCES && !stat(KTWHEEL_DEVICE, &device) &&
+		   eaccess(KTWHEEL_DEVICE, R_OK | W_OK)) {
+		explain_permission(verdict, &device);
+	} else {
+		conclude(verdict, "blocked",
+			 "a sandbox or security policy denies %s: %s",
+			 KTWHEEL_DEVICE, strerror(error));
+		advise(verdict,
+		       "Allow the device: --device for a container, DeviceAllow= for a systemd service.");
+	}
+}
+
+static void diagnose(struct verdict *verdict, int error, const char *release)
+{
+	switch (error) {
+	case 0:
+		conclude(verdict, "ok", "a timer ran on %s", KTWHEEL_DEVICE);
+		break;
+	case ENOENT:
+	case ENODEV:
+	case ENXIO:
+		explain_absence(verdict, release);
+		break;
+	case EACCES:
+	case EPERM:
+		explain_denial(verdict, error);
+		break;
+	case EDQUOT:
+		conclude(verdict, "over-limit",
+			 "user %u is at the limit on wheels or their memory",
+			 geteuid());
+		advise(verdict, "See what holds them: ktwheel stat");
+		advise(verdict,
+		       "Or raise max_user_wheels or max_user_mib in %s/parameters.",
+		       SYSFS_MODULE);
+		break;
+	default:
+		conclude(verdict, "failed", "%s does not work as a wheel: %s",
+			 KTWHEEL_DEVICE, strerror(error));
+		advise(verdict,
+		       "Read dmesg, and reload the module: sudo modprobe -r ktwheel; sudo modprobe ktwheel");
+	}
+}
+
+static void check_environment(struct verdict *verdict, bool usable)
+{
+	const char *name = getenv("KTW_BACKEND");
+
+	if (name && *name && strcasecmp(name, "auto") &&
+	    strcasecmp(name, usable ? "kernel" : "timerfd"))
+		advise(verdict, "Unset KTW_BACKEND: '%s' makes programs %s.",
+		       name,
+		       strcasecmp(name, "timerfd") ? "fail to open a wheel" :
+						     "ignore the module");
+}
+
+static void print_text(const struct verdict *verdict, bool usable)
+{
+	printf("The kernel backend is %susable: ", usable ? "" : "not ");
+	put_text(stdout, verdict->reason);
+	puts(".");
+	for (unsigned int i = 0; i < verdict->advice_count; i++) {
+		fputs("  - ", stdout);
+		put_text(stdout, verdict->advice[i]);
+		putchar('\n');
+	}
+}
+
+static void print_json(const struct verdict *verdict, bool usable,
+		       const char *release)
+{
+	char version[64];
+
+	printf("{\"usable\":%s,\"status\":\"%s\",\"reason\":",
+	       usable ? "true" : "false", verdict->status);
+	put_json(verdict->reason);
+	printf(",\"advice\":[");
+	for (unsigned int i = 0; i < verdict->advice_count; i++) {
+		fputs(i ? "," : "", stdout);
+		put_json(verdict->advice[i]);
+	}
+	printf("],\"kernel\":");
+	put_json(release);
+	printf(",\"module_version\":");
+	put_json(read_text(SYSFS_MODULE "/version", version, sizeof(version)));
+	printf(",\"library_version\":\"%s\"}\n", ktw_version());
+}
+
+int check_main(int argc, char **argv)
+{
+	struct args args = { argc, argv, ":hV", NULL, help };
+	struct verdict verdict = {};
+	struct utsname system;
+	int err;
+
+	args_next(&args);
+	args_end(&args);
+	uname(&system);
+	err = try_backend();
+	diagnose(&verdict, -err, system.release);
+	check_environment(&verdict, !err);
+	if (want_json)
+		print_json(&verdict, !err, system.release);
+	else
+		print_text(&verdict, !err);
+
+	free(verdict.reason);
+	while (verdict.advice_count)
+		free(verdict.advice[--verdict.advice_count]);
+	return !!err;
+}
