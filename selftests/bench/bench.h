@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What workloads are written with. Each run has a process of its own. */
+#ifndef BENCH_BENCH_H
+#define BENCH_BENCH_H
+
+#include "subject.h"
+
+/* The module's default tick, which it rounds down to 65,536 ns. */
+#define TICK_SHIFT 16
+
+/**
+ * struct run - one workload on one subject at one size
+ * @subject: the subject
+ * @label: the workload's name in the results
+ * @timers: the size
+ * @moves: moves per arming in the retransmission mix
+ * @samples: wake-ups to measure for lateness
+ * @priority: the SCHED_FIFO priority at which to measure lateness, or 0
+ * @limit_ns: the CPU time that one stage may take
+ * @icount: the clock counts instructions
+ */
+struct run {
+	const struct subject *subject;
+	char label[32];
+	uint32_t timers;
+	uint32_t moves;
+	uint32_t samples;
+	int priority;
+	uint64_t limit_ns;
+	bool icount;
+};
+
+extern struct run run;
+
+/* workloads/ */
+void run_busy(void);
+void run_cascade(void);
+void run_check(void);
+void run_empty(void);
+void run_expire(void);
+void run_idle(void);
+void run_latency(void);
+void run_memory(void);
+void run_mix(void);
+void run_ops(void);
+void run_threads(void);
+
+/* report.c */
+void report_init(void);
+void report(const char *metric, double value, const char *unit);
+void report_cost(const char *metric, double value);
+void report_time(const char *metric, double ns);
+void report_stop(const char *reason);
+_Noreturn void stop(const char *reason);
+_Noreturn void fail(const char *what, int err);
+
+static inline void must(int result, const char *what)
+{
+	if (__builtin_expect(result < 0, 0))
+		fail(what, result);
+}
+
+/* meter.c */
+void meter_count_sleeps(void);
+double meter_read(void);
+void burn(void);
+void set_priority(int priority);
+void stage_begin(void);
+void stage_progress(uint64_t done, uint64_t total);
+bool stage_has_enough(void);
+
+/* timers.c */
+struct op {
+	uint64_t deadline;
+	uint32_t id;
+};
+
+void *allocate(size_t count, size_t size);
+uint64_t random_between(uint64_t low, uint64_t high);
+uint32_t *shuffled_ids(uint32_t count);
+uint64_t op_allowance_ns(void);
+void open_timers(struct setup setup);
+void take_turn(const struct subject *subject, void (*work)(void));
+void apply(const struct subject *subject, const struct op *ops, uint32_t count);
+void apply_all(const struct op *ops, uint32_t count);
+void arm_spread(uint32_t first, uint32_t count, uint64_t from, uint64_t span);
+void wait_until(uint64_t time);
+
+#endif /* BENCH_BENCH_H */

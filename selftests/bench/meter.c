@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Counting CPU, and stopping a subject that takes too much.
+ *
+ * Under instruction counting the clock is the meter, so it sees interrupts and
+ * kernel threads too. It also jumps over idle time, so a workload that sleeps
+ * has a soaker take all the time that is left, and that is subtracted.
+ * Elsewhere the meter is the CPU time of the process.
+ */
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/time.h>
+
+#include "bench.h"
+
+#define SOAKER_STACK 65536
+#define CALIBRATION_NS (2 * SEC)
+
+/* A stage that measures an average has seen enough after this much CPU. */
+#define ENOUGH_NS (150 * MSEC)
+
+static volatile uint64_t soaked_loops;
+static double loop_ns;
+static double stage_start;
+
+/* An emulator passes these at next to no cost, while its clock counts them. */
+static inline __attribute__((always_inline)) void nops(void)
+{
+	asm volatile(".rept 480; nop; .endr");
+}
+
+void burn(void)
+{
+	nops();
+}
+
+/* Aligned, because a loop across two pages is slow to emulate. */
+static __attribute__((aligned(4096))) int soak(void *unused)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	for (;;) {
+		nops();
+		soaked_loops++;
+	}
+	return 0;
+}
+
+void set_priority(int priority)
+{
+	struct sched_param param = { .sched_priority = priority };
+
+	must(or_errno(sched_setscheduler(0, SCHED_FIFO, &param)),
+	     "cannot use SCHED_FIFO");
+}
+
+/* To be called first by a workload that sleeps while it measures. */
+void meter_count_sleeps(void)
+{
+	struct timespec pause = to_timespec(CALIBRATION_NS);
+	uint64_t start, loops;
+	char *stack;
+
+	if (!run.icount)
+		return;
+	/* Not a thread: sharing descriptors would slow system calls down. */
+	stack = allocate(1, SOAKER_STACK);
+	must(or_errno(clone(soak, stack + SOAKER_STACK, CLONE_VM, NULL)),
+	     "cannot start the soaker");
+	set_priority(1);
+
+	start = now_ns();
+	loops = soaked_loops;
+	nanosleep(&pause, NULL);
+	loop_ns = (double)(now_ns() - start) / (soaked_loops - loops);
+}
+
+double meter_read(void)
+{
+	if (!run.icount)
+		return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	return now_ns() - soaked_loops * loop_ns;
+}
+
+/* SIGPROF ends a stage that is too slow even to report its progress. */
+void stage_begin(void)
+{
+	struct itimerval watchdog = {
+		.it_value.tv_sec = 2 * run.limit_ns / SEC,
+	};
+
+	setitimer(ITIMER_PROF, &watchdog, NULL);
+	stage_start = meter_read();
+}
+
+/* Stops the run as soon as it is clear that the stage will exceed the limit. */
+void stage_progress(uint64_t done, uint64_t total)
+{
+	double used = meter_read() - stage_start;
+
+	if (used > run.limit_ns / 20 && used / done * total > run.limit_ns)
+		stop("too-slow");
+}
+
+bool stage_has_enough(void)
+{
+	return meter_read() - stage_start > ENOUGH_NS;
+}

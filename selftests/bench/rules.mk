@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+BENCH_SOURCES := $(sort $(wildcard selftests/bench/*.c selftests/bench/*/*.c))
+BENCH_HEADERS := $(wildcard selftests/bench/*.h selftests/bench/*/*.h)
+# libev has imitations of libevent's functions, so it must come after it.
+BENCH_LIBS := -levent_core -lev -luv -luring
+
+.PHONY: bench bench-programs
+
+bench:
+	selftests/bench/run $(BENCH_FLAGS)
+
+bench-programs: build/bench/bench
+
+build/obj/bench/%.o: selftests/bench/%.c $(BENCH_HEADERS) $(PUBLIC_HEADERS)
+	@mkdir -p $(@D)
+	$(COMPILE) -c -o $@ $<
+
+build/bench/bench: $(BENCH_SOURCES:selftests/bench/%.c=build/obj/bench/%.o) \
+		build/libktwheel.a
+	@mkdir -p $(@D)
+	$(CC) -pthread $(LDFLAGS) -Wl,-z,now -o $@ $^ $(BENCH_LIBS)

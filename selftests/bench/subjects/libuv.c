@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* libuv: a binary heap of linked nodes, in milliseconds. */
+#include <uv.h>
+
+#include "../subject.h"
+
+static uv_loop_t loop;
+static uv_timer_t *timers, limit;
+static uint64_t loop_ms;
+
+static int libuv_open(const struct setup *setup)
+{
+	timers = calloc(setup->timers, sizeof(*timers));
+	if (!timers)
+		return -ENOMEM;
+	return uv_loop_init(&loop) ?: uv_timer_init(&loop, &limit);
+}
+
+static int libuv_create(uint32_t id)
+{
+	timers[id].data = (void *)(uintptr_t)id;
+	return uv_timer_init(&loop, &timers[id]);
+}
+
+static void update_time(void)
+{
+	uv_update_time(&loop);
+	loop_ms = uv_now(&loop);
+}
+
+static void libuv_turn(void (*work)(void))
+{
+	update_time();
+	work();
+}
+
+static uint64_t delay_ms(uint64_t deadline)
+{
+	return time_between(loop_ms, (deadline + MSEC - 1) / MSEC);
+}
+
+/* Without uv_stop() the loop would go on to sleep until the next timer. */
+static void on_expiry(uv_timer_t *timer)
+{
+	uv_stop(&loop);
+	if (timer != &limit)
+		expired((uintptr_t)timer->data);
+}
+
+static int libuv_arm(uint32_t id, uint64_t deadline)
+{
+	return uv_timer_start(&timers[id], on_expiry, delay_ms(deadline), 0);
+}
+
+static int libuv_cancel(uint32_t id)
+{
+	return uv_timer_stop(&timers[id]);
+}
+
+static int libuv_wait(uint64_t until)
+{
+	update_time();
+	if (until != NEVER)
+		uv_timer_start(&limit, on_expiry, delay_ms(until), 0);
+	uv_run(&loop, UV_RUN_ONCE);
+	return uv_timer_stop(&limit);
+}
+
+SUBJECT(libuv, .name = "libuv", .open = libuv_open, .create = libuv_create,
+	.turn = libuv_turn, .arm = libuv_arm, .cancel = libuv_cancel,
+	.wait = libuv_wait);

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* No timers at all: the cost of a workload's loop, and of a bare sleep. */
+#include "../subject.h"
+
+static uint64_t probe_deadline;
+
+static int none_open(const struct setup *setup)
+{
+	return 0;
+}
+
+static int none_arm(uint32_t id, uint64_t deadline)
+{
+	return 0;
+}
+
+static int none_cancel(uint32_t id)
+{
+	return 0;
+}
+
+static int nanosleep_arm(uint32_t id, uint64_t deadline)
+{
+	if (id == PROBE)
+		probe_deadline = deadline;
+	return 0;
+}
+
+static int nanosleep_wait(uint64_t until)
+{
+	struct timespec time = to_timespec(probe_deadline);
+	int err = clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, NULL);
+
+	if (!err)
+		expired(PROBE);
+	return -err;
+}
+
+static const struct subject none = { .arm = none_arm, .cancel = none_cancel };
+const struct subject *const no_subject = &none;
+
+SUBJECT(sleeper, .name = "clock_nanosleep", .probe_only = true,
+	.open = none_open, .arm = nanosleep_arm, .cancel = none_cancel,
+	.wait = nanosleep_wait);

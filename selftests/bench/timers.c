@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Creating a subject's timers and operating on many of them. */
+#include "bench.h"
+
+#define TURN_OPS 1024
+
+void (*expired)(uint32_t id);
+uint64_t turn_time;
+
+static struct {
+	const struct subject *subject;
+	const struct op *first, *end;
+} job;
+
+/* Zeroed, and touched so that no page fault is measured later. */
+void *allocate(size_t count, size_t size)
+{
+	void *memory = calloc(count + 1, size);
+	size_t offset;
+
+	if (!memory)
+		stop("no-memory");
+	for (offset = 0; offset < count * size; offset += 4096)
+		((volatile char *)memory)[offset] = 0;
+	return memory;
+}
+
+/* From @low up to but not including @high; the same series in every run. */
+uint64_t random_between(uint64_t low, uint64_t high)
+{
+	static uint64_t state = 1;
+
+	state = state * 6364136223846793005ULL + 1442695040888963407ULL;
+	return high > low ? low + (state >> 20) % (high - low) : low;
+}
+
+uint32_t *shuffled_ids(uint32_t count)
+{
+	uint32_t *ids = allocate(count, sizeof(*ids)), i;
+
+	for (i = 0; i < count; i++) {
+		uint32_t other = random_between(0, i + 1);
+
+		ids[i] = ids[other];
+		ids[other] = i;
+	}
+	return ids;
+}
+
+/* The time to set aside in a schedule for one operation. */
+uint64_t op_allowance_ns(void)
+{
+	return (run.subject->heavy ? 4 * USEC : USEC) / (run.icount ? 1 : 2);
+}
+
+static void must_create(int err)
+{
+	if (err == -ENOMEM)
+		stop("no-memory");
+	if (err == -EMFILE || err == -ENFILE || err == -EAGAIN ||
+	    err == -ENOSPC || err == -E2BIG || err == -EDQUOT)
+		stop("over-limit");
+	if (err == -ENOENT || err == -EACCES || err == -EPERM)
+		stop("unavailable");
+	must(err, "cannot create timers");
+}
+
+void open_timers(struct setup setup)
+{
+	uint32_t id;
+
+	if (!setup.tick_shift)
+		setup.tick_shift = TICK_SHIFT;
+	must_create(run.subject->open(&setup));
+	stage_begin();
+	for (id = 0; run.subject->create && id < setup.timers; id++) {
+		must_create(run.subject->create(id));
+		if (id % TURN_OPS == TURN_OPS - 1)
+			stage_progress(id, setup.timers);
+	}
+}
+
+void take_turn(const struct subject *subject, void (*work)(void))
+{
+	turn_time = now_ns();
+	if (subject->turn)
+		subject->turn(work);
+	else
+		work();
+}
+
+static void do_job(void)
+{
+	const struct subject *subject = job.subject;
+	const struct op *op, *end = job.end;
+
+	for (op = job.first; op < end; op++)
+		must(op->deadline ? subject->arm(op->id, op->deadline) :
+				    subject->cancel(op->id),
+		     "an operation failed");
+}
+
+/* Completes operations in one turn. A deadline of 0 is a cancel. */
+void apply(const struct subject *subject, const struct op *ops, uint32_t count)
+{
+	job.subject = subject;
+	job.first = ops;
+	job.end = ops + count;
+	take_turn(subject, do_job);
+	if (subject->flush)
+		must(subject->flush(), "cannot flush");
+}
+
+/* The same in many turns, as a stage. */
+void apply_all(const struct op *ops, uint32_t count)
+{
+	uint32_t done, step;
+
+	stage_begin();
+	for (done = 0; done < count; done += step) {
+		step = min_u64(count - done, TURN_OPS);
+		apply(run.subject, ops + done, step);
+		stage_progress(done + step, count);
+	}
+}
+
+/* Arms a range of ids evenly over a span of time, in order, as a stage. */
+void arm_spread(uint32_t first, uint32_t count, uint64_t from, uint64_t span)
+{
+	struct op ops[TURN_OPS];
+	uint32_t done, step, i;
+
+	stage_begin();
+	for (done = 0; done < count; done += step) {
+		step = min_u64(count - done, TURN_OPS);
+		for (i = 0; i < step; i++) {
+			ops[i].id = first + done + i;
+			ops[i].deadline = from + span / count * (done + i);
+		}
+		apply(run.subject, ops, step);
+		stage_progress(done + step, count);
+	}
+}
+
+/* Gives the subject at least one chance to deliver, even if @time has passed. */
+void wait_until(uint64_t time)
+{
+	do
+		must(run.subject->wait(time), "cannot wait");
+	while (now_ns() < time);
+}

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* How often a waiting thread is woken when there is little or nothing to do. */
+#include <sys/resource.h>
+
+#include "../bench.h"
+
+#define SPAN_NS (10 * SEC)
+#define SPARSE_TIMERS 100
+
+static void ignore(uint32_t id)
+{
+}
+
+/* Not counting the one that ends the wait. */
+static long wakeups_during_span(void)
+{
+	struct rusage before, after;
+
+	getrusage(RUSAGE_SELF, &before);
+	wait_until(now_ns() + SPAN_NS);
+	getrusage(RUSAGE_SELF, &after);
+	return after.ru_nvcsw - before.ru_nvcsw - 1;
+}
+
+void run_idle(void)
+{
+	expired = ignore;
+	open_timers((struct setup){ .timers = run.timers + SPARSE_TIMERS });
+	arm_spread(SPARSE_TIMERS, run.timers, now_ns() + 3600 * SEC, 60 * SEC);
+	report("none-due", wakeups_during_span(), "wake-ups");
+
+	arm_spread(0, SPARSE_TIMERS, now_ns() + SPAN_NS / SPARSE_TIMERS / 2,
+		   SPAN_NS);
+	report("100-due", wakeups_during_span(), "wake-ups");
+}

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Lateness: the clock as a callback reads it, less the deadline. One timer is
+ * the probe, armed anew each time; what the others do depends on the workload.
+ */
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "../bench.h"
+
+/* Just off 1 ms, so that the probe meets every phase of any other period. */
+#define INTERVAL_NS (MSEC + 1009)
+
+#define HOG_PRIORITY 50
+#define HOG_PERIOD_NS (6 * MSEC)
+#define HOG_BUSY_NS (5 * MSEC)
+
+/* A slot boundary, on a coarse level, of each cascading wheel. */
+#define BOUNDARY_NS (UINT64_C(1) << 30)
+
+static uint64_t woken;
+
+static void note_time(uint32_t id)
+{
+	if (id == PROBE)
+		woken = now_ns();
+}
+
+static int compare(const void *a, const void *b)
+{
+	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
+
+	return (left > right) - (left < right);
+}
+
+static void prepare(void)
+{
+	expired = note_time;
+	prctl(PR_SET_TIMERSLACK, 1);
+	open_timers((struct setup){ .timers = run.timers + 1,
+				    .exact_probe = true });
+}
+
+/* Returns the lateness. A deadline that has been missed altogether is skipped. */
+static uint64_t probe_once(struct op *op)
+{
+	do
+		op->deadline += INTERVAL_NS;
+	while (op->deadline < woken + INTERVAL_NS / 10);
+	woken = 0;
+	apply(run.subject, op, 1);
+	while (!woken)
+		must(run.subject->wait(NEVER), "cannot wait");
+	if (woken < op->deadline)
+		fail("delivered a timer early", 0);
+	return woken - op->deadline;
+}
+
+static void probe(uint32_t samples, uint64_t end)
+{
+	uint64_t *late = allocate(samples, sizeof(*late));
+	uint64_t start, cpu, count = 0;
+	struct op op = { .id = PROBE };
+
+	if (run.priority)
+		set_priority(run.priority);
+	/* The first wake-up takes the page faults. */
+	op.deadline = now_ns();
+	probe_once(&op);
+
+	start = now_ns();
+	cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	do {
+		if (count % 1000 == 0)
+			stage_begin();
+		late[count++] = probe_once(&op);
+	} while (count < samples && op.deadline < end);
+	cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID) - cpu;
+	report("cpu", 100.0 * cpu / (now_ns() - start), "percent");
+
+	qsort(late, count, sizeof(*late), compare);
+	report_time("median", late[count / 2]);
+	report_time("p99", late[count * 99 / 100]);
+	report_time("worst", late[count - 1]);
+}
+
+static void prepare_with_distant_timers(void)
+{
+	prepare();
+	arm_spread(PROBE + 1, run.timers,
+		   now_ns() + 60 * SEC + 10 * INTERVAL_NS * run.samples,
+		   60 * SEC);
+}
+
+void run_latency(void)
+{
+	prepare_with_distant_timers();
+	probe(run.samples, NEVER);
+}
+
+static _Noreturn void hog(void)
+{
+	struct timespec rest = to_timespec(HOG_PERIOD_NS - HOG_BUSY_NS);
+
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	set_priority(HOG_PRIORITY);
+	for (;;) {
+		uint64_t end = now_ns() + HOG_BUSY_NS;
+		int i;
+
+		while (now_ns() < end)
+			for (i = 0; i < 100; i++)
+				burn();
+		nanosleep(&rest, NULL);
+	}
+}
+
+void run_busy(void)
+{
+	cpu_set_t cpus;
+	pid_t child;
+
+	if (run.priority <= HOG_PRIORITY)
+		fail("needs a --priority above 50", 0);
+	CPU_ZERO(&cpus);
+	CPU_SET(sched_getcpu(), &cpus);
+	must(or_errno(sched_setaffinity(0, sizeof(cpus), &cpus)),
+	     "cannot keep to one CPU");
+	prepare_with_distant_timers();
+
+	set_priority(run.priority);
+	child = fork();
+	must(or_errno(child), "cannot fork");
+	if (!child)
+		hog();
+	probe(run.samples, NEVER);
+}
+
+/* The timers share one coarse slot. The probe ends before the first is due. */
+void run_cascade(void)
+{
+	uint64_t boundary;
+
+	prepare();
+	boundary = now_ns() + run.timers * op_allowance_ns() + 2 * BOUNDARY_NS;
+	boundary -= boundary % BOUNDARY_NS;
+	arm_spread(PROBE + 1, run.timers, boundary + 16 * MSEC, 250 * MSEC);
+	if (now_ns() > boundary - BOUNDARY_NS / 2)
+		stop("too-slow");
+	probe((boundary - now_ns()) / MSEC + 16, boundary + 14 * MSEC);
+}
