@@ -168,11 +168,15 @@ static void sleep_until(struct ktwheel_device *dev, u64 when, u64 now)
  */
 int ktwheel_drive_wait(struct ktwheel_device *dev, u64 until, u64 *now)
 {
-	ktwheel_ring_sync(dev);
-	*now = ktwheel_drive_pass(dev);
-	until = max(until, *now);
+	u64 start;
 
-	while (!dev->engine.wheel.stats.ready) {
+	ktwheel_ring_sync(dev);
+	start = ktwheel_drive_pass(dev);
+	until = max(until, start);
+	*now = start;
+
+	/* What was queued before the call may yet cancel a ready timer. */
+	while (!dev->engine.wheel.stats.ready || dev->drain.at <= start) {
 		if (*now < until) {
 			if (signal_pending(current))
 				return -ERESTARTSYS;
