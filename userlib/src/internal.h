@@ -158,6 +158,13 @@ static inline void wheel_unlock(struct ktw *wheel)
 		pthread_mutex_unlock(&wheel->lock);
 }
 
+/* Lets other threads in, when there is so much work that none would sleep. */
+static inline void wheel_yield(struct ktw *wheel)
+{
+	wheel_unlock(wheel);
+	wheel_lock(wheel);
+}
+
 /* open.c */
 void wheel_free(struct ktw *wheel);
 

@@ -222,7 +222,10 @@ static int local_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
 		if (ret || now >= until)
 			return ret;
 		next = next_work(wheel);
-		ret = next > now ? sleep_until(wheel, min_u64(next, until)) : 0;
+		if (next > now)
+			ret = sleep_until(wheel, min_u64(next, until));
+		else
+			wheel_yield(wheel);
 		if (ret)
 			return ret;
 	}

@@ -179,6 +179,7 @@ static void fetch_jobs(struct ktw *wheel)
 		job->expiry.count += record->count;
 		enqueue_if_runnable(wheel->threads, job);
 	}
+	wheel_yield(wheel);
 }
 
 static void *run_thread(void *arg)
