@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/capability.h>
 #include <linux/uaccess.h>
 
 #include "device.h"
+#include "params.h"
 
 #define FEATURES                                                               \
 	(KTWHEEL_FEATURE_EXACT | KTWHEEL_FEATURE_SLACK |                       \
@@ -32,6 +34,11 @@ static long ioctl_configure(struct ktwheel_device *dev,
 	if (config.set & KTWHEEL_SET_CAPACITY &&
 	    config.capacity > dev->table.limit)
 		return -E2BIG;
+	/* Interrupts are off for a pass, which is everybody's concern. */
+	if (config.set & KTWHEEL_SET_BUDGET &&
+	    config.budget > READ_ONCE(ktwheel_param_budget) &&
+	    config.budget <= KTWHEEL_BUDGET_MAX && !capable(CAP_SYS_NICE))
+		return -EPERM;
 
 	ktwheel_drive_lock(dev);
 	/* A promised drain is a time on the present clock. */

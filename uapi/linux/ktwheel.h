@@ -130,7 +130,8 @@ struct ktwheel_wait {
  * @clock_id: %CLOCK_MONOTONIC or %CLOCK_BOOTTIME
  * @tick_ns: 1 microsecond to 1 second; rounded down to a power of two
  * @capacity: ids run from 0 to @capacity - 1
- * @budget: timers handled in one pass with interrupts off, 16 to 4096
+ * @budget: timers handled in one pass with interrupts off, 16 to 4096. More
+ *	than the module's parameter of that name needs %CAP_SYS_NICE.
  * @reserved: zero
  */
 struct ktwheel_config {

@@ -63,7 +63,7 @@ enum ktw_backend {
  *	default the timer thread runs them itself
  * @spin_ns: precision waiting. ktw_wait() and the timer thread wake early, by a
  *	margin learnt from recent wake-ups and at most this long, then spin.
- * @budget: timers handled in one pass over the wheel, 16 to 4096
+ * @budget: timers handled in one pass over the wheel, as for ktw_set_budget()
  * @reserved0: zero
  * @reserved: zero
  */
@@ -242,7 +242,8 @@ int ktw_set_time(struct ktw *wheel, uint64_t now_ns);
  * @wheel: the wheel
  * @budget: 16 to 4096
  *
- * Return: 0 or -EINVAL.
+ * Return: 0, -EINVAL, or -EPERM on the kernel backend for more than the module's
+ * default without CAP_SYS_NICE.
  */
 int ktw_set_budget(struct ktw *wheel, unsigned int budget);
 
