@@ -8,12 +8,8 @@ ktwheel-y := $(addprefix kmod/, main.o params.o wheel.o heap.o engine.o api.o \
 	debugfs.o device.o drive.o ioctl.o map.o ops.o quota.o read.o ring.o \
 	table.o)
 
-# Defines HAVE_name if the kernel's header $(1) declares the function $(2).
-have = $(if $(shell grep -ls '[ *]$(2)$(open)' $(srctree)/include/linux/$(1)),\
-	-DHAVE_$(2))
-open := (
-
+include $(src)/kmod/compat.mk
 ccflags-y := -I$(src)/kmod -I$(src)/kmod/include -I$(src)/uapi \
 	-DKTWHEEL_VERSION='"$(KTWHEEL_VERSION)"' \
 	$(if $(KTWHEEL_SLOTS),-DKTWHEEL_SLOTS=$(KTWHEEL_SLOTS)) \
-	$(call have,hrtimer.h,hrtimer_setup) $(call have,mm.h,vm_flags_set)
+	$(KTWHEEL_HAVE)

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The frozen layout. This is built as a 64-bit and as a 32-bit program. */
+#include <stddef.h>
+
+#include "device.h"
+
+#define SIZE(type, size) EXPECT_EQ(size, sizeof(struct ktwheel_##type))
+#define AT(type, field, offset) \
+	EXPECT_EQ(offset, offsetof(struct ktwheel_##type, field))
+
+TEST(structures_have_their_sizes_and_offsets)
+{
+	SIZE(record, 40);
+	AT(record, cookie, 8);
+	AT(record, deadline_ns, 16);
+	AT(record, fired_ns, 24);
+	AT(record, count, 32);
+	SIZE(op, 40);
+	AT(op, opcode, 4);
+	AT(op, flags, 6);
+	AT(op, deadline_ns, 8);
+	AT(op, period_ns, 16);
+	AT(op, slack_ns, 24);
+	AT(op, cookie, 32);
+	SIZE(batch, 32);
+	AT(batch, results, 8);
+	AT(batch, count, 16);
+	AT(batch, done, 20);
+	SIZE(wait, 80);
+	AT(wait, records, 32);
+	AT(wait, max_records, 40);
+	AT(wait, until_ns, 48);
+	AT(wait, due_by_ns, 56);
+	AT(wait, now_ns, 64);
+	SIZE(config, 48);
+	AT(config, clock_id, 4);
+	AT(config, tick_ns, 8);
+	AT(config, capacity, 16);
+	AT(config, budget, 20);
+	SIZE(info, 128);
+	AT(info, clock_id, 24);
+	AT(info, max_user_bytes, 48);
+	SIZE(reserve, 16);
+	SIZE(query, 48);
+	AT(query, deadline_ns, 8);
+	AT(query, cookie, 24);
+	SIZE(stats, 384);
+	AT(stats, bytes, 72);
+	AT(stats, lateness, 128);
+	SIZE(ring, 20544);
+	AT(ring, drain_ns, 8);
+	AT(ring, ops, 64);
+}
+
+TEST(ioctls_have_their_numbers)
+{
+	EXPECT_EQ(0x8080ba00U, KTWHEEL_IOC_INFO);
+	EXPECT_EQ(0x4030ba01U, KTWHEEL_IOC_CONFIGURE);
+	EXPECT_EQ(0x4010ba02U, KTWHEEL_IOC_RESERVE);
+	EXPECT_EQ(0x4028ba03U, KTWHEEL_IOC_ARM);
+	EXPECT_EQ(0x4004ba04U, KTWHEEL_IOC_CANCEL);
+	EXPECT_EQ(0xc020ba05U, KTWHEEL_IOC_BATCH);
+	EXPECT_EQ(0xc050ba06U, KTWHEEL_IOC_WAIT);
+	EXPECT_EQ(0xc030ba07U, KTWHEEL_IOC_QUERY);
+	EXPECT_EQ(0x8008ba08U, KTWHEEL_IOC_NEXT);
+	EXPECT_EQ(0x0000ba09U, KTWHEEL_IOC_CANCEL_ALL);
+	EXPECT_EQ(0x4008ba0aU, KTWHEEL_IOC_DRAIN);
+	EXPECT_EQ(0x8180ba0bU, KTWHEEL_IOC_STATS);
+}
+
+TEST_F(wheel, pointers_and_64_bit_values_get_through)
+{
+	struct ktwheel_op op = { .id = 7, .cookie = 0x8899aabbccddeeff };
+	struct ktwheel_record record;
+	struct ktwheel_wait wait = {
+		.batch = { .ops = (uintptr_t)&op, .count = 1 },
+		.records = (uintptr_t)&record,
+		.max_records = 1,
+		.until_ns = KTWHEEL_NEVER,
+	};
+
+	op.deadline_ns = now_ns() + MS;
+	ASSERT_EQ(1, CALL(self->fd, WAIT, &wait));
+	EXPECT_EQ(7, record.id);
+	EXPECT_EQ(op.cookie, record.cookie);
+	EXPECT_EQ(op.deadline_ns, record.deadline_ns);
+}
+
+TEST_F(wheel, other_commands_and_sizes_are_unknown)
+{
+	char buffer[512] = { 0 };
+
+	EXPECT_EQ(-ENOTTY, result(ioctl(self->fd, _IO(0xba, 99))));
+	EXPECT_EQ(-ENOTTY,
+		  result(ioctl(self->fd, _IOW(0xba, 3, __u64), buffer)));
+	EXPECT_EQ(-EINVAL, result(write(self->fd, buffer, 40)));
+	EXPECT_EQ(-ESPIPE, result(lseek(self->fd, 0, SEEK_SET)));
+}
+
+/* The debug kernel fills its stack with a pattern, which would show here. */
+TEST_F(wheel, every_byte_of_output_is_defined)
+{
+	static const char zeros[sizeof(struct ktwheel_stats)];
+	struct ktwheel_record record;
+	struct ktwheel_query query;
+	struct ktwheel_stats stats;
+	struct ktwheel_info info;
+
+	memset(&info, 0xff, sizeof(info));
+	ASSERT_EQ(0, CALL(self->fd, INFO, &info));
+	EXPECT_EQ(0, memcmp(info.reserved, zeros, sizeof(info.reserved)));
+
+	memset(&stats, 0xff, sizeof(stats));
+	ASSERT_EQ(0, CALL(self->fd, STATS, &stats));
+	stats.bytes = 0;
+	EXPECT_EQ(0, memcmp(&stats, zeros, sizeof(stats)));
+
+	memset(&query, 0xff, sizeof(query));
+	memset(query.reserved, 0, sizeof(query.reserved));
+	query.id = 0;
+	ASSERT_EQ(0, CALL(self->fd, QUERY, &query));
+	EXPECT_EQ(0, memcmp(&query, zeros, sizeof(query)));
+
+	memset(&record, 0xff, sizeof(record));
+	ASSERT_EQ(0, arm_at(self->fd, 0, 0));
+	ASSERT_EQ(RECORD, read(self->fd, &record, RECORD));
+	EXPECT_EQ(0, record.reserved);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Fails the first allocation or user copy of a call, then the second, and so on
+ * until the call gets through. This needs a kernel with fault injection.
+ */
+#include "device.h"
+
+#define DEBUG "/sys/kernel/debug/"
+
+static int fail_nth_fd, nth;
+
+FIXTURE(faults)
+{
+	int fd;
+};
+
+FIXTURE_SETUP(faults)
+{
+	ASSERT_EQ(0, write_text(DEBUG "failslab/ignore-gfp-wait", "N"));
+	ASSERT_EQ(0, write_text(DEBUG "fail_page_alloc/ignore-gfp-wait", "N"));
+	ASSERT_EQ(0, write_text(DEBUG "fail_page_alloc/min-order", "0"));
+	ASSERT_EQ(0, write_text(DEBUG "failslab/verbose", "0"));
+	ASSERT_EQ(0, write_text(DEBUG "fail_page_alloc/verbose", "0"));
+	ASSERT_EQ(0, write_text(DEBUG "fail_usercopy/verbose", "0"));
+	fail_nth_fd = open("/proc/thread-self/fail-nth", O_RDWR);
+	ASSERT_GE(fail_nth_fd, 0);
+	/* A page fault must not be what fails. */
+	ASSERT_EQ(0, mlockall(MCL_CURRENT));
+	self->fd = open_wheel(0);
+	ASSERT_GE(self->fd, 0);
+	nth = 0;
+}
+
+FIXTURE_TEARDOWN(faults)
+{
+}
+
+static void inject(void)
+{
+	char text[16];
+
+	if (pwrite(fail_nth_fd, text, sprintf(text, "%d", ++nth), 0) < 0)
+		abort();
+}
+
+/* Ends the injection, and returns whether the call got as far as the fault. */
+static bool injected(void)
+{
+	char text[16] = "";
+	ssize_t length = pread(fail_nth_fd, text, sizeof(text) - 1, 0);
+
+	while (pwrite(fail_nth_fd, "0", 1, 0) < 0)
+		;
+	return length > 0 && !atoi(text);
+}
+
+TEST_F(faults, open_leaves_nothing_behind)
+{
+	struct ktwheel_info before = info_of(self->fd);
+	bool hit, failed = false;
+
+	/* A new user, so that the record of its quota is allocated too. */
+	ASSERT_EQ(0, setresuid(NOBODY, 0, 0));
+	do {
+		int fd;
+
+		inject();
+		fd = open_wheel(0);
+		hit = injected();
+		ASSERT_TRUE(fd >= 0 || fd == -ENOMEM || fd == -EFAULT);
+		failed |= fd == -ENOMEM;
+		if (fd < 0)
+			continue;
+		ASSERT_EQ(1, info_of(fd).user_wheels);
+		ASSERT_EQ(before.user_bytes, info_of(fd).user_bytes);
+		close(fd);
+	} while (hit);
+	EXPECT_TRUE(failed);
+}
+
+TEST_F(faults, reserve_is_all_or_nothing)
+{
+	uint64_t bytes = stats_of(self->fd).bytes;
+	int err;
+
+	do {
+		ASSERT_EQ(bytes, stats_of(self->fd).bytes);
+		inject();
+		err = RESERVE(self->fd, .first_id = 32700, .count = 200,
+			      .flags = KTWHEEL_RESERVE_WORDS);
+		ASSERT_TRUE(injected() || !err);
+	} while (err == -ENOMEM || err == -EFAULT);
+	EXPECT_EQ(0, err);
+	EXPECT_GT(nth, 20);
+}
+
+TEST_F(faults, reserved_timer_is_armed_with_no_allocation)
+{
+	ASSERT_EQ(0, RESERVE(self->fd, .count = 1));
+	/* The first is the copy of the argument. */
+	nth = 1;
+	inject();
+	ASSERT_EQ(0, arm_in(self->fd, 0, MS));
+	EXPECT_FALSE(injected());
+}
+
+TEST_F(faults, batch_says_how_far_it_got)
+{
+	struct ktwheel_op ops[40] = { 0 };
+	char results[40];
+	bool hit;
+	int i;
+
+	do {
+		struct ktwheel_batch batch = { (uintptr_t)ops,
+					       (uintptr_t)results, 40 };
+		int fd = open_wheel(0), err;
+
+		for (i = 0; i < 40; i++)
+			ops[i].id = i * 16;
+		inject();
+		err = CALL(fd, BATCH, &batch);
+		hit = injected();
+		ASSERT_TRUE(!err || err == -ENOMEM || err == -EFAULT);
+		ASSERT_TRUE(err || batch.done == 40);
+		ASSERT_EQ(batch.done, stats_of(fd).live);
+		close(fd);
+	} while (hit);
+	EXPECT_GT(nth, 15);
+}
+
+TEST_F(faults, read_loses_no_record)
+{
+	static struct ktwheel_record records[100];
+	bool hit;
+	int i;
+
+	do {
+		long got;
+
+		ASSERT_EQ(0, arm_many(self->fd, 0, 100,
+				      (struct ktwheel_op){ 0 }, 0));
+		inject();
+		got = nth % 2 ? result(read(self->fd, records, 100 * RECORD)) :
+				wait_for(self->fd, records, 100, 0) * RECORD;
+		hit = injected();
+		got = got < 0 ? 0 : got / RECORD;
+		for (i = 0; i < 100; i++)
+			ASSERT_EQ(i, i < got ? records[i].id :
+					       read_one(self->fd).id);
+	} while (hit);
+	EXPECT_GT(nth, 4);
+}
+
+TEST_F(faults, mapping_the_ring_is_all_or_nothing)
+{
+	uint64_t bytes = stats_of(self->fd).bytes;
+	bool hit;
+
+	do {
+		int fd = open_wheel(0), drained;
+		void *ring;
+
+		inject();
+		ring = map_shared(fd, PAGE, KTWHEEL_MAP_RING);
+		hit = injected();
+		drained = CALL(fd, DRAIN, &(uint64_t){ 0 });
+		ASSERT_TRUE(!ring || !drained);
+		ASSERT_EQ(drained == -ENXIO, stats_of(fd).bytes == bytes);
+		if (ring)
+			munmap(ring, PAGE);
+		close(fd);
+	} while (hit);
+	EXPECT_GT(nth, 3);
+}
+
+TEST_F(faults, failed_copy_of_an_argument_changes_nothing)
+{
+	static const unsigned long commands[] = {
+		KTWHEEL_IOC_INFO,  KTWHEEL_IOC_CONFIGURE, KTWHEEL_IOC_ARM,
+		KTWHEEL_IOC_QUERY, KTWHEEL_IOC_DRAIN,	  KTWHEEL_IOC_STATS,
+	};
+	unsigned int i;
+
+	ASSERT_EQ(0, arm_in(self->fd, 0, HOUR));
+	for (i = 0; i < ARRAY_SIZE(commands); i++) {
+		uint64_t zeros[64] = { 0 };
+
+		nth = 0;
+		inject();
+		EXPECT_EQ(-EFAULT, result(ioctl(self->fd, commands[i], zeros)));
+		EXPECT_TRUE(injected());
+	}
+	nth = 1;
+	inject();
+	EXPECT_EQ(-EFAULT, state_of(self->fd, 0));
+	EXPECT_TRUE(injected());
+	EXPECT_EQ(KTWHEEL_TIMER_ARMED, state_of(self->fd, 0));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Tests that upset the whole machine: they unload the module, take a CPU away
+ * and set the date. They refuse to run outside a guest of selftests/vm/run.
+ */
+#include <sys/syscall.h>
+
+#include "device.h"
+
+#define CPU1 "/sys/devices/system/cpu/cpu1/online"
+
+TEST(module_survives_200_reloads)
+{
+	int module = open("/modules/ktwheel.ko", O_RDONLY), i;
+
+	ASSERT_GE(module, 0);
+	for (i = 0; i < 200; i++) {
+		int fd = open_wheel(0);
+
+		/* Leave an hrtimer about to fire. */
+		ASSERT_EQ(0, arm_in(fd, i, i * 10 * US));
+		close(fd);
+		ASSERT_EQ(0, result(syscall(SYS_delete_module, "ktwheel", 0)));
+		ASSERT_EQ(-ENOENT, open_wheel(0));
+		ASSERT_EQ(0, result(syscall(SYS_finit_module, module, "", 0)));
+	}
+}
+
+TEST_F(wheel, timers_fire_after_their_cpu_goes_away)
+{
+	struct ktwheel_op model = { .flags = KTWHEEL_ARM_RELATIVE };
+	int round, i;
+
+	for (round = 0; round < 3; round++) {
+		ASSERT_EQ(0, pin_to_cpu(1));
+		model.deadline_ns = round * 200 * MS;
+		ASSERT_EQ(0, arm_many(self->fd, 0, 500, model, MS));
+		ASSERT_EQ(0, write_text(CPU1, "0"));
+		while (stats_of(self->fd).ready < 500)
+			sleep_ns(20 * MS);
+		ASSERT_EQ(0, write_text(CPU1, "1"));
+		for (i = 0; i < 500; i++) {
+			struct ktwheel_record record = read_one(self->fd);
+
+			ASSERT_EQ(i, record.id);
+			ASSERT_GE(record.fired_ns, record.deadline_ns);
+		}
+	}
+}
+
+static int step_wall_clock(time_t seconds)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_REALTIME, &time);
+	time.tv_sec += seconds;
+	return result(clock_settime(CLOCK_REALTIME, &time));
+}
+
+TEST_F(wheel, steps_of_the_wall_clock_move_no_timer)
+{
+	uint64_t deadline = now_ns() + 50 * MS;
+
+	ASSERT_EQ(0, arm_in(self->fd, 0, HOUR));
+	ASSERT_EQ(0, step_wall_clock(86400));
+	EXPECT_FALSE(readable(self->fd, 5));
+	ASSERT_EQ(0, arm_at(self->fd, 1, deadline));
+	ASSERT_EQ(0, step_wall_clock(-86400));
+	EXPECT_EQ(1, read_one(self->fd).id);
+	EXPECT_GE(now_ns(), deadline);
+}
+
+int main(int argc, char **argv)
+{
+	if (!getenv("KTWHEEL_GUEST"))
+		ksft_exit_fail_msg("run this with selftests/vm/run\n");
+	return test_harness_run(argc, argv);
+}

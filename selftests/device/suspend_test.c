@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Suspend to RAM. This refuses to run outside a guest of selftests/vm/run. */
+#include "device.h"
+
+static void *wait_for_record(void *fd)
+{
+	struct ktwheel_record record;
+
+	return (void *)(long)wait_for((long)fd, &record, 1, KTWHEEL_NEVER);
+}
+
+static int open_on(clockid_t clock, uint64_t delay)
+{
+	int fd = open_wheel(0);
+
+	if (CONFIGURE(fd, .set = KTWHEEL_SET_CLOCK, .clock_id = clock) ||
+	    arm_in(fd, 0, delay))
+		return -1;
+	return fd;
+}
+
+TEST(boottime_counts_a_suspend_and_monotonic_does_not)
+{
+	uint64_t deadline = now_ns() + 5 * SECOND;
+	int polled = open_on(CLOCK_BOOTTIME, 5 * SECOND);
+	long awaited = open_on(CLOCK_BOOTTIME, 5 * SECOND);
+	int monotonic = open_on(CLOCK_MONOTONIC, 5 * SECOND);
+	uint64_t asleep = clock_ns(CLOCK_BOOTTIME) - now_ns();
+	pthread_t waiter;
+	void *count;
+
+	ASSERT_TRUE(polled >= 0 && awaited >= 0 && monotonic >= 0);
+	ASSERT_EQ(0, pthread_create(&waiter, NULL, wait_for_record,
+				    (void *)awaited));
+	sleep_ns(200 * MS);
+	ASSERT_EQ(0, write_text("/sys/class/rtc/rtc0/wakealarm", "+8"));
+	ASSERT_EQ(0, write_text("/sys/power/state", "mem"));
+	ASSERT_GT(clock_ns(CLOCK_BOOTTIME) - now_ns() - asleep, 2 * SECOND);
+
+	/* Both fire without the monotonic clock having to get there. */
+	while (!stats_of(polled).ready)
+		sleep_ns(MS);
+	pthread_join(waiter, &count);
+	EXPECT_EQ(1, (long)count);
+	EXPECT_LT(now_ns(), deadline);
+	EXPECT_TRUE(nothing_due(monotonic));
+
+	EXPECT_EQ(0, read_one(monotonic).id);
+	EXPECT_GE(now_ns(), deadline);
+}
+
+int main(int argc, char **argv)
+{
+	if (!getenv("KTWHEEL_GUEST"))
+		ksft_exit_fail_msg("run this with selftests/vm/run\n");
+	return test_harness_run(argc, argv);
+}

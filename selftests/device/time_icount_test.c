@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * When things happen. This needs "selftests/vm/run --icount", where time is a
+ * count of instructions and so does not depend on the host.
+ */
+#include <semaphore.h>
+
+#include "device.h"
+
+/* An allowance for the kernel's wake-up, well under a tick and a cascade. */
+#define LATENCY (50 * US)
+#define TICK 65536
+#define EXACT KTWHEEL_ARM_EXACT
+
+FIXTURE(timed)
+{
+	int fd;
+};
+
+/* A blocked reader drives the wheel itself; for a poller the hrtimer does. */
+FIXTURE_VARIANT(timed)
+{
+	bool polls;
+};
+
+FIXTURE_VARIANT_ADD(timed, read){ false };
+FIXTURE_VARIANT_ADD(timed, poll){ true };
+
+FIXTURE_SETUP(timed)
+{
+	ASSERT_NE(NULL, strstr(read_text("/proc/cmdline"), "ktwheel_icount"));
+	ASSERT_EQ(0, set_fifo(80));
+	ASSERT_EQ(0, mlockall(MCL_CURRENT));
+	self->fd = open_wheel(0);
+	ASSERT_GE(self->fd, 0);
+}
+
+FIXTURE_TEARDOWN(timed)
+{
+}
+
+/* Takes the next record, which must arrive from 0 to @bound after its deadline. */
+static struct ktwheel_record take(CHECKS, int fd, bool polls, uint64_t bound)
+{
+	struct ktwheel_record record;
+
+	if (polls)
+		readable(fd, -1);
+	record = read_one(fd);
+	ASSERT_GE(record.fired_ns, record.deadline_ns);
+	ASSERT_LE(now_ns() - record.deadline_ns, bound + LATENCY);
+	return record;
+}
+
+#define TAKE(bound) take(_metadata, self->fd, variant->polls, bound)
+
+static void check_boundaries(CHECKS, bool polls)
+{
+	int fd = open_wheel(0), level, i;
+
+	ASSERT_EQ(0, CONFIGURE(fd, .set = KTWHEEL_SET_TICK, .tick_ns = 1024));
+	ASSERT_EQ(0, RESERVE(fd, .count = 4));
+	for (level = 0; level < 4; level++) {
+		uint64_t span = 128ULL << 6 * level;
+		uint64_t ticks[] = { span - 1, span, span + 1, 2 * span };
+
+		for (i = 0; i < 4; i++)
+			ASSERT_EQ(0, arm_in(fd, i, ticks[i] * 1024));
+		for (i = 0; i < 4; i++)
+			ASSERT_EQ(i, take(_metadata, fd, polls, 1024).id);
+	}
+}
+
+TEST_F(timed, level_boundaries_fire_within_a_tick)
+{
+	char offsets[60];
+	pid_t child;
+
+	check_boundaries(_metadata, variant->polls);
+
+	/* Again, across 2^32 ticks. */
+	ASSERT_EQ(0, unshare(CLONE_NEWTIME));
+	sprintf(offsets, "monotonic %lld 0",
+		((1024LL << 32) - (long long)now_ns()) / 1000000000 - 20);
+	ASSERT_EQ(0, write_text("/proc/self/timens_offsets", offsets));
+	child = fork();
+	if (!child) {
+		mlockall(MCL_CURRENT);
+		check_boundaries(_metadata, variant->polls);
+		_exit(now_ns() < 1024ULL << 32);
+	}
+	EXPECT_EQ(0, reap(child));
+}
+
+TEST_F(timed, postponed_head_fires_only_at_its_new_time)
+{
+	uint64_t start = now_ns();
+
+	ASSERT_EQ(0, arm_at(self->fd, 0, start + 10 * MS));
+	ASSERT_EQ(1, arm_at(self->fd, 0, start + 50 * MS));
+	EXPECT_EQ(start + 50 * MS, TAKE(TICK).deadline_ns);
+}
+
+TEST_F(timed, missed_periods_keep_their_phase)
+{
+	uint64_t start = now_ns();
+	struct ktwheel_record record;
+
+	ASSERT_EQ(0, ARM(self->fd, .deadline_ns = start + 10 * MS,
+			 .period_ns = 10 * MS));
+	sleep_ns(105 * MS);
+	record = TAKE(6 * MS);
+	EXPECT_EQ(10, record.count);
+	EXPECT_EQ(start + 100 * MS, record.deadline_ns);
+	record = TAKE(TICK);
+	EXPECT_EQ(1, record.count);
+	EXPECT_EQ(start + 110 * MS, record.deadline_ns);
+}
+
+TEST_F(timed, exact_timer_ignores_the_tick)
+{
+	int i;
+
+	ASSERT_EQ(0, CONFIGURE(self->fd, .set = KTWHEEL_SET_TICK,
+			       .tick_ns = 10 * MS));
+	ASSERT_EQ(0, ARM(self->fd, .flags = EXACT, .period_ns = 1234567,
+			 .deadline_ns = now_ns() + 3 * SECOND));
+	for (i = 0; i < 100; i++)
+		ASSERT_EQ(1, TAKE(0).count);
+}
+
+TEST_F(timed, slack_merges_wake_ups)
+{
+	struct ktwheel_op model = { .slack_ns = 50 * MS, .flags = EXACT };
+	uint64_t last = 0;
+	int i, wakeups = 0;
+
+	model.deadline_ns = now_ns() + 10 * MS;
+	ASSERT_EQ(0, arm_many(self->fd, 0, 100, model, MS));
+	for (i = 0; i < 100; i++) {
+		uint64_t fired = TAKE(50 * MS).fired_ns;
+
+		wakeups += fired != last;
+		last = fired;
+	}
+	EXPECT_LE(wakeups, 4);
+}
+
+TEST_F(timed, probe_is_on_time_while_a_million_timers_cascade)
+{
+	struct ktwheel_op model = { .deadline_ns = now_ns() + 10 * SECOND };
+	uint64_t end = model.deadline_ns & -(1ULL << 28);
+
+	ASSERT_EQ(0, arm_many(self->fd, 1, 1000000, model, 0));
+	ASSERT_EQ(0, ARM(self->fd, .flags = EXACT, .period_ns = MS,
+			 .deadline_ns = end - 300 * MS));
+	while (stats_of(self->fd).moves < 1000000)
+		ASSERT_EQ(0, TAKE(0).id);
+}
+
+static sem_t answered;
+static int sleeper_fd;
+
+static void *arm_earlier(void *count)
+{
+	long i;
+
+	for (i = 0; i < (long)count; i++) {
+		arm_in(sleeper_fd, 1, MS);
+		sem_wait(&answered);
+	}
+	return NULL;
+}
+
+TEST_F(timed, sleeping_reader_wakes_for_an_earlier_arm)
+{
+	pthread_t thread;
+	int i;
+
+	sleeper_fd = self->fd;
+	sem_init(&answered, 0, 0);
+	ASSERT_EQ(0, arm_in(self->fd, 0, 10 * SECOND));
+	/* It has the same priority, so it runs when this thread is asleep. */
+	ASSERT_EQ(0, pthread_create(&thread, NULL, arm_earlier, (void *)10000));
+	for (i = 0; i < 10000; i++) {
+		ASSERT_EQ(1, TAKE(TICK).id);
+		ASSERT_EQ(1, arm_in(self->fd, 0, 10 * SECOND));
+		sem_post(&answered);
+	}
+}
+
+TEST_F(timed, mapped_words_postpone_and_cancel_with_no_wake_up)
+{
+	struct ktwheel_op model = { .flags = KTWHEEL_ARM_MAPPED };
+	uint64_t start = now_ns(), *words;
+
+	model.deadline_ns = start + 20 * MS;
+	ASSERT_EQ(0, arm_many(self->fd, 0, 3, model, 0));
+	words = map_shared(self->fd, PAGE, KTWHEEL_MAP_WORDS);
+	words[0] = KTWHEEL_WORD_CANCELLED;
+	words[1] = KTWHEEL_NEVER;
+	words[2] = start + 500 * MS;
+	EXPECT_EQ(start + 500 * MS, TAKE(TICK).deadline_ns);
+	EXPECT_EQ(KTWHEEL_WORD_DROPPED, words[0]);
+	EXPECT_EQ(KTWHEEL_TIMER_IDLE, state_of(self->fd, 0));
+	EXPECT_EQ(KTWHEEL_TIMER_ARMED, state_of(self->fd, 1));
+}
+
+TEST_F(timed, promised_drain_comes_with_no_call)
+{
+	struct ktwheel_ring *ring = map_shared(self->fd, sizeof(*ring), 0);
+	uint64_t again = now_ns() + 10 * MS;
+	uint32_t id;
+
+	ASSERT_EQ(0, RESERVE(self->fd, .count = KTWHEEL_RING_ENTRIES));
+	ASSERT_EQ(0, CALL(self->fd, DRAIN, &again));
+	ASSERT_EQ(again, ring->drain_ns);
+	/* The last in the queue is due first, before the drain can end. */
+	for (id = 0; id < KTWHEEL_RING_ENTRIES; id++)
+		ring->ops[ring->tail++] = (struct ktwheel_op){
+			.id = id,
+			.flags = EXACT,
+			.deadline_ns = again + KTWHEEL_RING_ENTRIES - id,
+		};
+	sleep_ns(50 * MS);
+	EXPECT_EQ(KTWHEEL_NEVER, ring->drain_ns);
+	EXPECT_EQ(KTWHEEL_RING_ENTRIES, stats_of(self->fd).ready);
+	while (id--)
+		ASSERT_EQ(id, TAKE(50 * MS).id);
+}
+
+TEST_F(wheel, idle_wheel_takes_no_interrupts)
+{
+	ASSERT_EQ(0, arm_in(self->fd, 0, 10 * MS));
+	ASSERT_EQ(1, cancel(self->fd, 0));
+	sleep_ns(SECOND);
+	EXPECT_EQ(0, stats_of(self->fd).interrupts);
+	ASSERT_EQ(0, arm_in(self->fd, 0, 20 * SECOND));
+	sleep_ns(21 * SECOND);
+	EXPECT_EQ(1, stats_of(self->fd).interrupts);
+}
+
+static void *hog(void *until)
+{
+	set_fifo(50);
+	while (now_ns() < *(uint64_t *)until)
+		;
+	return NULL;
+}
+
+/* On PREEMPT_RT the hog starves the hrtimer's softirq. */
+TEST_F(wheel, real_time_reader_is_not_held_up_by_a_lower_priority)
+{
+	uint64_t until = now_ns() + 100 * MS;
+	pthread_t thread;
+	int i;
+
+	ASSERT_EQ(0, set_fifo(80));
+	ASSERT_EQ(0, mlockall(MCL_CURRENT));
+	ASSERT_EQ(0, pthread_create(&thread, NULL, hog, &until));
+	ASSERT_EQ(0, ARM(self->fd, .flags = EXACT, .period_ns = MS,
+			 .deadline_ns = now_ns() + MS));
+	for (i = 0; i < 50; i++)
+		take(_metadata, self->fd, false, 0);
+}
+
+TEST_HARNESS_MAIN

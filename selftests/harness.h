@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+#ifndef SELFTESTS_HARNESS_H
+#define SELFTESTS_HARNESS_H
+
+#include "kselftest_harness.h"
+#include "util.h"
+
+/* Only there to end a hang: an emulated KASAN kernel is very slow. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT 300
+
+/* For helpers that use the harness's assertions. */
+#define CHECKS struct __test_metadata *_metadata
+
+#endif /* SELFTESTS_HARNESS_H */

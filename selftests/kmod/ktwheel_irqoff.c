@@ -1,0 +1,47 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Measures how long interrupts stay off: a hard hrtimer asks for one every few
+ * microseconds and notes how late the latest came. Writing "worst_ns" resets it.
+ */
+#include <linux/hrtimer.h>
+#include <linux/module.h>
+
+#include "compat.h"
+
+#define PAUSE_NS 3001
+
+static unsigned long worst_ns;
+module_param(worst_ns, ulong, 0644);
+
+static struct hrtimer probe;
+static unsigned long last_jiffies;
+
+static enum hrtimer_restart sample(struct hrtimer *timer)
+{
+	ktime_t now = ktime_get();
+	unsigned long late = now - hrtimer_get_expires(timer);
+
+	/* A sample that had to wait for the scheduler's tick measures that. */
+	if (jiffies == last_jiffies && late > READ_ONCE(worst_ns))
+		WRITE_ONCE(worst_ns, late);
+	last_jiffies = jiffies;
+	hrtimer_set_expires(timer, now + PAUSE_NS);
+	return HRTIMER_RESTART;
+}
+
+static int __init irqoff_init(void)
+{
+	hrtimer_setup(&probe, sample, CLOCK_MONOTONIC, HRTIMER_MODE_REL_HARD);
+	hrtimer_start(&probe, PAUSE_NS, HRTIMER_MODE_REL_HARD);
+	return 0;
+}
+module_init(irqoff_init);
+
+static void __exit irqoff_exit(void)
+{
+	hrtimer_cancel(&probe);
+}
+module_exit(irqoff_exit);
+
+MODULE_DESCRIPTION("Probe for long stretches with interrupts off");
+MODULE_LICENSE("GPL");

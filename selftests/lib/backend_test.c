@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Choosing a backend. This needs root and the module. */
+#include <sys/mount.h>
+
+#include "lib.h"
+
+static struct ktw_info open_auto(CHECKS)
+{
+	struct ktw_info info;
+	struct ktw *wheel;
+
+	ASSERT_EQ(0, ktw_open(&wheel, NULL));
+	info = wheel_info(wheel);
+	ktw_close(wheel);
+	return info;
+}
+
+static void check_fallback(CHECKS, int error)
+{
+	struct ktw *wheel;
+
+	EXPECT_EQ(KTW_BACKEND_TIMERFD, open_auto(_metadata).backend);
+	EXPECT_EQ(error, open_auto(_metadata).fallback_errno);
+	EXPECT_EQ(-error, OPEN(&wheel, KTW_BACKEND_KERNEL));
+	setenv("KTW_BACKEND", "kernel", 1);
+	EXPECT_EQ(-error, ktw_open(&wheel, NULL));
+}
+
+static void hide_devices(CHECKS)
+{
+	ASSERT_EQ(0, unshare(CLONE_NEWNS));
+	ASSERT_EQ(0, mount(NULL, "/dev", NULL, MS_PRIVATE, NULL));
+	ASSERT_EQ(0, mount("none", "/dev", "tmpfs", 0, "mode=700"));
+}
+
+TEST(auto_prefers_the_kernel)
+{
+	EXPECT_EQ(KTW_BACKEND_KERNEL, open_auto(_metadata).backend);
+	EXPECT_EQ(0, open_auto(_metadata).fallback_errno);
+}
+
+TEST(auto_falls_back_when_the_device_is_absent)
+{
+	hide_devices(_metadata);
+	check_fallback(_metadata, ENOENT);
+}
+
+TEST(auto_falls_back_when_the_device_is_denied)
+{
+	ASSERT_EQ(0, setresgid(NOBODY, NOBODY, NOBODY));
+	ASSERT_EQ(0, setresuid(NOBODY, NOBODY, NOBODY));
+	check_fallback(_metadata, EACCES);
+}
+
+TEST(environment_chooses_only_for_auto)
+{
+	struct ktw *wheel;
+
+	setenv("KTW_BACKEND", "TimerFD", 1);
+	EXPECT_EQ(KTW_BACKEND_TIMERFD, open_auto(_metadata).backend);
+	setenv("KTW_BACKEND", "manual", 1);
+	EXPECT_EQ(-EINVAL, ktw_open(&wheel, NULL));
+	EXPECT_EQ(0, OPEN(&wheel, KTW_BACKEND_KERNEL));
+}
+
+TEST(more_timers_than_the_module_allows_is_an_error)
+{
+	struct ktw *wheel;
+
+	EXPECT_EQ(-E2BIG, OPEN(&wheel, .max_timers = 1 << 27));
+}
+
+TEST(timers_beyond_the_first_mapping_work)
+{
+	struct probe *probes = calloc(70000, sizeof(*probes));
+	struct ktw *wheel;
+	int i;
+
+	ASSERT_EQ(0, OPEN(&wheel, KTW_BACKEND_KERNEL));
+	for (i = 0; i < 70000; i++)
+		ASSERT_EQ(0, probe_init(&probes[i], wheel, 0));
+	ASSERT_EQ(0, ktw_arm_in(&probes[69999].timer, MS));
+	ASSERT_EQ(0, ktw_arm_in(&probes[69999].timer, 20 * MS));
+	ASSERT_EQ(1, ktw_wait(wheel, KTW_NEVER));
+	EXPECT_EQ(1, probes[69999].runs);
+}
+
+TEST_HARNESS_MAIN

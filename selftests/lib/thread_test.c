@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The timer thread and its workers. */
+#include <semaphore.h>
+#include <stdatomic.h>
+
+#include "lib.h"
+
+struct task {
+	struct ktw_timer timer;
+	struct ktw *wheel;
+	void (*action)(struct task *task);
+	sem_t started, go;
+	atomic_uint inside, runs;
+	atomic_ullong periods;
+};
+
+static void task_fired(struct ktw_timer *timer, const struct ktw_expiry *expiry,
+		       void *data)
+{
+	struct task *task = data;
+
+	if (task->inside++ || ktw_now(task->wheel) < expiry->deadline_ns)
+		abort();
+	task->periods += expiry->count;
+	sem_post(&task->started);
+	if (task->action)
+		task->action(task);
+	task->runs++;
+	task->inside--;
+}
+
+static int task_init(struct task *task, struct ktw *wheel,
+		     void (*action)(struct task *))
+{
+	*task = (struct task){ .wheel = wheel, .action = action };
+	sem_init(&task->started, 0, 0);
+	sem_init(&task->go, 0, 0);
+	return ktw_timer_init(&task->timer, wheel, 0, task_fired, task);
+}
+
+static struct task a, b;
+
+FIXTURE(pool)
+{
+	struct ktw *wheel;
+};
+
+ON_EVERY_BACKEND(pool);
+
+FIXTURE_SETUP(pool)
+{
+	ASSERT_EQ(0, OPEN(&self->wheel, variant->backend, .flags = KTW_THREAD,
+			  .workers = 3));
+}
+
+FIXTURE_TEARDOWN(pool)
+{
+	ktw_close(self->wheel);
+}
+
+static void block(struct task *task)
+{
+	sem_wait(&task->go);
+}
+
+TEST_F(pool, timer_thread_runs_callbacks_itself_by_default)
+{
+	struct ktw *wheel;
+	int i;
+
+	ASSERT_EQ(0, OPEN(&wheel, variant->backend, .flags = KTW_THREAD,
+			  .max_timers = 2, .spin_ns = 20 * US));
+	ASSERT_EQ(0, task_init(&a, wheel, NULL));
+	ASSERT_EQ(0, task_init(&b, wheel, NULL));
+	EXPECT_EQ(-EBUSY, ktw_dispatch(wheel, 0));
+	EXPECT_EQ(-EBUSY, ktw_fd(wheel));
+	/* It is asleep for this one, and must wake for each earlier one. */
+	ASSERT_EQ(0, ktw_arm_in(&b.timer, HOUR));
+	for (i = 0; i < 1000; i++) {
+		ASSERT_EQ(0, ktw_arm_in(&a.timer, 100 * US));
+		ktw_set_time(wheel, ktw_now(wheel) + MS);
+		sem_wait(&a.started);
+	}
+	ktw_close(wheel);
+	EXPECT_EQ(1000, a.runs);
+}
+
+TEST_F(pool, slow_callback_delays_no_other_timer)
+{
+	ASSERT_EQ(0, task_init(&a, self->wheel, block));
+	ASSERT_EQ(0, task_init(&b, self->wheel, NULL));
+	ASSERT_EQ(0, ktw_arm_at(&a.timer, 0));
+	sem_wait(&a.started);
+	ASSERT_EQ(0, ktw_arm_at(&b.timer, 0));
+	sem_wait(&b.started);
+	EXPECT_EQ(0, a.runs);
+	sem_post(&a.go);
+}
+
+TEST_F(pool, periods_missed_during_a_callback_come_as_one_later)
+{
+	ASSERT_EQ(0, task_init(&a, self->wheel, block));
+	ASSERT_EQ(0, ktw_arm_every(&a.timer, ktw_now(self->wheel), MS));
+	sem_wait(&a.started);
+	while (wheel_stats(self->wheel).expiries < 10)
+		elapse(self->wheel, MS);
+	sem_post(&a.go);
+	sem_wait(&a.started);
+	EXPECT_GE(a.periods, 8);
+	EXPECT_TRUE(ktw_cancel(&a.timer));
+	sem_post(&a.go);
+	EXPECT_FALSE(ktw_cancel_sync(&a.timer));
+	EXPECT_EQ(2, a.runs);
+}
+
+TEST_F(pool, expired_timer_that_has_not_started_can_be_cancelled)
+{
+	ASSERT_EQ(0, task_init(&a, self->wheel, block));
+	ASSERT_EQ(0, ktw_arm_at(&a.timer, 0));
+	sem_wait(&a.started);
+	ASSERT_EQ(0, ktw_arm_at(&a.timer, 0));
+	while (wheel_stats(self->wheel).live)
+		sleep_ns(MS);
+	EXPECT_TRUE(ktw_pending(&a.timer));
+	EXPECT_TRUE(ktw_cancel(&a.timer));
+	sem_post(&a.go);
+	sleep_ns(20 * MS);
+	ktw_cancel_sync(&a.timer);
+	EXPECT_EQ(1, a.runs);
+}
+
+static void dawdle_and_rearm(struct task *task)
+{
+	sleep_ns(5 * MS);
+	ktw_arm_at(&task->timer, 0);
+}
+
+TEST_F(pool, waiting_cancel_outlasts_a_callback_that_rearms)
+{
+	int i;
+
+	ASSERT_EQ(0, task_init(&a, self->wheel, dawdle_and_rearm));
+	for (i = 0; i < 10; i++) {
+		ASSERT_EQ(0, ktw_arm_at(&a.timer, 0));
+		sem_wait(&a.started);
+		ASSERT_TRUE(ktw_cancel_sync(&a.timer));
+		ASSERT_EQ(0, a.inside);
+		ASSERT_FALSE(ktw_pending(&a.timer));
+		while (!sem_trywait(&a.started))
+			;
+	}
+}
+
+static void cancel_and_free(struct ktw_timer *timer,
+			    const struct ktw_expiry *expiry, void *done)
+{
+	if (!ktw_cancel_sync(timer))
+		abort();
+	ktw_timer_destroy(timer);
+	free(timer);
+	sem_post(done);
+}
+
+TEST_F(pool, callback_may_wait_for_and_free_its_own_timer)
+{
+	static sem_t done;
+	int i;
+
+	sem_init(&done, 0, 0);
+	for (i = 0; i < 200; i++) {
+		struct ktw_timer *timer = malloc(sizeof(*timer));
+
+		ASSERT_EQ(0, ktw_timer_init(timer, self->wheel, 0,
+					    cancel_and_free, &done));
+		ASSERT_EQ(0, ktw_arm_every(timer, 0, US));
+	}
+	while (i--)
+		sem_wait(&done);
+	EXPECT_EQ(0, wheel_info(self->wheel).timers);
+}
+
+static void close_wheel(struct task *task)
+{
+	ktw_close(task->wheel);
+}
+
+static int count_threads(void)
+{
+	return atoi(strstr(read_text("/proc/self/status"), "Threads:") + 8);
+}
+
+TEST_F(pool, callback_may_close_the_wheel)
+{
+	int threads = count_threads();
+
+	ASSERT_EQ(0, task_init(&a, self->wheel, close_wheel));
+	ASSERT_EQ(0, ktw_arm_at(&a.timer, 0));
+	self->wheel = NULL;
+	while (count_threads() > threads - 4)
+		sleep_ns(MS);
+	EXPECT_EQ(1, a.runs);
+}
+
+TEST_F(pool, signals_go_to_the_programs_own_threads)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGUSR1);
+	ASSERT_EQ(0, pthread_sigmask(SIG_BLOCK, &set, NULL));
+	ASSERT_EQ(0, kill(getpid(), SIGUSR1));
+	sleep_ns(5 * MS);
+	EXPECT_EQ(SIGUSR1, sigwaitinfo(&set, NULL));
+}
+
+#define THREADS 4
+#define TASKS 16
+
+static struct task tasks[THREADS][TASKS];
+
+/* Each thread keeps a ledger of its own timers, and pesters the others'. */
+static void *churn(void *arg)
+{
+	struct task *own = arg, *task;
+	uint64_t seed = (own - tasks[0]) / TASKS;
+	unsigned int owed[TASKS] = { 0 }, i;
+
+	for (i = 0; i < 3000; i++) {
+		unsigned int n = random_below(&seed, TASKS);
+
+		task = &own[n];
+		owed[n] -= i % 4 ? ktw_cancel(&task->timer) :
+				   ktw_cancel_sync(&task->timer);
+		ktw_arm_in(&task->timer, random_below(&seed, 200 * US));
+		owed[n]++;
+		ktw_pending(&tasks[i % THREADS][n].timer);
+		ktw_set_time(task->wheel, ktw_now(task->wheel) + 10 * US);
+		if (i % 64 == 0)
+			sleep_ns(100 * US);
+	}
+	for (i = 0; i < TASKS; i++) {
+		owed[i] -= ktw_cancel_sync(&own[i].timer);
+		if (own[i].runs != owed[i])
+			return own;
+	}
+	return NULL;
+}
+
+TEST_F(pool, armings_from_many_threads_each_end_once)
+{
+	pthread_t threads[THREADS];
+	void *failed;
+	int i;
+
+	for (i = 0; i < THREADS * TASKS; i++)
+		ASSERT_EQ(0, task_init(&tasks[i / TASKS][i % TASKS],
+				       self->wheel, NULL));
+	for (i = 0; i < THREADS; i++)
+		ASSERT_EQ(0,
+			  pthread_create(&threads[i], NULL, churn, tasks[i]));
+	for (i = 0; i < THREADS; i++) {
+		pthread_join(threads[i], &failed);
+		EXPECT_EQ(NULL, failed);
+	}
+	EXPECT_GT(wheel_stats(self->wheel).expiries, 100);
+}
+
+static void count_resend(struct ktw_retry *retry, enum ktw_retry_event event,
+			 const struct ktw_expiry *expiry, void *data)
+{
+	++*(atomic_uint *)data;
+}
+
+TEST_F(pool, acknowledgement_from_another_thread_stops_a_retry)
+{
+	static const struct ktw_retry_policy policy = { US, .factor = 1 };
+	static atomic_uint resends;
+	static struct ktw_retry retry;
+	unsigned int before;
+	int i;
+
+	ASSERT_EQ(0, ktw_retry_init(&retry, self->wheel, &policy, count_resend,
+				    &resends));
+	for (i = 0; i < 300; i++) {
+		before = resends;
+		ASSERT_EQ(0, ktw_retry_start(&retry));
+		while (resends == before)
+			elapse(self->wheel, 20 * US);
+		ktw_retry_ack(&retry);
+		ASSERT_EQ(0, wheel_info(self->wheel).pending);
+	}
+	ktw_retry_destroy(&retry);
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,416 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Timers in the caller's event loop. Nothing here depends on being quick. */
+#include <limits.h>
+
+#include "lib.h"
+
+#define MANY 3000
+
+static struct probe many[MANY];
+
+static void init_many(CHECKS, struct ktw *wheel, void (*action)(struct probe *))
+{
+	int i;
+
+	for (i = 0; i < MANY; i++) {
+		ASSERT_EQ(0,
+			  probe_init(&many[i], wheel, i % 5 ? 0 : KTW_EXACT));
+		many[i].action = action;
+	}
+}
+
+TEST_F(lib, one_shot_runs_once_and_is_then_not_pending)
+{
+	uint64_t deadline = ktw_now(self->wheel) + 3 * MS;
+
+	EXPECT_FALSE(ktw_pending(&self->a.timer));
+	ASSERT_EQ(0, ktw_arm_at(&self->a.timer, deadline));
+	EXPECT_TRUE(ktw_pending(&self->a.timer));
+	ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+	EXPECT_EQ(deadline, self->a.last.deadline_ns);
+	EXPECT_FALSE(self->a.pending_inside);
+	EXPECT_FALSE(ktw_cancel(&self->a.timer));
+
+	deadline = ktw_now(self->wheel) + 5 * MS;
+	EXPECT_EQ(0, ktw_wait(self->wheel, deadline));
+	EXPECT_GE(ktw_now(self->wheel), deadline);
+}
+
+TEST_F(lib, periodic_timer_counts_missed_periods)
+{
+	uint64_t first = ktw_now(self->wheel) + MS;
+
+	EXPECT_EQ(-EINVAL, ktw_arm_every(&self->a.timer, first, 0));
+	ASSERT_EQ(0, ktw_arm_every(&self->a.timer, first, MS));
+	elapse(self->wheel, 10 * MS);
+	ASSERT_EQ(1, ktw_dispatch(self->wheel, 0));
+	EXPECT_TRUE(self->a.pending_inside);
+	EXPECT_GE(self->a.last.count, 10);
+	EXPECT_EQ(first + (self->a.last.count - 1) * MS,
+		  self->a.last.deadline_ns);
+
+	/* Arming it as a one-shot ends the period. */
+	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, 2 * MS));
+	ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+	EXPECT_EQ(0, ktw_wait(self->wheel, ktw_now(self->wheel) + 5 * MS));
+}
+
+TEST_F(lib, overdue_and_zero_deadlines_are_due_now)
+{
+	elapse(self->wheel, 50 * MS);
+	ASSERT_EQ(0,
+		  ktw_arm_at(&self->a.timer, ktw_now(self->wheel) - 46 * MS));
+	ASSERT_EQ(0, ktw_arm_at(&self->b.timer, 0));
+	EXPECT_EQ(0, ktw_timeout_ms(self->wheel));
+	EXPECT_EQ(2, ktw_dispatch(self->wheel, 0));
+}
+
+TEST_F(lib, overflowing_delays_are_pending_for_ever)
+{
+	elapse(self->wheel, MS);
+	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, INT64_MAX));
+	ASSERT_EQ(0, ktw_arm_in(&self->b.timer, UINT64_MAX - 1));
+	EXPECT_EQ(KTW_NEVER, ktw_next(self->wheel));
+	EXPECT_EQ(0, ktw_wait(self->wheel, ktw_now(self->wheel) + 5 * MS));
+	EXPECT_TRUE(ktw_cancel(&self->a.timer));
+	ASSERT_EQ(0, ktw_arm_in(&self->b.timer, MS));
+	EXPECT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+}
+
+TEST_F(lib, stale_expiry_is_never_delivered)
+{
+	int i;
+
+	for (i = 0; i < 1000; i++) {
+		ASSERT_EQ(0, ktw_arm_in(&self->a.timer, 0));
+		ASSERT_TRUE(ktw_cancel(&self->a.timer));
+		ASSERT_EQ(0, ktw_arm_in(&self->a.timer, HOUR));
+		ASSERT_EQ(0, ktw_dispatch(self->wheel, 0));
+	}
+}
+
+TEST_F(lib, timer_postponed_after_it_expired_fires_at_its_new_time)
+{
+	uint64_t later;
+
+	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, MS));
+	elapse(self->wheel, 3 * MS);
+	ASSERT_LE(ktw_next(self->wheel), ktw_now(self->wheel));
+	later = ktw_now(self->wheel) + 5 * MS;
+	ASSERT_EQ(0, ktw_arm_at(&self->a.timer, later));
+	ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+	EXPECT_EQ(later, self->a.last.deadline_ns);
+}
+
+TEST_F(lib, timer_armed_after_the_wheel_dropped_it_fires)
+{
+	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, 20 * MS));
+	ASSERT_TRUE(ktw_cancel(&self->a.timer));
+	ASSERT_EQ(0, ktw_wait(self->wheel, ktw_now(self->wheel) + 25 * MS));
+	ASSERT_EQ(0, wheel_stats(self->wheel).live);
+	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, MS));
+	EXPECT_EQ(1, ktw_wait(self->wheel, ktw_now(self->wheel) + SECOND));
+}
+
+TEST_F(lib, cancelled_record_leaves_the_descriptor_after_a_dispatch)
+{
+	int fd = ktw_fd(self->wheel);
+
+	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, MS));
+	elapse(self->wheel, 2 * MS);
+	ASSERT_TRUE(readable(fd, -1));
+	ASSERT_TRUE(ktw_cancel(&self->a.timer));
+	EXPECT_EQ(0, ktw_dispatch(self->wheel, 0));
+	EXPECT_FALSE(readable(fd, 0));
+}
+
+static void replace_other(struct probe *probe)
+{
+	struct probe *other = probe->data;
+
+	ktw_timer_destroy(&other->timer);
+	probe_init(other, probe->wheel, 0);
+	ktw_arm_in(&other->timer, 20 * MS);
+}
+
+TEST_F(lib, successor_of_a_destroyed_timer_does_not_get_its_expiry)
+{
+	uint64_t start = ktw_now(self->wheel);
+
+	self->a.action = replace_other;
+	self->a.data = &self->b;
+	ASSERT_EQ(0, ktw_arm_at(&self->a.timer, 0));
+	ASSERT_EQ(0, ktw_arm_at(&self->b.timer, 0));
+	ASSERT_EQ(1, ktw_dispatch(self->wheel, 0));
+	ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+	EXPECT_GE(self->b.last.deadline_ns, start + 20 * MS);
+}
+
+static void free_pair(struct probe *probe)
+{
+	struct probe *other = probe->data;
+
+	ktw_timer_destroy(&other->timer);
+	ktw_timer_destroy(&probe->timer);
+	free(other);
+	free(probe);
+}
+
+TEST_F(lib, callback_may_free_its_own_timer_and_another)
+{
+	struct probe *pair[2];
+	int i;
+
+	for (i = 0; i < 2; i++)
+		pair[i] = malloc(sizeof(*pair[i]));
+	for (i = 0; i < 2; i++) {
+		ASSERT_EQ(0, probe_init(pair[i], self->wheel, 0));
+		pair[i]->action = free_pair;
+		pair[i]->data = pair[!i];
+		ASSERT_EQ(0, ktw_arm_every(&pair[i]->timer, 0, MS));
+	}
+	EXPECT_EQ(1, ktw_dispatch(self->wheel, 0));
+	EXPECT_EQ(0, ktw_wait(self->wheel, ktw_now(self->wheel) + 3 * MS));
+}
+
+static void close_wheel(struct probe *probe)
+{
+	if (ktw_dispatch(probe->wheel, 0) == -EDEADLK)
+		ktw_close(probe->wheel);
+}
+
+TEST_F(lib, callback_may_close_the_wheel_but_not_dispatch)
+{
+	self->a.action = close_wheel;
+	ASSERT_EQ(0, ktw_arm_at(&self->a.timer, 0));
+	ASSERT_EQ(0, ktw_arm_at(&self->b.timer, 0));
+	EXPECT_EQ(1, ktw_dispatch(self->wheel, 0));
+	self->wheel = NULL;
+}
+
+static void arm_for_now(struct probe *probe)
+{
+	if (probe->runs % 2)
+		ktw_arm_at(&probe->timer, 0);
+	else
+		ktw_arm_in(&probe->timer, 0);
+}
+
+TEST_F(lib, timers_that_rearm_for_now_run_once_a_dispatch)
+{
+	int fd = ktw_fd(self->wheel), round, i;
+
+	init_many(_metadata, self->wheel, arm_for_now);
+	for (i = 0; i < MANY; i++)
+		ASSERT_EQ(0, ktw_arm_at(&many[i].timer, 0));
+	for (round = 1; round <= 3; round++) {
+		ASSERT_TRUE(readable(fd, -1));
+		ASSERT_EQ(MANY, ktw_dispatch(self->wheel, UINT_MAX));
+		for (i = 0; i < MANY; i++)
+			ASSERT_EQ(round, many[i].runs);
+		elapse(self->wheel, MS);
+	}
+}
+
+TEST_F(lib, dispatch_stops_at_its_limit_and_the_rest_stays_readable)
+{
+	int fd = ktw_fd(self->wheel), i;
+
+	init_many(_metadata, self->wheel, NULL);
+	for (i = 0; i < MANY; i++)
+		ASSERT_EQ(0, ktw_arm_at(&many[i].timer, 0));
+	for (i = 0; i < MANY / 300; i++) {
+		ASSERT_TRUE(readable(fd, -1));
+		ASSERT_EQ(300, ktw_dispatch(self->wheel, 300));
+	}
+	EXPECT_EQ(0, ktw_dispatch(self->wheel, 1));
+	EXPECT_FALSE(readable(fd, 0));
+}
+
+TEST_F(lib, queued_arms_reach_the_descriptor_with_no_flush)
+{
+	int fd = ktw_fd(self->wheel), i;
+
+	init_many(_metadata, self->wheel, NULL);
+	for (i = 1; i < 100; i++)
+		ASSERT_EQ(0, ktw_arm_in(&many[i].timer, HOUR));
+	ASSERT_EQ(0, ktw_arm_in(&many[0].timer, 80 * MS));
+	if (variant->backend == KTW_BACKEND_MANUAL)
+		elapse(self->wheel, 80 * MS);
+	while (!many[0].runs) {
+		ASSERT_TRUE(readable(fd, -1));
+		ASSERT_GE(ktw_dispatch(self->wheel, 0), 0);
+	}
+}
+
+TEST_F(lib, time_out_is_rounded_up_and_next_is_a_lower_bound)
+{
+	uint64_t deadline = ktw_now(self->wheel) + HOUR + 1, now;
+
+	EXPECT_EQ(-1, ktw_timeout_ms(self->wheel));
+	ASSERT_EQ(0, ktw_arm_at(&self->a.timer, deadline));
+	ASSERT_EQ(0, ktw_dispatch(self->wheel, 0));
+	EXPECT_GE(ktw_next(self->wheel), deadline);
+	EXPECT_LE(ktw_next(self->wheel), deadline + 100 * US);
+	now = ktw_timeout_ms(self->wheel) * MS;
+	EXPECT_GE(now + ktw_now(self->wheel), deadline);
+
+	ASSERT_EQ(0, ktw_arm_at(&self->b.timer, deadline - HOUR / 2));
+	EXPECT_LE(ktw_next(self->wheel), deadline - HOUR / 2 + 100 * US);
+	ktw_clear(self->wheel);
+	EXPECT_EQ(KTW_NEVER, ktw_next(self->wheel));
+	ASSERT_EQ(0, ktw_arm_in(&self->b.timer, 100000 * HOUR));
+	EXPECT_EQ(INT_MAX, ktw_timeout_ms(self->wheel));
+}
+
+TEST_F(lib, clear_cancels_armed_ready_and_queued_timers)
+{
+	int i;
+
+	init_many(_metadata, self->wheel, NULL);
+	for (i = 0; i < MANY; i++)
+		ASSERT_EQ(0, ktw_arm_in(&many[i].timer, i * i * US));
+	ktw_clear(self->wheel);
+	EXPECT_FALSE(ktw_pending(&many[MANY - 1].timer));
+	EXPECT_EQ(0, wheel_stats(self->wheel).live);
+	EXPECT_FALSE(readable(ktw_fd(self->wheel), 0));
+	ASSERT_EQ(0, ktw_arm_in(&many[0].timer, MS));
+	EXPECT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+}
+
+TEST_F(lib, child_of_fork_cannot_disturb_the_parent)
+{
+	pid_t child;
+
+	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, 20 * MS));
+	child = fork();
+	if (!child) {
+		bool refused = ktw_arm_in(&self->a.timer, HOUR) == -ECHILD &&
+			       ktw_dispatch(self->wheel, 0) == -ECHILD &&
+			       !ktw_cancel(&self->a.timer);
+
+		ktw_timer_destroy(&self->a.timer);
+		ktw_clear(self->wheel);
+		ktw_close(self->wheel);
+		_exit(!refused);
+	}
+	ASSERT_EQ(0, reap(child));
+	EXPECT_EQ(1, ktw_wait(self->wheel, ktw_now(self->wheel) + SECOND));
+	EXPECT_EQ(FD_CLOEXEC, fcntl(ktw_fd(self->wheel), F_GETFD));
+}
+
+TEST_F(lib, signal_ends_a_wait)
+{
+	start_signals(SA_RESTART);
+	EXPECT_EQ(variant->backend == KTW_BACKEND_MANUAL ? -EDEADLK : -EINTR,
+		  ktw_wait(self->wheel, KTW_NEVER));
+	stop_signals();
+}
+
+TEST_F(lib, max_timers_counts_initialised_timers)
+{
+	struct ktw *wheel;
+	int i;
+
+	ASSERT_EQ(0,
+		  OPEN(&wheel, .backend = variant->backend, .max_timers = 3));
+	for (i = 0; i < 3; i++)
+		ASSERT_EQ(0, probe_init(&many[i], wheel, 0));
+	EXPECT_EQ(-ENOSPC, probe_init(&many[3], wheel, 0));
+	ktw_timer_destroy(&many[3].timer);
+	ktw_timer_destroy(&many[0].timer);
+	ktw_timer_destroy(&many[0].timer);
+	EXPECT_EQ(-EINVAL, ktw_arm_at(&many[0].timer, 0));
+	EXPECT_EQ(0, probe_init(&many[3], wheel, 0));
+	EXPECT_EQ(-ENOSPC, probe_init(&many[4], wheel, 0));
+	ktw_close(wheel);
+}
+
+TEST_F(lib, bad_arguments_are_refused)
+{
+	enum ktw_backend backend = variant->backend;
+	struct ktw *wheel;
+
+	EXPECT_EQ(-EINVAL, OPEN(&wheel, .backend = 4));
+	EXPECT_EQ(-EINVAL, OPEN(&wheel, backend, .flags = KTW_EXACT));
+	EXPECT_EQ(-EINVAL, OPEN(&wheel, backend, .tick_ns = 999));
+	EXPECT_EQ(-EINVAL, OPEN(&wheel, backend, .tick_ns = SECOND + 1));
+	EXPECT_EQ(-EINVAL, OPEN(&wheel, backend, .workers = 1));
+	EXPECT_EQ(-EINVAL, OPEN(&wheel, backend, .budget = 1));
+	EXPECT_EQ(-EINVAL, OPEN(&wheel, backend, .reserved[6] = 1));
+	EXPECT_EQ(-E2BIG, OPEN(&wheel, backend, .max_timers = UINT32_MAX));
+	EXPECT_EQ(NULL, wheel);
+	EXPECT_EQ(-EINVAL, probe_init(many, self->wheel, KTW_THREAD));
+	EXPECT_EQ(-EINVAL,
+		  ktw_timer_init(&many->timer, self->wheel, 0, NULL, NULL));
+	EXPECT_EQ(-EINVAL, ktw_set_budget(self->wheel, 4097));
+	EXPECT_EQ(0, ktw_set_budget(self->wheel, 16));
+	EXPECT_EQ(16, wheel_info(self->wheel).budget);
+	elapse(self->wheel, 1);
+	EXPECT_EQ(backend == KTW_BACKEND_MANUAL ? -EINVAL : -EOPNOTSUPP,
+		  ktw_set_time(self->wheel, 0));
+}
+
+TEST_F(lib, boottime_wheel_keeps_that_clock)
+{
+	struct ktw *wheel;
+
+	ASSERT_EQ(0, OPEN(&wheel, variant->backend, .flags = KTW_BOOTTIME));
+	ASSERT_EQ(0, probe_init(many, wheel, 0));
+	ASSERT_EQ(0, ktw_arm_in(&many->timer, MS));
+	EXPECT_EQ(1, ktw_wait(wheel, KTW_NEVER));
+	EXPECT_LE(many->ran_at, clock_ns(CLOCK_BOOTTIME));
+	ktw_close(wheel);
+}
+
+/* What each timer is owed: its deadline, or 0 if it must not run. */
+static uint64_t owed[MANY], seed;
+
+static void random_operation(struct ktw *wheel)
+{
+	int i = random_below(&seed, MANY);
+	uint64_t deadline = ktw_now(wheel) + 1 + random_below(&seed, 9 * MS);
+
+	if (ktw_pending(&many[i].timer) != !!owed[i])
+		abort();
+	if (random_below(&seed, 3)) {
+		ktw_arm_at(&many[i].timer, deadline);
+		owed[i] = deadline;
+	} else if (ktw_cancel(&many[i].timer) == !!owed[i]) {
+		owed[i] = 0;
+	} else {
+		abort();
+	}
+}
+
+static void settle_debt(struct probe *probe)
+{
+	if (probe->last.deadline_ns != owed[probe - many])
+		abort();
+	owed[probe - many] = 0;
+	if (random_below(&seed, 2))
+		random_operation(probe->wheel);
+}
+
+TEST_F(lib, random_armings_each_end_in_one_callback_or_one_cancel)
+{
+	int i, ran = 0;
+
+	seed = 1;
+	init_many(_metadata, self->wheel, settle_debt);
+	for (i = 0; i < 60000; i++) {
+		random_operation(self->wheel);
+		if (i % 500 == 0)
+			elapse(self->wheel, 300 * US);
+		if (i % 700 == 0)
+			ran += ktw_dispatch(self->wheel, i % 1000);
+	}
+	while (ktw_next(self->wheel) != KTW_NEVER)
+		ASSERT_GT(ktw_wait(self->wheel, ktw_now(self->wheel) + SECOND),
+			  0);
+	for (i = 0; i < MANY; i++)
+		ASSERT_EQ(0, owed[i]);
+	EXPECT_GT(ran, 1000);
+}
+
+TEST_HARNESS_MAIN
