@@ -60,7 +60,7 @@ static struct fate *fates;
 static int sockets[2];
 static uint32_t messages = 100000, started, finished;
 static uint32_t lost, resent, expiries, early, heartbeats;
-static uint64_t *lateness;
+static uint64_t *fired_late, *handled_late; /* by expiry */
 
 /* A hash, so that the same packets are lost however the run is scheduled. */
 static bool is_lost(int from, const struct packet *packet)
@@ -124,7 +124,8 @@ static void audit_wait(struct stream *stream, unsigned int attempt,
 	EXPECT(expiries < messages * policy.max_attempts);
 	if (now < expiry->deadline_ns || now < stream->wait_began_ns + wait)
 		early++;
-	lateness[expiries++] = now - expiry->deadline_ns;
+	fired_late[expiries] = expiry->fired_ns - expiry->deadline_ns;
+	handled_late[expiries++] = now - expiry->deadline_ns;
 	stream->wait_began_ns = expiry->deadline_ns;
 }
 
@@ -203,9 +204,14 @@ static int ascending(const void *a, const void *b)
 	return (*x > *y) - (*x < *y);
 }
 
-static double lateness_us(unsigned int percentile)
+static void print_lateness(const char *label, uint64_t *ns)
 {
-	return lateness[(uint64_t)(expiries - 1) * percentile / 100] / 1e3;
+	if (!expiries)
+		return;
+	qsort(ns, expiries, sizeof(*ns), ascending);
+	printf("%-23s median %.0f us, p99 %.0f us, worst %.0f us\n", label,
+	       ns[expiries / 2] / 1e3, ns[expiries - 1 - expiries / 100] / 1e3,
+	       ns[expiries - 1] / 1e3);
 }
 
 static bool report(void)
@@ -220,7 +226,6 @@ static bool report(void)
 			       (fate->acknowledged && !fate->received);
 	}
 	MUST(ktw_get_stats(wheel, &stats));
-	qsort(lateness, expiries, sizeof(*lateness), ascending);
 
 	printf("\nmessages delivered      %u\n", delivered);
 	printf("give-ups                %u\n", given_up);
@@ -231,9 +236,9 @@ static bool report(void)
 	printf("system calls on timers  %" PRIu64 " (%.3f a message)\n",
 	       stats.syscalls, (double)stats.syscalls / messages);
 	printf("timers fired early      %u\n", early);
-	if (expiries)
-		printf("callback lateness       median %.0f us, p99 %.0f us, worst %.0f us\n",
-		       lateness_us(50), lateness_us(99), lateness_us(100));
+	print_lateness("lateness at the wheel", fired_late);
+	/* This one includes the time that the loop spent on its sockets. */
+	print_lateness("lateness at callback", handled_late);
 	return !unaccounted && !early;
 }
 
@@ -256,8 +261,9 @@ int main(int argc, char **argv)
 	if (argc > 1)
 		messages = parse_count(argv[1]);
 	fates = calloc(messages, sizeof(*fates));
-	lateness = calloc(messages, policy.max_attempts * sizeof(*lateness));
-	EXPECT(fates && lateness);
+	fired_late = calloc(messages, policy.max_attempts * sizeof(uint64_t));
+	handled_late = calloc(messages, policy.max_attempts * sizeof(uint64_t));
+	EXPECT(fates && fired_late && handled_late);
 	udp_pair(sockets);
 
 	MUST(ktw_open(&wheel, NULL));
@@ -277,7 +283,8 @@ int main(int argc, char **argv)
 	passed = report();
 
 	ktw_close(wheel);
-	free(lateness);
+	free(handled_late);
+	free(fired_late);
 	free(fates);
 	return !passed;
 }
