@@ -31,7 +31,8 @@ static void arm(int wheel, __u32 id, __u64 deadline_ns)
 {
 	struct ktwheel_op op = { .id = id, .deadline_ns = deadline_ns };
 
-	if (ioctl(wheel, KTWHEEL_IOC_ARM, &op))
+	/* Like a cancel, this returns 1 if the timer was pending. */
+	if (ioctl(wheel, KTWHEEL_IOC_ARM, &op) < 0)
 		err(1, "KTWHEEL_IOC_ARM");
 }
 

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include "args.h"
 #include "commands.h"
@@ -213,7 +212,7 @@ static void shuffle(struct probe **order, struct run *run)
 static void measure(struct run *run)
 {
 	uint64_t start = clock_ns(CLOCK_MONOTONIC), next_progress = 0;
-	bool progress = !run->quiet && isatty(STDERR_FILENO);
+	bool progress = !run->quiet && is_terminal(stderr);
 	struct probe *order[MAX_PROBES] = {};
 
 	for (uint64_t turn = 0; !stopped; turn++) {

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "args.h"
 #include "commands.h"
@@ -237,7 +236,7 @@ int stat_main(int argc, char **argv)
 		if (want_json) {
 			print_json(&view.now);
 		} else {
-			if (view.reports > 1 && isatty(STDOUT_FILENO))
+			if (view.reports > 1 && is_terminal(stdout))
 				fputs(CLEAR_SCREEN, stdout);
 			else if (i)
 				putchar('\n');

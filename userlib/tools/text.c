@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <langinfo.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,6 +14,11 @@
 #define REPLACEMENT_CHARACTER 0xfffd
 
 const char *command_name;
+
+bool is_terminal(FILE *out)
+{
+	return isatty(fileno(out)) && strcmp(getenv("TERM") ?: "", "dumb");
+}
 
 /* Takes one UTF-8 character, or one byte that starts none, in any locale. */
 static int32_t take_character(const char **text)

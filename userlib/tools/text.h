@@ -3,6 +3,7 @@
 #ifndef TEXT_H
 #define TEXT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -11,6 +12,9 @@
 
 /* The subcommand being run, or NULL. */
 extern const char *command_name;
+
+/* Whether it goes to a terminal that understands escape sequences. */
+bool is_terminal(FILE *out);
 
 /* Writes what a terminal would not simply display as \xNN. */
 void put_text(FILE *out, const char *text);
