@@ -1,0 +1,92 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=dash disable=SC2317
+# The timing of the examples and of "ktwheel latency"; needs --icount.
+# shellcheck source=selftests/tap.sh
+. selftests/tap.sh
+
+# figure METHOD KEY, from the JSON in $out.
+figure()
+{
+	echo "$out" | grep -o "\"$1\":{[^}]*" | grep -o "\"$2\":[0-9]*" |
+		cut -d: -f2
+}
+
+raw_timers_fire_within_a_tick()
+{
+	out=$(build/examples/ioctl)
+	echo "$out" | awk '$4 <= 100 { good++ } END { exit good != 2 }'
+}
+
+session_times_out_on_schedule()
+{
+	out=$(KTW_BACKEND=$2 "build/examples/$1")
+	[ "$out" = "idle at 80 ms, after 5 keep-alives" ]
+}
+
+heartbeat_keeps_time_beside_a_blocked_callback()
+{
+	out=$(KTW_BACKEND=$1 build/examples/thread)
+	echo "$out" | grep '^5 heartbeats in 50 ms'
+}
+
+dtls_resends_on_schedule()
+{
+	out=$(KTW_BACKEND=$1 build/examples/dtls)
+	[ "$(echo "$out" | awk '/resent/ { print $1, $4 }' | xargs)" = \
+		"ClientHello 100 ClientHello 200 ClientHello 400 Finished 100" ]
+}
+
+demo_resends_only_what_was_lost()
+{
+	out=$(KTW_BACKEND=kernel build/examples/retransmit 5000)
+	echo "$out" | awk '/^packets lost/ { lost = $NF }
+		/^retransmissions|^give-ups/ { timeouts += $NF }
+		END { exit !lost || lost != timeouts }'
+}
+
+demo_makes_no_system_call_for_most_messages()
+{
+	out=$(KTW_BACKEND=kernel build/examples/retransmit 5000)
+	echo "$out" | awk '/^system calls/ { calls = $5 }
+		END { exit !(calls > 0 && calls < 1000) }'
+}
+
+latency_shares_its_duration_between_the_methods()
+{
+	out=$(build/ktwheel latency --json -p 80 -i 2ms -D 600ms)
+	for method in ktwheel timerfd clock_nanosleep; do
+		[ "$(figure "$method" samples)" = 100 ]
+		[ "$(figure "$method" min_ns)" -gt 0 ]
+		[ "$(figure "$method" p50_ns)" -lt 30000 ]
+	done
+}
+
+latency_shows_no_timer_slack_at_normal_priority()
+{
+	out=$(build/ktwheel latency --json -l 50)
+	[ "$(figure clock_nanosleep p50_ns)" -lt 30000 ]
+}
+
+latency_shows_that_spinning_buys_precision_with_cpu()
+{
+	out=$(build/ktwheel latency --json -p 80 -l 100 --spin 200us)
+	[ "$(figure ktwheel-spin p50_ns)" -lt "$(figure ktwheel p50_ns)" ]
+	[ "$(figure ktwheel-spin cpu_ns)" -gt "$(figure ktwheel cpu_ns)" ]
+	[ "$(figure ktwheel-spin spun_ns)" -gt 0 ]
+}
+
+check raw_timers_fire_within_a_tick
+for backend in kernel timerfd; do
+	for loop in epoll libuv libevent sd-event; do
+		check session_times_out_on_schedule $loop $backend
+	done
+	check heartbeat_keeps_time_beside_a_blocked_callback $backend
+	check dtls_resends_on_schedule $backend
+done
+check demo_resends_only_what_was_lost
+check demo_makes_no_system_call_for_most_messages
+check latency_shares_its_duration_between_the_methods
+check latency_shows_no_timer_slack_at_normal_priority
+check latency_shows_that_spinning_buys_precision_with_cpu
+finish

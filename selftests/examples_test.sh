@@ -1,0 +1,50 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck shell=dash disable=SC2317
+# The examples on both backends. Each checks its own timers as well.
+# shellcheck source=selftests/tap.sh
+. selftests/tap.sh
+
+raw_ioctls_deliver_the_kept_and_the_moved_timer()
+{
+	out=$(build/examples/ioctl)
+	[ "$(echo "$out" | cut -d' ' -f2 | xargs)" = "2 0" ]
+}
+
+session_times_out_in_loop()
+{
+	out=$(KTW_BACKEND=$2 "build/examples/$1")
+	echo "$out" | grep '^idle at'
+}
+
+blocked_callback_delays_no_other()
+{
+	out=$(KTW_BACKEND=$1 build/examples/thread)
+	echo "$out" | grep '^5 heartbeats'
+}
+
+dtls_handshake_survives_loss()
+{
+	out=$(KTW_BACKEND=$1 build/examples/dtls)
+	echo "$out" | grep -x 'connected with DTLSv1.2'
+}
+
+demo_accounts_for_every_message()
+{
+	out=$(KTW_BACKEND=$1 build/examples/retransmit 300)
+	echo "$out" | grep "on the $1 backend"
+	echo "$out" | grep -x 'retransmissions  *[1-9][0-9]*'
+	echo "$out" | awk '/^messages delivered|^give-ups/ { sum += $NF }
+		END { exit sum != 300 }'
+}
+
+check raw_ioctls_deliver_the_kept_and_the_moved_timer
+for backend in kernel timerfd; do
+	for loop in epoll libuv libevent sd-event; do
+		check session_times_out_in_loop $loop $backend
+	done
+	check blocked_callback_delays_no_other $backend
+	check dtls_handshake_survives_loss $backend
+	check demo_accounts_for_every_message $backend
+done
+finish
