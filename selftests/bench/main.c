@@ -33,7 +33,7 @@ static const struct workload {
 	{}
 };
 
-struct run run = { .moves = 20, .samples = 2000, .limit_ns = 3 * SEC };
+struct run run = { .moves = 20, .samples = 2000, .limit_ns = 2 * SEC };
 
 static const struct subject *subjects[MAX_LIST];
 static uint32_t sizes[MAX_LIST] = { 100000 };
@@ -52,7 +52,7 @@ static void usage(FILE *out)
 	      "  -m, --moves N       moves per arming in the mix (20)\n"
 	      "  -c, --samples N     wake-ups to measure for lateness (2000)\n"
 	      "  -p, --priority N    measure lateness under SCHED_FIFO\n"
-	      "  -l, --limit S       seconds of CPU that a stage may take (3)\n"
+	      "  -l, --limit S       seconds of CPU that a stage may take (2)\n"
 	      "\nWorkloads:\n",
 	      out);
 	for (workload = workloads; workload->name; workload++)

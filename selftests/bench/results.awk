@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# Loads results.tsv, which must be the first file, for the scripts that show it.
+#
+# A measurement is named "CLOCK WORKLOAD TIMERS METRIC". CLOCK has "-rt" added
+# for a real-time kernel.
+
+BEGIN {
+	FS = "\t"
+	subject_count = split("ktwheel-lib ktwheel-batch ktwheel-ioctl " \
+		"ktwheel-timerfd ktwheel-lib-spin ktwheel-timerfd-spin " \
+		"clock_nanosleep timerfd-read timerfd-epoll timerfd-epoll-read " \
+		"posix io_uring libuv libev libevent sorted-list min-heap " \
+		"rbtree single-wheel cascading-wheel", subjects, " ")
+}
+
+FNR == NR {
+	run = $1 ($2 ~ /-rt$/ ? "-rt" : "") " " $3 " " $5
+	if ($1 == "native")
+		run = $1 " " $3 " " $5
+	if ($6 == "stopped")
+		stopped[$4, run] = $7
+	else
+		values[$4, run " " $6] = $7
+	if ($3 == "irqoff" && $6 == "longest" && $7 + 0 > irqoff + 0)
+		irqoff = $7
+	next
+}
+
+# The figure, or "" if there is none.
+function value(subject, name)
+{
+	return (subject, name) in values ? values[subject, name] + 0 : ""
+}
+
+# Why there is no figure, or "" if none was asked for.
+function excuse(subject, name)
+{
+	sub(/ [^ ]*$/, "", name)
+	return (subject, name) in stopped ? stopped[subject, name] : ""
+}
+
+function grouped(number,    text)
+{
+	text = sprintf("%.0f", number)
+	while (match(text, /[0-9][0-9][0-9][0-9](,|$)/))
+		text = substr(text, 1, RSTART) "," substr(text, RSTART + 1)
+	return text == "-0" ? 0 : text
+}
+
+function shown(number)
+{
+	if (number == "")
+		return "?"
+	if (number >= 100 || number == int(number))
+		return grouped(number)
+	return sprintf(number < 10 ? "%.2f" : "%.1f", number)
+}

@@ -1,0 +1,144 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# Copies the second file, a Markdown page, filling in the tables. Each stands
+# between "<!-- table NAME -->" and "<!-- end -->". With only_tables set, prints
+# just those that have figures, under their titles.
+
+function column(heading, name)
+{
+	headings[++columns] = heading
+	names[columns] = name
+}
+
+function size_columns(prefix, metric, largest,    timers)
+{
+	for (timers = 1000; timers <= largest; timers *= 10)
+		column(grouped(timers), prefix " " timers " " metric)
+}
+
+function cost_columns(clock)
+{
+	column("Arm", clock " ops 100000 arm")
+	column("Postpone", clock " ops 100000 postpone")
+	column("Bring forward", clock " ops 100000 advance")
+	column("Cancel", clock " ops 100000 cancel")
+	column("Expire", clock " expire 100000 expire")
+}
+
+function lateness_columns(prefix)
+{
+	column("Median", prefix " median")
+	column("p99", prefix " p99")
+	column("Worst", prefix " worst")
+}
+
+# Sets up the columns of a table and returns its title.
+function define(table,    moves, i)
+{
+	columns = 0
+	if (table == "costs") {
+		cost_columns("icount")
+		return "Instructions an operation, among 100,000 timers"
+	} else if (table ~ /^sizes-/) {
+		sub(/^sizes-/, "", table)
+		size_columns("icount " (table == "expire" ? table : "ops"), table, 1e7)
+		return "Instructions to " (table == "advance" ? "bring forward" : table) \
+			", by number of timers"
+	} else if (table == "mix") {
+		for (i = 1; i <= split("1 2 5 10 20 50 200", moves, " "); i++)
+			column(moves[i], "icount mix-" moves[i] " 100000 packet")
+		return "Instructions a packet, by moves per arming, 100,000 timers"
+	} else if (table == "mix-sizes") {
+		size_columns("icount mix-20", "packet", 1e6)
+		return "Instructions a packet at 20 moves, by number of timers"
+	} else if (table == "latency") {
+		column("Alone", "icount latency 1 p99")
+		column("100,000 timers", "icount latency 100000 p99")
+		column("RT", "icount-rt latency 1 p99")
+		column("RT, busy", "icount-rt busy 1 p99")
+		column("RT, busy, 100,000 timers", "icount-rt busy 100000 p99")
+		return "p99 lateness, µs of guest time"
+	} else if (table == "cascade") {
+		lateness_columns("icount cascade 1000000")
+		return "Lateness while a million timers cascade, µs of guest time"
+	} else if (table == "memory") {
+		column("Kernel", "icount memory 100000 kernel")
+		column("Process", "icount memory 100000 user")
+		column("Kernel, empty wheel", "icount empty 1 kernel")
+		return "Bytes a timer, at 100,000 timers"
+	} else if (table == "idle") {
+		column("None due", "icount idle 1000 none-due")
+		column("100 due", "icount idle 1000 100-due")
+		return "Wake-ups in ten seconds"
+	} else if (table == "threads") {
+		column("Guest", "guest threads 1000 speed-up")
+		column("Native", "native threads 1000 speed-up")
+		return "Moves by two threads, as a multiple of one thread's"
+	} else if (table == "native-costs") {
+		cost_columns("native")
+		column("Mix at 20 moves", "native mix-20 100000 packet")
+		return "Native nanoseconds of CPU, among 100,000 timers"
+	} else if (table == "native-sizes") {
+		size_columns("native ops", "postpone", 1e6)
+		return "Native nanoseconds of CPU to postpone, by number of timers"
+	} else if (table == "native-latency") {
+		lateness_columns("native latency 1")
+		column("CPU, %", "native latency 1 cpu")
+		return "Native lateness, µs"
+	} else if (table == "native-loaded") {
+		column("Worst in a cascade", "native cascade 1000000 worst")
+		column("p99, busy", "native busy 1 p99")
+		column("p99, busy, 100,000 timers", "native busy 100000 p99")
+		return "Native lateness under load, µs"
+	}
+	print "tables.awk: no table is called " table >"/dev/stderr"
+	exit 2
+}
+
+# The row of a subject, or "" if it did not run.
+function row(subject,    i, cell, text, any)
+{
+	text = "| `" subject "` |"
+	for (i = 1; i <= columns; i++) {
+		cell = value(subject, names[i])
+		cell = cell == "" ? excuse(subject, names[i]) : shown(cell)
+		any = any || (cell != "" && cell != "unavailable")
+		text = text " " cell (cell == "" ? "|" : " |")
+	}
+	return any ? text "\n" : ""
+}
+
+function print_table(table,    title, rows, head, rule, i)
+{
+	title = define(table)
+	for (i = 1; i <= subject_count; i++)
+		rows = rows row(subjects[i])
+	if (rows == "")
+		return
+	for (i = 1; i <= columns; i++) {
+		head = head " " headings[i] " |"
+		rule = rule " ---: |"
+	}
+	printf "%s:\n\n| Subject |%s\n| --- |%s\n%s\n", title, head, rule, rows
+}
+
+/^<!-- end -->$/ {
+	inside = 0
+}
+
+!inside && !only_tables
+
+/^<!-- table [a-z-]* -->$/ {
+	inside = 1
+	split($0, words, " ")
+	if (words[3] != "targets") {
+		print_table(words[3])
+	} else if (!only_tables) {
+		targets()
+		print ""
+	}
+}
+
+END {
+	if (only_tables)
+		targets()
+}
