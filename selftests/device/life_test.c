@@ -15,13 +15,14 @@ static void check_released(CHECKS, int fd, const struct ktwheel_info *before)
 	EXPECT_EQ(before->user_bytes, after.user_bytes);
 }
 
-/* A million timers, of which some are ready, some firing and some far off. */
+/* A million periodic timers. Those that have been read are about to fire again. */
 static int open_busy_wheel(void)
 {
-	struct ktwheel_op model = { .deadline_ns = now_ns(), .period_ns = MS };
-	int fd = open_wheel(0);
+	struct ktwheel_op model = { .period_ns = 20 * MS };
+	static struct ktwheel_record records[10000];
+	int fd = open_wheel(0), err = arm_many(fd, 0, MILLION, model, 2 * US);
 
-	return arm_many(fd, 0, MILLION, model, 60 * US) ?: fd;
+	return err || read(fd, records, sizeof(records)) <= 0 ? -1 : fd;
 }
 
 TEST_F(wheel, close_frees_a_million_firing_timers)
