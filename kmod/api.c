@@ -190,7 +190,8 @@ static __always_inline int arm(struct ktwheel_timer *timer, u64 deadline,
 
 	raw_spin_lock_irqsave(&engine->lock, flags);
 	if (likely(!timer->shut_down)) {
-		u64 now = ktwheel_engine_now(engine);
+		u64 now =
+			ktwheel_engine_now_for(engine, relative ? 0 : deadline);
 
 		if (relative)
 			deadline = ktwheel_add_time(now, deadline);

@@ -97,8 +97,6 @@ int ktwheel_op_submit(struct ktwheel_device *dev, const struct ktwheel_op *op);
 int ktwheel_op_submit_batch(struct ktwheel_device *dev,
 			    const struct ktwheel_batch *batch,
 			    u32 __user *done);
-bool ktwheel_op_apply_queued(struct ktwheel_device *dev,
-			     const struct ktwheel_op *op, u64 now);
 int ktwheel_op_cancel_all(struct ktwheel_device *dev);
 
 /* map.c */

@@ -21,6 +21,12 @@
 /* A thread that is working off a backlog has this long before it gets help. */
 #define RELIEF_NS 200000
 
+/*
+ * A task takes longer than this to wake, so its sleep can end this much early.
+ * One that does wake too soon sleeps again.
+ */
+#define WAKE_LEAD_NS 1000
+
 struct waiter {
 	struct list_head link;
 	struct task_struct *task;
@@ -65,8 +71,11 @@ static __always_inline bool settle(struct ktwheel_device *dev, u64 floor)
 	if (!list_empty(&dev->waiters)) {
 		wake_waiters_due_after(dev, news ? 0 : next);
 		/* A poller joins its queue before it takes the lock. */
-		if (!waitqueue_active(&dev->pollers))
-			next = KTWHEEL_NEVER;
+		if (!waitqueue_active(&dev->pollers)) {
+			if (engine->programmed <= next)
+				ktwheel_engine_program(engine, KTWHEEL_NEVER);
+			return false;
+		}
 	}
 	ktwheel_engine_schedule(engine, max(next, floor));
 	/* As above: either this sees the poller, or the poller sees the news. */
@@ -141,6 +150,18 @@ int ktwheel_drive_catch_up(struct ktwheel_device *dev)
 	return 0;
 }
 
+/*
+ * A waiter that leaves with a record has to start the hrtimer. Doing that before
+ * it sleeps keeps the cost out of an exact timer's lateness.
+ */
+static void prepare_relief(struct ktwheel_device *dev, u64 when)
+{
+	u64 after = ktwheel_wheel_next_after(&dev->engine.wheel, when);
+
+	if (after > when && !waitqueue_active(&dev->pollers))
+		ktwheel_engine_program(&dev->engine, after);
+}
+
 static void sleep_until(struct ktwheel_device *dev, u64 when, u64 now)
 	__must_hold(&dev->engine.lock)
 {
@@ -149,6 +170,9 @@ static void sleep_until(struct ktwheel_device *dev, u64 when, u64 now)
 
 	list_add_tail(&waiter.link, &dev->waiters);
 	if (when > now) {
+		prepare_relief(dev, when);
+		if (when - now > 2 * WAKE_LEAD_NS && when < KTWHEEL_END_OF_TIME)
+			when -= WAKE_LEAD_NS;
 		ktwheel_drive_unlock(dev);
 		/* Orders the state before the test, against a waker's stores. */
 		set_current_state(TASK_INTERRUPTIBLE);

@@ -49,7 +49,7 @@ void ktwheel_engine_init(struct ktwheel_engine *engine, bool for_process,
 		take_namespace_offsets(engine);
 	engine->clock = &engine->clocks[0];
 	ktwheel_wheel_init(&engine->wheel, READ_ONCE(ktwheel_param_tick_ns),
-			   ktwheel_engine_now(engine));
+			   ktwheel_engine_now_for(engine, 0));
 	ktwheel_debugfs_add(engine);
 }
 
@@ -111,6 +111,7 @@ int ktwheel_engine_configure(struct ktwheel_engine *engine,
 		engine->not_before = 0;
 		WRITE_ONCE(engine->clock,
 			   &engine->clocks[config->clock_id == CLOCK_BOOTTIME]);
+		engine->recent = ktwheel_engine_now(engine);
 	}
 	if (config->set & (KTWHEEL_SET_TICK | KTWHEEL_SET_CLOCK))
 		ktwheel_wheel_reset(wheel,

@@ -4,6 +4,7 @@
 #define _KTWHEEL_ENGINE_H
 
 #include <linux/hrtimer.h>
+#include <linux/jiffies.h>
 #include <linux/list.h>
 #include <linux/spinlock.h>
 
@@ -25,6 +26,8 @@ struct ktwheel_clock {
  * @programmed: when the hrtimer will run, %KTWHEEL_NEVER if it will not, or 0
  *	to keep it from being set: while it runs, and after the engine stops
  * @not_before: the hrtimer is not set for any earlier time
+ * @recent: a reading of the clock
+ * @recent_jiffies: when that was taken
  * @stopped: the engine is being destroyed
  * @mode: the hrtimers' mode; constant
  * @clocks: an hrtimer for each clock, so that switching waits for no callback
@@ -37,6 +40,8 @@ struct ktwheel_engine {
 	struct ktwheel_clock *clock;
 	u64 programmed;
 	u64 not_before;
+	u64 recent;
+	unsigned long recent_jiffies;
 	bool stopped;
 	enum hrtimer_mode mode;
 	struct ktwheel_clock clocks[2];
@@ -95,6 +100,21 @@ static inline u64 ktwheel_engine_now(const struct ktwheel_engine *engine)
 	return clock->offset + (clock->id == CLOCK_MONOTONIC ?
 					ktime_get_ns() :
 					ktime_get_boottime_ns());
+}
+
+/*
+ * A time to arm @deadline at. Only an overdue timer needs the exact time, so for
+ * a distant one the last reading of this jiffy will do.
+ */
+static inline u64 ktwheel_engine_now_for(struct ktwheel_engine *engine,
+					 u64 deadline)
+{
+	if (engine->recent_jiffies != jiffies ||
+	    deadline < engine->recent + 4 * TICK_NSEC) {
+		engine->recent_jiffies = jiffies;
+		engine->recent = ktwheel_engine_now(engine);
+	}
+	return engine->recent;
 }
 
 /* Runs one pass if there is work for it. */

@@ -1,60 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Arms and cancels: single, in a batch, or from the ring. */
+/* Arms and cancels: by ioctl: one, a batch, or all. */
 #include <linux/uaccess.h>
 
-#include "device.h"
-
-#define ARM_FLAGS \
-	(KTWHEEL_ARM_RELATIVE | KTWHEEL_ARM_EXACT | KTWHEEL_ARM_MAPPED)
+#include "apply.h"
 
 /* Operations applied in one hold of the lock. */
 #define CHUNK_OPS 16
-
-/* The id needs memory first. This never reaches user space. */
-#define ENOTRESERVED ENXIO
-
-/* Returns whether the timer was pending, or an error having changed nothing. */
-static __always_inline int apply(struct ktwheel_device *dev,
-				 const struct ktwheel_op *op, u64 now)
-{
-	struct ktwheel_wheel *wheel = &dev->engine.wheel;
-	u64 deadline = op->deadline_ns;
-	struct ktwheel_chunk *chunk;
-	struct ktwheel_entry *entry;
-
-	if (unlikely(op->id >= dev->capacity))
-		return -ERANGE;
-	chunk = ktwheel_table_chunk(&dev->table, op->id);
-
-	if (op->opcode != KTWHEEL_OP_ARM) {
-		if (op->opcode != KTWHEEL_OP_CANCEL ||
-		    (op->flags | deadline | op->period_ns | op->slack_ns |
-		     op->cookie))
-			return -EINVAL;
-		if (!chunk)
-			return 0;
-		entry = ktwheel_chunk_entry(chunk, op->id);
-		return ktwheel_wheel_cancel(wheel, &entry->node);
-	}
-
-	if (unlikely(op->flags & ~ARM_FLAGS))
-		return -EINVAL;
-	if (unlikely(!chunk) ||
-	    (op->flags & KTWHEEL_ARM_MAPPED && !READ_ONCE(chunk->words)))
-		return -ENOTRESERVED;
-	if (op->flags & KTWHEEL_ARM_RELATIVE)
-		deadline = ktwheel_add_time(now, deadline);
-
-	entry = ktwheel_chunk_entry(chunk, op->id);
-	entry->cookie = op->cookie;
-	entry->node.id = op->id;
-	entry->node.period = op->period_ns;
-	entry->node.lazy = op->flags & KTWHEEL_ARM_MAPPED;
-	entry->node.grain = ktwheel_wheel_grain(wheel,
-						op->flags & KTWHEEL_ARM_EXACT,
-						op->slack_ns);
-	return ktwheel_wheel_arm(wheel, &entry->node, deadline, now);
-}
 
 static int reserve_for(struct ktwheel_device *dev, const struct ktwheel_op *op)
 {
@@ -65,11 +16,16 @@ static int reserve_for(struct ktwheel_device *dev, const struct ktwheel_op *op)
 /* Returns whether the timer was pending, or an error. */
 int ktwheel_op_submit(struct ktwheel_device *dev, const struct ktwheel_op *op)
 {
+	u64 deadline = op->flags & KTWHEEL_ARM_RELATIVE ? 0 : op->deadline_ns;
+
 	for (;;) {
+		u64 now = 0;
 		int ret;
 
 		ktwheel_drive_lock(dev);
-		ret = apply(dev, op, ktwheel_engine_now(&dev->engine));
+		if (op->opcode == KTWHEEL_OP_ARM)
+			now = ktwheel_engine_now_for(&dev->engine, deadline);
+		ret = ktwheel_apply(dev, op, now);
 		ktwheel_drive_unlock(dev);
 		if (likely(ret != -ENOTRESERVED))
 			return ret;
@@ -93,7 +49,7 @@ static int submit_chunk(struct ktwheel_device *dev,
 		ktwheel_drive_lock(dev);
 		now = ktwheel_engine_now(&dev->engine);
 		for (; i < count; i++) {
-			ret = apply(dev, &ops[i], now);
+			ret = ktwheel_apply(dev, &ops[i], now);
 			if (unlikely(ret < 0))
 				break;
 			results[i] = ret;
@@ -122,7 +78,11 @@ static int submit_chunks(struct ktwheel_device *dev,
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		bytes -= copy_from_user(ops, from + *done, bytes);
+		/* A constant size needs no checking at run time. */
+		bytes -=
+			wanted == CHUNK_OPS ?
+				copy_from_user(ops, from + *done, sizeof(ops)) :
+				copy_from_user(ops, from + *done, bytes);
 		count = bytes / sizeof(*ops);
 		/* Apply only what there is room to report on. */
 		if (to)
@@ -152,13 +112,6 @@ int ktwheel_op_submit_batch(struct ktwheel_device *dev,
 		return -EINVAL;
 	err = submit_chunks(dev, batch, &count);
 	return count && put_user(count, done) ? -EFAULT : err;
-}
-
-/* For the ring, where nothing can be allocated and no delay has a start. */
-bool ktwheel_op_apply_queued(struct ktwheel_device *dev,
-			     const struct ktwheel_op *op, u64 now)
-{
-	return !(op->flags & KTWHEEL_ARM_RELATIVE) && apply(dev, op, now) >= 0;
 }
 
 /* Returns how many timers were pending. */

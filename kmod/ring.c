@@ -10,7 +10,7 @@
 #include <linux/mm.h>
 #include <linux/vmalloc.h>
 
-#include "device.h"
+#include "apply.h"
 
 #define RING_BYTES PAGE_ALIGN(sizeof(struct ktwheel_ring))
 
@@ -89,7 +89,9 @@ bool ktwheel_ring_continue_drain(struct ktwheel_device *dev)
 
 		/* From here on, only the copy may be read. */
 		barrier_data(&op);
-		if (!ktwheel_op_apply_queued(dev, &op, drain->at))
+		/* Nothing can be allocated here, and a delay has no start. */
+		if (op.flags & KTWHEEL_ARM_RELATIVE ||
+		    ktwheel_apply(dev, &op, drain->at) < 0)
 			WRITE_ONCE(ring->rejected, ++drain->rejected);
 		/* An operation can take a timer out and put it back. */
 		budget -= 2 * (dev->engine.wheel.heap ? KTWHEEL_HEAP_COST : 1);

@@ -39,14 +39,14 @@ static void link_append(struct ktwheel_link *head, struct ktwheel_link *link)
 	head->prev = link;
 }
 
-/* Returns the list's head if that leaves it empty. */
-static struct ktwheel_link *link_remove(const struct ktwheel_link *link)
+/* Returns whether that empties the list; link->next is then its head. */
+static bool link_remove(const struct ktwheel_link *link)
 {
 	struct ktwheel_link *next = link->next, *prev = link->prev;
 
 	next->prev = prev;
 	prev->next = next;
-	return next == prev ? next : NULL;
+	return next == prev;
 }
 
 static u64 slot_number(const struct ktwheel_wheel *wheel, unsigned int level,
@@ -94,17 +94,20 @@ static u64 first_slot(const struct ktwheel_wheel *wheel, unsigned int level)
 
 /*
  * The only timer in a coarse slot needs no early start, which saves a sparse
- * wheel its wake-ups. The top level may hold timers that lie beyond their slot.
+ * wheel its wake-ups, provided that it is due within that slot.
  */
 static const struct ktwheel_node *lone_node(const struct ktwheel_wheel *wheel,
 					    unsigned int level, u64 number)
 {
 	const struct ktwheel_link *slot;
+	const struct ktwheel_node *node;
 
 	slot = &wheel->slots[slot_index(level, number)];
-	if (slot->next != slot->prev || level == TOP_LEVEL)
+	node = (const struct ktwheel_node *)slot->next;
+	if (slot->next != slot->prev ||
+	    slot_number(wheel, level, node->due) != number)
 		return NULL;
-	return (const struct ktwheel_node *)slot->next;
+	return node;
 }
 
 static void lower(u64 *time, u64 candidate)
@@ -113,8 +116,8 @@ static void lower(u64 *time, u64 candidate)
 		*time = candidate;
 }
 
-static void make_ready(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
-		       u64 now)
+static __always_inline void make_ready(struct ktwheel_wheel *wheel,
+				       struct ktwheel_node *node, u64 now)
 {
 	unsigned int bucket = fls64(now - node->deadline);
 
@@ -150,7 +153,6 @@ static __always_inline void file_node(struct ktwheel_wheel *wheel,
 	u64 current_slot = wheel->clock >> wheel->shift;
 	struct ktwheel_link *slot;
 	unsigned int level = 0;
-	bool crowded;
 
 	if (unlikely(due >= KTWHEEL_END_OF_TIME)) {
 		node->state = KTWHEEL_NODE_PARKED;
@@ -173,10 +175,9 @@ static __always_inline void file_node(struct ktwheel_wheel *wheel,
 	}
 
 	slot = &wheel->slots[slot_index(level, number)];
-	crowded = slot->next != slot->prev;
-	node->state = KTWHEEL_NODE_SLOT;
+	node->state = level ? KTWHEEL_NODE_COARSE : KTWHEEL_NODE_FINE;
 	link_append(slot, &node->link);
-	if (unlikely(!crowded))
+	if (unlikely(node->link.prev == slot || node->link.prev == slot->next))
 		slot_joined(wheel, level, number, due);
 }
 
@@ -192,11 +193,10 @@ static void note_if_empty(struct ktwheel_wheel *wheel)
 static __always_inline bool unfile_node(struct ktwheel_wheel *wheel,
 					struct ktwheel_node *node)
 {
-	if (likely(node->state == KTWHEEL_NODE_SLOT)) {
-		struct ktwheel_link *emptied = link_remove(&node->link);
-
-		if (unlikely(emptied)) {
-			slot_mark_empty(wheel, emptied - wheel->slots);
+	if (likely(node->state == KTWHEEL_NODE_FINE ||
+		   node->state == KTWHEEL_NODE_COARSE)) {
+		if (unlikely(link_remove(&node->link))) {
+			slot_mark_empty(wheel, node->link.next - wheel->slots);
 			note_if_empty(wheel);
 		}
 	} else if (node->state == KTWHEEL_NODE_HEAP) {
@@ -209,14 +209,6 @@ static __always_inline bool unfile_node(struct ktwheel_wheel *wheel,
 		return node->state == KTWHEEL_NODE_PARKED;
 	}
 	return true;
-}
-
-static u64 round_up_deadline(const struct ktwheel_node *node)
-{
-	/* The deadline is never 0 here, and all ones stays out of reach. */
-	return ktwheel_add_time((node->deadline - 1) |
-					((1ULL << node->grain) - 1),
-				1);
 }
 
 /* Files a node, or makes it ready if the clock has reached it. */
@@ -247,8 +239,8 @@ void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 	ktwheel_wheel_reset(wheel, tick_ns, now);
 }
 
-bool ktwheel_wheel_arm(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
-		       u64 deadline, u64 now)
+bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
+			u64 deadline, u64 now)
 {
 	bool was_pending = unfile_node(wheel, node);
 
@@ -260,7 +252,9 @@ bool ktwheel_wheel_arm(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 
 	/* An overdue timer queues behind those that fell due before now. */
 	node->deadline = deadline;
-	node->due = likely(deadline > now) ? round_up_deadline(node) : now;
+	node->due = likely(deadline > now) ?
+			    ktwheel_node_round(node, node->deadline) :
+			    now;
 	trace_ktwheel_arm(wheel->serial, node);
 	place_node(wheel, node, wheel->clock);
 	return was_pending;
@@ -270,7 +264,7 @@ void ktwheel_wheel_repeat(struct ktwheel_wheel *wheel,
 			  struct ktwheel_node *node, u64 last_deadline)
 {
 	node->deadline = ktwheel_add_time(last_deadline, node->period);
-	node->due = round_up_deadline(node);
+	node->due = ktwheel_node_round(node, node->deadline);
 	place_node(wheel, node, wheel->clock);
 }
 
@@ -304,7 +298,7 @@ static __always_inline int visit_node(struct ktwheel_wheel *wheel,
 		}
 		if (deadline > node->deadline) {
 			node->deadline = deadline;
-			node->due = round_up_deadline(node);
+			node->due = ktwheel_node_round(node, node->deadline);
 		}
 	}
 	if (node->due <= wheel->clock) {
@@ -351,12 +345,11 @@ struct outlook {
 	u64 expiry;
 };
 
-static void look_ahead(const struct ktwheel_wheel *wheel, struct outlook *ahead)
+static void look_at_levels(const struct ktwheel_wheel *wheel,
+			   struct outlook *ahead)
 {
-	u64 first = wheel->heap ? wheel->heap->due : KTWHEEL_NEVER;
 	u32 levels;
 
-	*ahead = (struct outlook){ first, -1, first, first };
 	for (levels = wheel->levels; levels; levels &= levels - 1) {
 		unsigned int level = __ffs64(levels);
 		u64 number = first_slot(wheel, level);
@@ -383,6 +376,16 @@ static void look_ahead(const struct ktwheel_wheel *wheel, struct outlook *ahead)
 			      after->next != after->prev ? start : lone->due);
 		}
 	}
+}
+
+static inline void look_ahead(const struct ktwheel_wheel *wheel,
+			      struct outlook *ahead)
+{
+	u64 first = wheel->heap ? wheel->heap->due : KTWHEEL_NEVER;
+
+	*ahead = (struct outlook){ first, -1, first, first };
+	if (wheel->levels)
+		look_at_levels(wheel, ahead);
 }
 
 /* Works on the slots that come up next, the most urgent level first. */
@@ -444,4 +447,21 @@ u64 ktwheel_wheel_next_expiry(const struct ktwheel_wheel *wheel)
 
 	look_ahead(wheel, &ahead);
 	return ahead.expiry;
+}
+
+u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when)
+{
+	struct outlook ahead = { .work = KTWHEEL_NEVER };
+	const struct ktwheel_node *first = wheel->heap;
+	unsigned int side;
+
+	if (!first || first->due != when)
+		return KTWHEEL_NEVER;
+	if (first->period)
+		ahead.work = ktwheel_add_time(first->deadline, first->period);
+	for (side = 0; side < 2; side++)
+		if (first->child[side])
+			lower(&ahead.work, first->child[side]->due);
+	look_at_levels(wheel, &ahead);
+	return ahead.work;
 }

@@ -68,12 +68,11 @@ void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now);
 /* Changes the tick and the time, either way. No timer may be pending. */
 void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now);
 
-/*
- * Arms or moves a node whose period, grain and lazy flag are set. Like cancel,
- * it returns whether the node was pending.
- */
-bool ktwheel_wheel_arm(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
-		       u64 deadline, u64 now);
+/* The general case of ktwheel_wheel_arm(). */
+bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
+			u64 deadline, u64 now);
+
+/* Returns whether the node was pending. */
 bool ktwheel_wheel_cancel(struct ktwheel_wheel *wheel,
 			  struct ktwheel_node *node);
 
@@ -85,6 +84,12 @@ void ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget);
 
 /* No timer that is still filed can become ready before the time returned. */
 u64 ktwheel_wheel_next_expiry(const struct ktwheel_wheel *wheel);
+
+/*
+ * What wheel->next will be after the exact timer due at @when is delivered, or
+ * KTWHEEL_NEVER if that is not the first in the heap.
+ */
+u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when);
 
 /* Arms a periodic node again; only for ktwheel_wheel_deliver(). */
 void ktwheel_wheel_repeat(struct ktwheel_wheel *wheel,
@@ -112,6 +117,42 @@ ktwheel_wheel_grain(const struct ktwheel_wheel *wheel, bool exact, u64 slack)
 	unsigned int grain = exact ? 0 : wheel->shift;
 
 	return unlikely(slack >> grain) ? fls64(slack) - 1 : grain;
+}
+
+/* Rounds a deadline that is not 0 up to the node's grain. */
+static inline u64 ktwheel_node_round(const struct ktwheel_node *node,
+				     u64 deadline)
+{
+	return ktwheel_add_time((deadline - 1) | ((1ULL << node->grain) - 1),
+				1);
+}
+
+/*
+ * Arms or moves a node whose period, grain and lazy flag are set. Returns
+ * whether it was pending.
+ */
+static inline bool ktwheel_wheel_arm(struct ktwheel_wheel *wheel,
+				     struct ktwheel_node *node, u64 deadline,
+				     u64 now)
+{
+	u64 due;
+
+	/*
+	 * A cascade will file the node anew anyway, so one that is postponed can
+	 * stay where it is. That touches no other node's memory.
+	 */
+	if (node->state != KTWHEEL_NODE_COARSE || deadline < node->deadline ||
+	    deadline <= now || node->link.next == node->link.prev)
+		return ktwheel_wheel_move(wheel, node, deadline, now);
+	due = ktwheel_node_round(node, deadline);
+	if (unlikely(due < node->due))
+		return ktwheel_wheel_move(wheel, node, deadline, now);
+
+	node->deadline = deadline;
+	node->due = due;
+	wheel->stats.arms++;
+	trace_ktwheel_arm(wheel->serial, node);
+	return true;
 }
 
 /* The ready node after @link, which is a ready node's or wheel->ready itself. */

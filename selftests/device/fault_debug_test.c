@@ -81,16 +81,19 @@ TEST_F(faults, open_leaves_nothing_behind)
 TEST_F(faults, reserve_is_all_or_nothing)
 {
 	uint64_t bytes = stats_of(self->fd).bytes;
-	int err;
+	bool hit;
 
 	do {
-		ASSERT_EQ(bytes, stats_of(self->fd).bytes);
+		int fd = open_wheel(0), err;
+
 		inject();
-		err = RESERVE(self->fd, .first_id = 32700, .count = 200,
+		err = RESERVE(fd, .first_id = 32700, .count = 200,
 			      .flags = KTWHEEL_RESERVE_WORDS);
-		ASSERT_TRUE(injected() || !err);
-	} while (err == -ENOMEM || err == -EFAULT);
-	EXPECT_EQ(0, err);
+		hit = injected();
+		ASSERT_TRUE(!err || (hit && (err == -ENOMEM || err == -EFAULT)));
+		ASSERT_EQ(!!err, stats_of(fd).bytes == bytes);
+		close(fd);
+	} while (hit);
 	EXPECT_GT(nth, 20);
 }
 

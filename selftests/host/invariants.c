@@ -37,7 +37,8 @@ static u64 check_slot(const struct ktwheel_wheel *wheel, unsigned int level,
 	u64 current = (unsigned __int128)wheel->clock >> shift, number, count;
 
 	head = &wheel->slots[level * KTWHEEL_SLOTS + bit];
-	count = check_list(head, KTWHEEL_NODE_SLOT);
+	count = check_list(head,
+			   level ? KTWHEEL_NODE_COARSE : KTWHEEL_NODE_FINE);
 	REQUIRE((wheel->occupied[level][bit / 64] >> bit % 64 & 1) == !!count);
 	number = current + (bit - current) % KTWHEEL_SLOTS;
 
@@ -45,11 +46,8 @@ static u64 check_slot(const struct ktwheel_wheel *wheel, unsigned int level,
 		u64 due = ((const struct ktwheel_node *)link)->due;
 
 		REQUIRE(due >= wheel->clock && due >= wheel->next);
-		if (level == KTWHEEL_LEVELS - 1)
-			REQUIRE(due >> shift >= number);
-		else
-			REQUIRE(due >> shift == number);
-		REQUIRE(level || due == number << shift);
+		REQUIRE(level ? due >> shift >= number :
+				due == number << shift);
 	}
 	/* A crowded slot gets the whole of the slot before it to drain in. */
 	if (level && count > 1 && !wheel->behind && number)

@@ -4,32 +4,6 @@
 
 #include "internal.h"
 
-/*
- * Checks a record against its timer. Returns the timer if its callback is owed,
- * a one-shot then being TIMER_QUEUED.
- */
-struct timer *record_claim(struct ktw *wheel,
-			   const struct ktwheel_record *record)
-{
-	struct timer *timer = wheel->slots[record->id].timer;
-
-	if (!timer || timer->cookie != record->cookie)
-		return NULL;
-	if (!timer_pending(timer)) {
-		timer->state = TIMER_IDLE;
-		return NULL;
-	}
-	if (timer->node.period)
-		return timer;
-	if (timer->deadline != record->deadline_ns) {
-		/* It was postponed after the backend had let go of it. */
-		timer_file(timer);
-		return NULL;
-	}
-	timer->state = TIMER_QUEUED;
-	return timer;
-}
-
 static unsigned int run_records(struct ktw *wheel, unsigned int count)
 {
 	const struct ktwheel_record *record = wheel->records;
@@ -47,14 +21,14 @@ static unsigned int run_records(struct ktw *wheel, unsigned int count)
 		if (!timer)
 			continue;
 		if (timer->state == TIMER_QUEUED) {
-			timer->state = TIMER_IDLE;
-			wheel->info.pending--;
+			timer_set_state(timer, TIMER_IDLE);
+			wheel->gate->pending--;
 		}
 		timer->callback((struct ktw_timer *)timer, &expiry,
 				timer->data);
 		ran++;
 		/* The callback may have forked, and this may be the child. */
-		if (unlikely(*wheel->gate == GATE_FORKED))
+		if (unlikely(wheel->gate->state == GATE_FORKED))
 			break;
 	}
 	return ran;
@@ -62,7 +36,7 @@ static unsigned int run_records(struct ktw *wheel, unsigned int count)
 
 static bool wheel_gone(const struct ktw *wheel)
 {
-	return wheel->closed || *wheel->gate == GATE_FORKED;
+	return wheel->closed || wheel->gate->state == GATE_FORKED;
 }
 
 static void file_deferred(struct ktw *wheel)
@@ -109,8 +83,8 @@ static int run(struct ktw *wheel, unsigned int max, uint64_t until)
 	unsigned int ran = 0;
 	int ret;
 
-	if (*wheel->gate != GATE_OPEN)
-		return *wheel->gate == GATE_FORKED ? -ECHILD : -EBUSY;
+	if (wheel->gate->state != GATE_OPEN)
+		return wheel->gate->state == GATE_FORKED ? -ECHILD : -EBUSY;
 	if (wheel->dispatching)
 		return -EDEADLK;
 
@@ -139,8 +113,8 @@ int ktw_fd(struct ktw *wheel)
 {
 	int err = 0;
 
-	if (*wheel->gate != GATE_OPEN)
-		return *wheel->gate == GATE_FORKED ? -ECHILD : -EBUSY;
+	if (wheel->gate->state != GATE_OPEN)
+		return wheel->gate->state == GATE_FORKED ? -ECHILD : -EBUSY;
 	if (!wheel->watched) {
 		wheel->watched = true;
 		err = wheel->backend->settle(wheel);
@@ -154,7 +128,7 @@ uint64_t ktw_next(struct ktw *wheel)
 
 	if (wheel_lock(wheel))
 		return KTW_NEVER;
-	if (!wheel->info.pending)
+	if (!wheel->gate->pending)
 		next = KTW_NEVER;
 	else if (wheel->unhandled || wheel->first_deferred != NO_ID ||
 		 (wheel->threads && threads_backlog(wheel)))

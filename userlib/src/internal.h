@@ -34,14 +34,27 @@ enum timer_state {
 	TIMER_QUEUED, /* expired, and waiting for a thread */
 };
 
+enum gate_state {
+	GATE_FORKED,
+	GATE_OPEN,
+	GATE_LOCKED, /* take the wheel's lock */
+};
+
+/* All that the fast paths need of a wheel. It is zeroed in a child of fork(). */
+struct gate {
+	uint8_t state;
+	uint32_t pending;
+};
+
 /* What a struct ktw_timer holds. Postponing touches only the first fields. */
 struct timer {
-	struct ktw *wheel; /* NULL unless initialised */
+	struct gate *gate;
 	uint64_t *word;
 	uint64_t deadline;
 	uint8_t state;
 	bool exact;
 	uint32_t id;
+	struct ktw *wheel; /* NULL unless initialised */
 	uint64_t cookie;
 	uint64_t slack;
 	ktw_callback *callback;
@@ -83,16 +96,9 @@ struct backend {
 	int (*stats)(struct ktw *wheel, struct ktwheel_stats *stats);
 };
 
-/* The byte at wheel->gate. Its page is zeroed in a child of fork(). */
-enum gate {
-	GATE_FORKED,
-	GATE_OPEN,
-	GATE_LOCKED,
-};
-
 struct ktw {
 	/* Constant once open. */
-	uint8_t *gate;
+	struct gate *gate;
 	const struct backend *backend;
 	void *state; /* the backend's */
 	struct threads *threads;
@@ -127,6 +133,12 @@ static inline struct timer *timer_of(const struct ktw_timer *timer)
 	return (struct timer *)timer;
 }
 
+/* The fast paths load the state before they know whether to take the lock. */
+static inline void timer_set_state(struct timer *timer, enum timer_state state)
+{
+	__atomic_store_n(&timer->state, state, __ATOMIC_RELAXED);
+}
+
 static inline bool timer_pending(const struct timer *timer)
 {
 	return timer->state >= TIMER_POSTPONABLE;
@@ -147,14 +159,14 @@ static inline int wheel_lock(struct ktw *wheel)
 {
 	if (!wheel)
 		return -EINVAL;
-	if (*wheel->gate == GATE_LOCKED)
+	if (wheel->gate->state == GATE_LOCKED)
 		pthread_mutex_lock(&wheel->lock);
-	return *wheel->gate == GATE_FORKED ? -ECHILD : 0;
+	return wheel->gate->state == GATE_FORKED ? -ECHILD : 0;
 }
 
 static inline void wheel_unlock(struct ktw *wheel)
 {
-	if (*wheel->gate == GATE_LOCKED)
+	if (wheel->gate->state == GATE_LOCKED)
 		pthread_mutex_unlock(&wheel->lock);
 }
 
@@ -184,10 +196,6 @@ int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period);
 int timer_file(struct timer *timer);
 bool timer_cancel(struct timer *timer);
 
-/* dispatch.c */
-struct timer *record_claim(struct ktw *wheel,
-			   const struct ktwheel_record *record);
-
 /* spin.c; as the backend's fetch(), with precision waiting if that is on */
 int wheel_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
 		uint64_t *due_by);
@@ -201,6 +209,32 @@ void threads_detach(struct timer *timer);
 void threads_retract(struct timer *timer);
 bool threads_await_callback(struct timer *timer);
 bool threads_backlog(const struct ktw *wheel);
+
+/*
+ * Checks a record against its timer. Returns the timer if its callback is owed,
+ * a one-shot then being TIMER_QUEUED.
+ */
+static inline struct timer *record_claim(struct ktw *wheel,
+					 const struct ktwheel_record *record)
+{
+	struct timer *timer = wheel->slots[record->id].timer;
+
+	if (!timer || timer->cookie != record->cookie)
+		return NULL;
+	if (!timer_pending(timer)) {
+		timer_set_state(timer, TIMER_IDLE);
+		return NULL;
+	}
+	if (timer->node.period)
+		return timer;
+	if (timer->deadline != record->deadline_ns) {
+		/* It was postponed after the backend had let go of it. */
+		timer_file(timer);
+		return NULL;
+	}
+	timer_set_state(timer, TIMER_QUEUED);
+	return timer;
+}
 
 #pragma GCC visibility pop
 

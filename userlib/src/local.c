@@ -48,7 +48,7 @@ u64 ktwheel_node_revise(struct ktwheel_node *node)
 
 	if (timer_pending(timer))
 		return timer->deadline;
-	timer->state = TIMER_IDLE;
+	timer_set_state(timer, TIMER_IDLE);
 	return KTWHEEL_WORD_CANCELLED;
 }
 

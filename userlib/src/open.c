@@ -99,7 +99,7 @@ static int open_gate(struct ktw *wheel, bool threaded)
 	if (page == MAP_FAILED)
 		return -errno;
 	wheel->gate = page;
-	*wheel->gate = threaded ? GATE_LOCKED : GATE_OPEN;
+	wheel->gate->state = threaded ? GATE_LOCKED : GATE_OPEN;
 	return madvise(page, 1, MADV_WIPEONFORK) ? -errno : 0;
 }
 
@@ -173,7 +173,7 @@ void ktw_close(struct ktw *wheel)
 		return;
 	if (wheel->dispatching)
 		wheel->closed = true;
-	else if (!wheel->threads || *wheel->gate == GATE_FORKED ||
+	else if (!wheel->threads || wheel->gate->state == GATE_FORKED ||
 		 threads_stop(wheel))
 		wheel_free(wheel);
 }
@@ -219,6 +219,7 @@ int ktw_get_info(struct ktw *wheel, struct ktw_info *info)
 	if (err)
 		return err;
 	*info = wheel->info;
+	info->pending = wheel->gate->pending;
 	wheel_unlock(wheel);
 	return 0;
 }

@@ -139,8 +139,8 @@ static void run_job(struct runner *runner, struct job *job)
 
 	threads_retract(timer);
 	if (timer->state == TIMER_QUEUED) {
-		timer->state = TIMER_IDLE;
-		wheel->info.pending--;
+		timer_set_state(timer, TIMER_IDLE);
+		wheel->gate->pending--;
 	}
 	job->runner = runner;
 	runner->job = job;

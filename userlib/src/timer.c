@@ -18,6 +18,7 @@ int timer_attach(struct timer *timer)
 
 	if (err)
 		return err;
+	timer->gate = wheel->gate;
 	err = wheel->backend->attach(wheel, timer);
 	if (!err && wheel->threads)
 		err = threads_attach(timer);
@@ -54,6 +55,14 @@ int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
 	return err;
 }
 
+/* Cancels a timer, and leaves the backend no reason to look at it again. */
+static void timer_withdraw(struct timer *timer)
+{
+	timer_cancel(timer);
+	timer_set_state(timer, TIMER_IDLE);
+	timer->wheel->backend->withdraw(timer->wheel, timer);
+}
+
 void ktw_timer_destroy(struct ktw_timer *timer)
 {
 	struct timer *self = timer_of(timer);
@@ -65,8 +74,7 @@ void ktw_timer_destroy(struct ktw_timer *timer)
 		threads_await_callback(self);
 	/* The callback that was awaited may have destroyed it. */
 	if (self->wheel) {
-		timer_cancel(self);
-		wheel->backend->withdraw(wheel, self);
+		timer_withdraw(self);
 		if (wheel->threads)
 			threads_detach(self);
 		slot_release(wheel, self->id);
@@ -85,37 +93,48 @@ int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns)
 		return err;
 	/* The backend learns of it only if the next arming is not a store. */
 	if (self->slack != slack_ns && self->state == TIMER_POSTPONABLE)
-		self->state = TIMER_FILED;
+		timer_set_state(self, TIMER_FILED);
 	if (self->slack != slack_ns && self->state == TIMER_CANCELLED)
-		self->state = TIMER_IDLE;
+		timer_set_state(self, TIMER_IDLE);
 	self->slack = slack_ns;
 	wheel_unlock(self->wheel);
 	return 0;
 }
 
 /*
- * Arms a one-shot through its word alone, if that is enough. The backend may
- * have read any deadline stored so far, so none of them may be later.
+ * A one-shot can be armed through its word alone only on this condition: the
+ * backend may have read any deadline stored so far.
  */
+static inline bool not_earlier(const struct timer *timer, uint64_t deadline)
+{
+	/* As a signed number, a deadline beyond the end of time fails too. */
+	return likely((int64_t)deadline >= (int64_t)timer->deadline);
+}
+
 static inline bool try_postpone(struct timer *timer, uint64_t deadline)
 {
-	if (unlikely(deadline < timer->deadline))
+	if (!not_earlier(timer, deadline))
 		return false;
-	if (likely(timer->state == TIMER_POSTPONABLE)) {
-		timer->deadline = deadline;
-		set_word(timer, deadline);
-		return true;
-	}
-	if (timer->state != TIMER_CANCELLED)
+	timer->deadline = deadline;
+	set_word(timer, deadline);
+	return true;
+}
+
+static inline bool try_revive(struct timer *timer, uint64_t deadline)
+{
+	struct gate *gate = timer->gate;
+
+	if (!not_earlier(timer, deadline))
 		return false;
-	if (__atomic_exchange_n(timer->word, deadline, __ATOMIC_RELAXED) ==
-	    KTWHEEL_WORD_DROPPED) {
-		timer->state = TIMER_IDLE;
+	if (unlikely(__atomic_exchange_n(timer->word, deadline,
+					 __ATOMIC_RELAXED) ==
+		     KTWHEEL_WORD_DROPPED)) {
+		timer_set_state(timer, TIMER_IDLE);
 		return false;
 	}
 	timer->deadline = deadline;
-	timer->state = TIMER_POSTPONABLE;
-	timer->wheel->info.pending++;
+	gate->pending++;
+	timer_set_state(timer, TIMER_POSTPONABLE);
 	return true;
 }
 
@@ -129,11 +148,11 @@ int timer_file(struct timer *timer)
 	timer->cookie = ++wheel->last_cookie;
 	if (wheel->dispatching && timer->deadline <= wheel->due_by) {
 		wheel->backend->withdraw(wheel, timer);
-		timer->state = TIMER_DEFERRED;
+		timer_set_state(timer, TIMER_DEFERRED);
 		slot_defer(wheel, timer->id);
 		return 0;
 	}
-	timer->state = lazy ? TIMER_POSTPONABLE : TIMER_FILED;
+	timer_set_state(timer, lazy ? TIMER_POSTPONABLE : TIMER_FILED);
 	set_word(timer, timer->deadline);
 	return wheel->backend->file(wheel, timer);
 }
@@ -141,12 +160,15 @@ int timer_file(struct timer *timer)
 int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
 {
 	deadline = min_u64(deadline, KTWHEEL_END_OF_TIME);
-	if (!period && try_postpone(timer, deadline))
+	if (!period &&
+	    ((timer->state == TIMER_POSTPONABLE &&
+	      try_postpone(timer, deadline)) ||
+	     (timer->state == TIMER_CANCELLED && try_revive(timer, deadline))))
 		return 0;
 	if (timer->wheel->threads)
 		threads_retract(timer);
 	if (!timer_pending(timer))
-		timer->wheel->info.pending++;
+		timer->gate->pending++;
 	timer->deadline = deadline;
 	timer->node.period = period;
 	return timer_file(timer);
@@ -165,18 +187,27 @@ lock_and_arm(struct timer *timer, uint64_t deadline, uint64_t period)
 	return err;
 }
 
-/* Whether the timer can be touched with no more ado. */
+static inline enum timer_state peek_state(const struct timer *timer)
+{
+	return __atomic_load_n(&timer->state, __ATOMIC_RELAXED);
+}
+
+/* Whether an initialised timer can be touched with no more ado. */
 static inline bool gate_open(const struct timer *timer)
 {
-	return likely(timer->wheel && *timer->wheel->gate == GATE_OPEN);
+	return likely(timer->gate->state == GATE_OPEN);
 }
 
 int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns)
 {
 	struct timer *self = timer_of(timer);
+	enum timer_state state = peek_state(self);
 
-	if (gate_open(self) && likely(deadline_ns <= KTWHEEL_END_OF_TIME) &&
+	if (state == TIMER_POSTPONABLE && gate_open(self) &&
 	    try_postpone(self, deadline_ns))
+		return 0;
+	if (likely(state == TIMER_CANCELLED) && gate_open(self) &&
+	    try_revive(self, deadline_ns))
 		return 0;
 	return lock_and_arm(self, deadline_ns, 0);
 }
@@ -200,8 +231,8 @@ int ktw_arm_every(struct ktw_timer *timer, uint64_t first_deadline_ns,
 
 static inline void cancel_by_store(struct timer *timer)
 {
-	timer->wheel->info.pending--;
-	timer->state = TIMER_CANCELLED;
+	timer->gate->pending--;
+	timer_set_state(timer, TIMER_CANCELLED);
 	set_word(timer, KTWHEEL_WORD_CANCELLED);
 }
 
@@ -217,8 +248,8 @@ bool timer_cancel(struct timer *timer)
 	}
 	if (wheel->threads)
 		threads_retract(timer);
-	wheel->info.pending--;
-	timer->state = TIMER_IDLE;
+	wheel->gate->pending--;
+	timer_set_state(timer, TIMER_IDLE);
 	wheel->backend->withdraw(wheel, timer);
 	return true;
 }
@@ -241,7 +272,7 @@ bool ktw_cancel(struct ktw_timer *timer)
 {
 	struct timer *self = timer_of(timer);
 
-	if (!gate_open(self) || unlikely(self->state != TIMER_POSTPONABLE))
+	if (unlikely(peek_state(self) != TIMER_POSTPONABLE) || !gate_open(self))
 		return lock_and_cancel(self, false);
 	cancel_by_store(self);
 	return true;
@@ -273,11 +304,8 @@ void ktw_clear(struct ktw *wheel)
 	for (id = 0; id < wheel->slots_used; id++) {
 		struct timer *timer = wheel->slots[id].timer;
 
-		if (!timer)
-			continue;
-		timer_cancel(timer);
-		timer->state = TIMER_IDLE;
-		wheel->backend->withdraw(wheel, timer);
+		if (timer)
+			timer_withdraw(timer);
 	}
 	wheel->backend->cleared(wheel);
 	wheel_unlock(wheel);

@@ -11,7 +11,8 @@ struct ktwheel_link {
 
 enum ktwheel_node_state {
 	KTWHEEL_NODE_IDLE,
-	KTWHEEL_NODE_SLOT, /* in a slot of some level */
+	KTWHEEL_NODE_FINE, /* in the slot of its tick, on level 0 */
+	KTWHEEL_NODE_COARSE, /* in a higher slot, no later than its own */
 	KTWHEEL_NODE_HEAP, /* due soon, between two ticks */
 	KTWHEEL_NODE_READY, /* expired, on the ready queue */
 	KTWHEEL_NODE_PARKED, /* pending for ever, linked nowhere */

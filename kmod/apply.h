@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* One arm or cancel. It is inline because its callers' loops are the hot path. */
+#ifndef _KTWHEEL_APPLY_H
+#define _KTWHEEL_APPLY_H
+
+#include "device.h"
+
+#define ARM_FLAGS \
+	(KTWHEEL_ARM_RELATIVE | KTWHEEL_ARM_EXACT | KTWHEEL_ARM_MAPPED)
+
+/* The id needs memory first. This never reaches user space. */
+#define ENOTRESERVED ENXIO
+
+/* Returns whether the timer was pending, or an error having changed nothing. */
+static __always_inline int ktwheel_apply(struct ktwheel_device *dev,
+					 const struct ktwheel_op *op, u64 now)
+{
+	struct ktwheel_wheel *wheel = &dev->engine.wheel;
+	u64 deadline = op->deadline_ns;
+	struct ktwheel_chunk *chunk;
+	struct ktwheel_entry *entry;
+
+	if (unlikely(op->id >= dev->capacity))
+		return -ERANGE;
+	chunk = ktwheel_table_chunk(&dev->table, op->id);
+
+	if (op->opcode != KTWHEEL_OP_ARM) {
+		if (op->opcode != KTWHEEL_OP_CANCEL ||
+		    (op->flags | deadline | op->period_ns | op->slack_ns |
+		     op->cookie))
+			return -EINVAL;
+		if (!chunk)
+			return 0;
+		entry = ktwheel_chunk_entry(chunk, op->id);
+		return ktwheel_wheel_cancel(wheel, &entry->node);
+	}
+
+	if (unlikely(op->flags & ~ARM_FLAGS))
+		return -EINVAL;
+	if (unlikely(!chunk) ||
+	    (op->flags & KTWHEEL_ARM_MAPPED && !READ_ONCE(chunk->words)))
+		return -ENOTRESERVED;
+	if (op->flags & KTWHEEL_ARM_RELATIVE)
+		deadline = ktwheel_add_time(now, deadline);
+
+	entry = ktwheel_chunk_entry(chunk, op->id);
+	entry->cookie = op->cookie;
+	entry->node.id = op->id;
+	entry->node.period = op->period_ns;
+	entry->node.lazy = op->flags & KTWHEEL_ARM_MAPPED;
+	entry->node.grain = ktwheel_wheel_grain(wheel,
+						op->flags & KTWHEEL_ARM_EXACT,
+						op->slack_ns);
+	return ktwheel_wheel_arm(wheel, &entry->node, deadline, now);
+}
+
+#endif /* _KTWHEEL_APPLY_H */
