@@ -81,7 +81,7 @@ static long ioctl_arm(struct ktwheel_device *dev,
 		return -EFAULT;
 	if (op.opcode != KTWHEEL_OP_ARM)
 		return -EINVAL;
-	return ktwheel_op_submit(dev, &op);
+	return min(ktwheel_op_submit(dev, &op), 0);
 }
 
 static long ioctl_cancel(struct ktwheel_device *dev, const u32 __user *id)

@@ -72,7 +72,7 @@ TEST_F(wheel, overflowing_deadlines_never_fire)
 TEST_F(wheel, arming_again_moves_the_timer)
 {
 	ASSERT_EQ(0, arm_in(self->fd, 0, HOUR));
-	ASSERT_EQ(1, ARM(self->fd, .deadline_ns = now_ns() + MS, .cookie = 5));
+	ASSERT_EQ(0, ARM(self->fd, .deadline_ns = now_ns() + MS, .cookie = 5));
 	EXPECT_EQ(5, read_one(self->fd).cookie);
 	EXPECT_EQ(0, stats_of(self->fd).live);
 }
@@ -82,10 +82,10 @@ TEST_F(wheel, stale_expiry_is_never_delivered)
 	int i;
 
 	for (i = 0; i < 1000; i++) {
-		ASSERT_EQ(i > 0, arm_in(self->fd, 0, 0));
+		ASSERT_EQ(0, arm_in(self->fd, 0, 0));
 		if (i % 2)
 			ASSERT_EQ(1, cancel(self->fd, 0));
-		ASSERT_EQ(!(i % 2), arm_in(self->fd, 0, HOUR));
+		ASSERT_EQ(0, arm_in(self->fd, 0, HOUR));
 		ASSERT_TRUE(nothing_due(self->fd));
 	}
 }
@@ -154,7 +154,7 @@ TEST_F(wheel, query_follows_a_timer)
 	EXPECT_EQ(1000 * HOUR, query.deadline_ns);
 	EXPECT_EQ(7, query.period_ns);
 	EXPECT_EQ(8, query.cookie);
-	ASSERT_EQ(1, arm_at(self->fd, 4, 0));
+	ASSERT_EQ(0, arm_at(self->fd, 4, 0));
 	EXPECT_EQ(KTWHEEL_TIMER_READY, state_of(self->fd, 4));
 	read_one(self->fd);
 	EXPECT_EQ(KTWHEEL_TIMER_IDLE, state_of(self->fd, 4));

@@ -90,7 +90,8 @@ TEST_F(faults, reserve_is_all_or_nothing)
 		err = RESERVE(fd, .first_id = 32700, .count = 200,
 			      .flags = KTWHEEL_RESERVE_WORDS);
 		hit = injected();
-		ASSERT_TRUE(!err || (hit && (err == -ENOMEM || err == -EFAULT)));
+		ASSERT_TRUE(!err ||
+			    (hit && (err == -ENOMEM || err == -EFAULT)));
 		ASSERT_EQ(!!err, stats_of(fd).bytes == bytes);
 		close(fd);
 	} while (hit);

@@ -97,7 +97,7 @@ TEST_F(timed, postponed_head_fires_only_at_its_new_time)
 	uint64_t start = now_ns();
 
 	ASSERT_EQ(0, arm_at(self->fd, 0, start + 10 * MS));
-	ASSERT_EQ(1, arm_at(self->fd, 0, start + 50 * MS));
+	ASSERT_EQ(0, arm_at(self->fd, 0, start + 50 * MS));
 	EXPECT_EQ(start + 50 * MS, TAKE(TICK).deadline_ns);
 }
 
@@ -184,7 +184,7 @@ TEST_F(timed, sleeping_reader_wakes_for_an_earlier_arm)
 	ASSERT_EQ(0, pthread_create(&thread, NULL, arm_earlier, (void *)10000));
 	for (i = 0; i < 10000; i++) {
 		ASSERT_EQ(1, TAKE(TICK).id);
-		ASSERT_EQ(1, arm_in(self->fd, 0, 10 * SECOND));
+		ASSERT_EQ(0, arm_in(self->fd, 0, 10 * SECOND));
 		sem_post(&answered);
 	}
 }

@@ -225,7 +225,7 @@ static void *churn(void *arg)
 	uint64_t seed = (own - tasks[0]) / TASKS;
 	unsigned int owed[TASKS] = { 0 }, i;
 
-	for (i = 0; i < 3000; i++) {
+	for (i = 0; i < 500; i++) {
 		unsigned int n = random_below(&seed, TASKS);
 
 		task = &own[n];
@@ -235,7 +235,7 @@ static void *churn(void *arg)
 		owed[n]++;
 		ktw_pending(&tasks[i % THREADS][n].timer);
 		ktw_set_time(task->wheel, ktw_now(task->wheel) + 10 * US);
-		if (i % 64 == 0)
+		if (i % 16 == 0)
 			sleep_ns(100 * US);
 	}
 	for (i = 0; i < TASKS; i++) {

@@ -76,6 +76,17 @@ static void book(struct worker *worker, const struct ktwheel_op *op,
 	counts->operations++;
 }
 
+/* A lone arm does not say what it replaced, so it follows a cancel. */
+static void submit_one(struct worker *worker)
+{
+	struct ktwheel_op op = random_op(worker);
+	struct ktwheel_op stop = { op.id, KTWHEEL_OP_CANCEL };
+
+	book(worker, &stop, cancel(fd, op.id));
+	if (op.opcode == KTWHEEL_OP_ARM)
+		book(worker, &op, CALL(fd, ARM, &op));
+}
+
 static void submit_batch(struct worker *worker)
 {
 	uint32_t count = random_below(&worker->seed, BATCH), i;
@@ -149,10 +160,7 @@ static void *write_timers(void *arg)
 		} else if (choice < 7) {
 			meddle(&worker->seed);
 		} else if (choice < 15) {
-			op = random_op(worker);
-			book(worker, &op,
-			     op.opcode ? cancel(fd, op.id) :
-					 CALL(fd, ARM, &op));
+			submit_one(worker);
 		} else {
 			sleep_ns(random_below(&worker->seed, 500 * US));
 		}

@@ -280,6 +280,10 @@ struct ktwheel_ring {
 	struct ktwheel_op ops[KTWHEEL_RING_ENTRIES];
 };
 
+/*
+ * On success CANCEL returns 1 if the timer was pending and 0 if not, CANCEL_ALL
+ * the number that were, and WAIT the number of records. The others return 0.
+ */
 #define KTWHEEL_IOC_MAGIC 0xBA
 
 #define KTWHEEL_IOC_INFO _IOR(KTWHEEL_IOC_MAGIC, 0, struct ktwheel_info)

@@ -82,7 +82,8 @@ struct ktw_options {
 /**
  * struct ktw_expiry - why a callback runs
  * @deadline_ns: the deadline; if periodic, that of the latest period counted
- * @fired_ns: when the wheel found the timer due; never before @deadline_ns
+ * @fired_ns: when the wheel found the timer due; never before @deadline_ns. A
+ *	busy program may run the callback much later; ktw_now() tells when.
  * @count: the periods that have ended since the last callback; 1 for a one-shot
  *
  * Only the library creates these, and it may add fields at the end.
