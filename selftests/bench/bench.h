@@ -63,6 +63,7 @@ static inline void must(int result, const char *what)
 /* meter.c */
 void meter_count_sleeps(void);
 double meter_read(void);
+double median(double *values, size_t count);
 void burn(void);
 void set_priority(int priority);
 void stage_begin(void);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -242,6 +243,9 @@ int main(int argc, char **argv)
 	raise_limit(RLIMIT_NOFILE, 1 << 20);
 	raise_limit(RLIMIT_SIGPENDING, 1 << 20);
 	report_init();
+	/* Otherwise khugepaged wakes up, and its work is counted. */
+	if (run.icount)
+		prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	for (i = optind; i < argc; i++)
 		ok &= run_workload(find_workload(argv[i]));
 	return !ok;

@@ -5,7 +5,8 @@
  * Under instruction counting the clock is the meter, so it sees interrupts and
  * kernel threads too. It also jumps over idle time, so a workload that sleeps
  * has a soaker take all the time that is left, and that is subtracted.
- * Elsewhere the meter is the CPU time of the process.
+ * Elsewhere the meter is the CPU time of the thread. That of the process moves
+ * only with the scheduler tick while the watchdog is set.
  */
 #include <sched.h>
 #include <signal.h>
@@ -15,7 +16,8 @@
 #include "bench.h"
 
 #define SOAKER_STACK 65536
-#define CALIBRATION_NS (2 * SEC)
+#define CALIBRATIONS 5
+#define CALIBRATION_NS (400 * MSEC)
 
 /* A stage that measures an average has seen enough after this much CPU. */
 #define ENOUGH_NS (150 * MSEC)
@@ -54,12 +56,35 @@ void set_priority(int priority)
 	     "cannot use SCHED_FIFO");
 }
 
+static int compare(const void *a, const void *b)
+{
+	double left = *(const double *)a, right = *(const double *)b;
+
+	return (left > right) - (left < right);
+}
+
+/* Also sorts them. */
+double median(double *values, size_t count)
+{
+	qsort(values, count, sizeof(*values), compare);
+	return values[count / 2];
+}
+
+static double price_loop(void)
+{
+	struct timespec pause = to_timespec(CALIBRATION_NS);
+	uint64_t start = now_ns(), loops = soaked_loops;
+
+	nanosleep(&pause, NULL);
+	return (double)(now_ns() - start) / (soaked_loops - loops);
+}
+
 /* To be called first by a workload that sleeps while it measures. */
 void meter_count_sleeps(void)
 {
-	struct timespec pause = to_timespec(CALIBRATION_NS);
-	uint64_t start, loops;
+	double prices[CALIBRATIONS];
 	char *stack;
+	int i;
 
 	if (!run.icount)
 		return;
@@ -69,16 +94,16 @@ void meter_count_sleeps(void)
 	     "cannot start the soaker");
 	set_priority(1);
 
-	start = now_ns();
-	loops = soaked_loops;
-	nanosleep(&pause, NULL);
-	loop_ns = (double)(now_ns() - start) / (soaked_loops - loops);
+	/* The median leaves out the kernel's occasional housekeeping. */
+	for (i = 0; i < CALIBRATIONS; i++)
+		prices[i] = price_loop();
+	loop_ns = median(prices, CALIBRATIONS);
 }
 
 double meter_read(void)
 {
 	if (!run.icount)
-		return read_clock(CLOCK_PROCESS_CPUTIME_ID);
+		return read_clock(CLOCK_THREAD_CPUTIME_ID);
 	return now_ns() - soaked_loops * loop_ns;
 }
 

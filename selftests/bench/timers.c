@@ -3,6 +3,7 @@
 #include "bench.h"
 
 #define TURN_OPS 1024
+#define FIRST_TURN_OPS 64
 
 void (*expired)(uint32_t id);
 uint64_t turn_time;
@@ -111,14 +112,14 @@ void apply(const struct subject *subject, const struct op *ops, uint32_t count)
 		must(subject->flush(), "cannot flush");
 }
 
-/* The same in many turns, as a stage. */
+/* The same as a stage. A short first turn finds out a very slow subject. */
 void apply_all(const struct op *ops, uint32_t count)
 {
 	uint32_t done, step;
 
 	stage_begin();
 	for (done = 0; done < count; done += step) {
-		step = min_u64(count - done, TURN_OPS);
+		step = min_u64(count - done, done ? TURN_OPS : FIRST_TURN_OPS);
 		apply(run.subject, ops + done, step);
 		stage_progress(done + step, count);
 	}

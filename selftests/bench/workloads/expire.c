@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * All the CPU from the end of arming to the last delivery, for timers that fall
- * due 100 ns apart, 200 ms or more later. Beyond SAMPLE timers the others stay
- * far away, so that every size has the same distance to cascade.
+ * due 100 ns apart, 400 ms after arming began. Any beyond SAMPLE stay far away,
+ * so that every size has the same distance to cascade.
  */
 #include "../bench.h"
 
 #define SAMPLE 100000
 #define SPACING_NS 100
+#define LEAD_NS (400 * MSEC)
+
+/* The kernel's housekeeping would swamp a small sample that it fell into. */
+#define SMALL_SAMPLE_ROUNDS 5
 
 static uint32_t delivered;
 
@@ -16,23 +20,15 @@ static void count(uint32_t id)
 	delivered++;
 }
 
-void run_expire(void)
+static double expire_once(struct op *ops, uint32_t sample)
 {
-	uint32_t sample = min_u64(run.timers, SAMPLE), i;
-	struct op *ops = allocate(sample, sizeof(*ops));
-	uint32_t *ids = shuffled_ids(sample);
-	uint64_t first;
+	uint64_t first = now_ns() + LEAD_NS;
 	double start;
+	uint32_t i;
 
-	expired = count;
-	meter_count_sleeps();
-	open_timers((struct setup){ .timers = run.timers });
-	arm_spread(sample, run.timers - sample, now_ns() + 3600 * SEC,
-		   60 * SEC);
-
-	first = now_ns() + sample * op_allowance_ns() + 200 * MSEC;
 	for (i = 0; i < sample; i++)
-		ops[i] = (struct op){ first + i * SPACING_NS, ids[i] };
+		ops[i].deadline = first + i * SPACING_NS;
+	delivered = 0;
 	apply_all(ops, sample);
 	if (now_ns() >= first)
 		stop("too-slow");
@@ -41,5 +37,26 @@ void run_expire(void)
 	start = meter_read();
 	while (delivered < sample)
 		must(run.subject->wait(NEVER), "cannot wait");
-	report_cost("expire", (meter_read() - start) / sample);
+	return (meter_read() - start) / sample;
+}
+
+void run_expire(void)
+{
+	uint32_t sample = min_u64(run.timers, SAMPLE), i;
+	uint32_t rounds = run.icount && sample < SAMPLE ? SMALL_SAMPLE_ROUNDS :
+							  1;
+	struct op *ops = allocate(sample, sizeof(*ops));
+	uint32_t *ids = shuffled_ids(sample);
+	double costs[SMALL_SAMPLE_ROUNDS];
+
+	expired = count;
+	meter_count_sleeps();
+	open_timers((struct setup){ .timers = run.timers });
+	arm_spread(sample, run.timers - sample, now_ns() + 3600 * SEC,
+		   60 * SEC);
+	for (i = 0; i < sample; i++)
+		ops[i].id = ids[i];
+	for (i = 0; i < rounds; i++)
+		costs[i] = expire_once(ops, sample);
+	report_cost("expire", median(costs, rounds));
 }

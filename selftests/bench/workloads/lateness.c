@@ -28,13 +28,6 @@ static void note_time(uint32_t id)
 		woken = now_ns();
 }
 
-static int compare(const void *a, const void *b)
-{
-	uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
-
-	return (left > right) - (left < right);
-}
-
 static void prepare(void)
 {
 	expired = note_time;
@@ -60,7 +53,7 @@ static uint64_t probe_once(struct op *op)
 
 static void probe(uint32_t samples, uint64_t end)
 {
-	uint64_t *late = allocate(samples, sizeof(*late));
+	double *late = allocate(samples, sizeof(*late));
 	uint64_t start, cpu, count = 0;
 	struct op op = { .id = PROBE };
 
@@ -71,17 +64,16 @@ static void probe(uint32_t samples, uint64_t end)
 	probe_once(&op);
 
 	start = now_ns();
-	cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	cpu = read_clock(CLOCK_THREAD_CPUTIME_ID);
 	do {
 		if (count % 1000 == 0)
 			stage_begin();
 		late[count++] = probe_once(&op);
 	} while (count < samples && op.deadline < end);
-	cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID) - cpu;
+	cpu = read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu;
 	report("cpu", 100.0 * cpu / (now_ns() - start), "percent");
 
-	qsort(late, count, sizeof(*late), compare);
-	report_time("median", late[count / 2]);
+	report_time("median", median(late, count));
 	report_time("p99", late[count * 99 / 100]);
 	report_time("worst", late[count - 1]);
 }
