@@ -12,4 +12,13 @@
 /* For helpers that use the harness's assertions. */
 #define CHECKS struct __test_metadata *_metadata
 
+/* For tests that upset the whole machine. */
+#define GUEST_ONLY_MAIN                                               \
+	int main(int argc, char **argv)                               \
+	{                                                             \
+		if (!getenv("KTWHEEL_GUEST"))                         \
+			ksft_exit_fail_msg("use selftests/vm/run\n"); \
+		return test_harness_run(argc, argv);                  \
+	}
+
 #endif /* SELFTESTS_HARNESS_H */

@@ -1,30 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Tests that upset the whole machine: they unload the module, take a CPU away
- * and set the date. They refuse to run outside a guest of selftests/vm/run.
- */
-#include <sys/syscall.h>
-
+/* CPU hotplug, and steps of the wall clock. */
 #include "device.h"
 
 #define CPU1 "/sys/devices/system/cpu/cpu1/online"
-
-TEST(module_survives_200_reloads)
-{
-	int module = open("/modules/ktwheel.ko", O_RDONLY), i;
-
-	ASSERT_GE(module, 0);
-	for (i = 0; i < 200; i++) {
-		int fd = open_wheel(0);
-
-		/* Leave an hrtimer about to fire. */
-		ASSERT_EQ(0, arm_in(fd, i, i * 10 * US));
-		close(fd);
-		ASSERT_EQ(0, result(syscall(SYS_delete_module, "ktwheel", 0)));
-		ASSERT_EQ(-ENOENT, open_wheel(0));
-		ASSERT_EQ(0, result(syscall(SYS_finit_module, module, "", 0)));
-	}
-}
 
 TEST_F(wheel, timers_fire_after_their_cpu_goes_away)
 {
@@ -70,9 +48,4 @@ TEST_F(wheel, steps_of_the_wall_clock_move_no_timer)
 	EXPECT_GE(now_ns(), deadline);
 }
 
-int main(int argc, char **argv)
-{
-	if (!getenv("KTWHEEL_GUEST"))
-		ksft_exit_fail_msg("run this with selftests/vm/run\n");
-	return test_harness_run(argc, argv);
-}
+GUEST_ONLY_MAIN

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Suspend to RAM. This refuses to run outside a guest of selftests/vm/run. */
+/* Suspend to RAM. */
 #include "device.h"
 
 static void *wait_for_record(void *fd)
@@ -49,9 +49,4 @@ TEST(boottime_counts_a_suspend_and_monotonic_does_not)
 	EXPECT_GE(now_ns(), deadline);
 }
 
-int main(int argc, char **argv)
-{
-	if (!getenv("KTWHEEL_GUEST"))
-		ksft_exit_fail_msg("run this with selftests/vm/run\n");
-	return test_harness_run(argc, argv);
-}
+GUEST_ONLY_MAIN
