@@ -48,12 +48,12 @@ static ssize_t device_read(struct kiocb *iocb, struct iov_iter *to)
 	struct file *file = iocb->ki_filp;
 	bool block = !(file->f_flags & O_NONBLOCK) &&
 		     !(iocb->ki_flags & IOCB_NOWAIT);
+	struct ktwheel_patience patience = { block ? KTWHEEL_NEVER : 0 };
 	u64 due_by = 0;
 
 	if (iov_iter_count(to) < sizeof(struct ktwheel_record))
 		return -EINVAL;
-	return ktwheel_read_records(file->private_data, to,
-				    block ? KTWHEEL_NEVER : 0, &due_by);
+	return ktwheel_read_records(file->private_data, to, patience, &due_by);
 }
 
 static __poll_t device_poll(struct file *file, poll_table *wait)

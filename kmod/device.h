@@ -58,6 +58,18 @@ struct ktwheel_device {
 	struct ktwheel_engine engine;
 };
 
+/**
+ * struct ktwheel_patience - how to wait for records
+ * @until: when to give up; 0 not to wait
+ * @spin: keep the CPU instead of sleeping
+ */
+struct ktwheel_patience {
+	u64 until;
+	bool spin;
+};
+
+#define KTWHEEL_NO_WAIT ((struct ktwheel_patience){})
+
 /* device.c */
 int ktwheel_device_register(void);
 void ktwheel_device_unregister(void);
@@ -86,11 +98,12 @@ void ktwheel_drive_wake_waiters(struct ktwheel_device *dev);
 u64 ktwheel_drive_pass(struct ktwheel_device *dev);
 bool ktwheel_drive_behind(const struct ktwheel_device *dev, u64 time);
 int ktwheel_drive_catch_up(struct ktwheel_device *dev);
-int ktwheel_drive_wait(struct ktwheel_device *dev, u64 until, u64 *now);
+int ktwheel_drive_wait(struct ktwheel_device *dev,
+		       struct ktwheel_patience patience, u64 *now);
 
 /* read.c */
 ssize_t ktwheel_read_records(struct ktwheel_device *dev, struct iov_iter *to,
-			     u64 until, u64 *due_by);
+			     struct ktwheel_patience patience, u64 *due_by);
 
 /* ops.c */
 int ktwheel_op_submit(struct ktwheel_device *dev, const struct ktwheel_op *op);

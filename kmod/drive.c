@@ -162,8 +162,33 @@ static void prepare_relief(struct ktwheel_device *dev, u64 when)
 		ktwheel_engine_program(&dev->engine, after);
 }
 
-static void sleep_until(struct ktwheel_device *dev, u64 when, u64 now)
-	__must_hold(&dev->engine.lock)
+static void spin_until(const struct ktwheel_engine *engine,
+		       const struct waiter *waiter)
+{
+	while (ktwheel_engine_now(engine) < READ_ONCE(waiter->wake_at) &&
+	       !signal_pending(current) && !need_resched())
+		cpu_relax();
+	cond_resched();
+}
+
+static void sleep_until(const struct ktwheel_clock *clock,
+			const struct waiter *waiter, u64 now)
+{
+	u64 when;
+
+	/* Orders the state before the load, against a waker's stores. */
+	set_current_state(TASK_INTERRUPTIBLE);
+	when = READ_ONCE(waiter->wake_at);
+	if (when > now + 2 * WAKE_LEAD_NS && when < KTWHEEL_END_OF_TIME)
+		when -= WAKE_LEAD_NS;
+	if (when)
+		ktwheel_clock_sleep(clock, when);
+	__set_current_state(TASK_RUNNING);
+}
+
+/* Drops the lock until @when, or until there is something to do sooner. */
+static void pause_until(struct ktwheel_device *dev, u64 when, u64 now,
+			bool spin) __must_hold(&dev->engine.lock)
 {
 	struct waiter waiter = { .task = current, .wake_at = when };
 	const struct ktwheel_clock *clock = dev->engine.clock;
@@ -171,14 +196,11 @@ static void sleep_until(struct ktwheel_device *dev, u64 when, u64 now)
 	list_add_tail(&waiter.link, &dev->waiters);
 	if (when > now) {
 		prepare_relief(dev, when);
-		if (when - now > 2 * WAKE_LEAD_NS && when < KTWHEEL_END_OF_TIME)
-			when -= WAKE_LEAD_NS;
 		ktwheel_drive_unlock(dev);
-		/* Orders the state before the test, against a waker's stores. */
-		set_current_state(TASK_INTERRUPTIBLE);
-		if (READ_ONCE(waiter.wake_at))
-			ktwheel_clock_sleep(clock, when);
-		__set_current_state(TASK_RUNNING);
+		if (spin)
+			spin_until(&dev->engine, &waiter);
+		else
+			sleep_until(clock, &waiter, now);
 		ktwheel_drive_lock(dev);
 	} else {
 		ktwheel_drive_breathe(dev);
@@ -188,15 +210,16 @@ static void sleep_until(struct ktwheel_device *dev, u64 when, u64 now)
 
 /*
  * Drives the wheel until a record is ready, and stores the time of the last
- * pass in @now. Returns -EAGAIN once nothing can be due by @until.
+ * pass in @now. Returns -EAGAIN once @patience has run out and nothing is due.
  */
-int ktwheel_drive_wait(struct ktwheel_device *dev, u64 until, u64 *now)
+int ktwheel_drive_wait(struct ktwheel_device *dev,
+		       struct ktwheel_patience patience, u64 *now)
 {
-	u64 start;
+	u64 start, until;
 
 	ktwheel_ring_sync(dev);
 	start = ktwheel_drive_pass(dev);
-	until = max(until, start);
+	until = max(patience.until, start);
 	*now = start;
 
 	/* What was queued before the call may yet cancel a ready timer. */
@@ -204,7 +227,8 @@ int ktwheel_drive_wait(struct ktwheel_device *dev, u64 until, u64 *now)
 		if (*now < until) {
 			if (signal_pending(current))
 				return -ERESTARTSYS;
-			sleep_until(dev, min(next_work(dev), until), *now);
+			pause_until(dev, min(next_work(dev), until), *now,
+				    patience.spin);
 		} else if (!ktwheel_drive_behind(dev, until)) {
 			return -EAGAIN;
 		} else if (ktwheel_drive_breathe(dev)) {

@@ -107,6 +107,7 @@ static long ioctl_wait(struct ktwheel_device *dev,
 		       struct ktwheel_wait __user *arg)
 {
 	const size_t size = sizeof(struct ktwheel_record);
+	struct ktwheel_patience patience;
 	struct ktwheel_wait wait;
 	struct iov_iter to;
 	size_t room;
@@ -115,7 +116,8 @@ static long ioctl_wait(struct ktwheel_device *dev,
 	if (copy_from_user(&wait, arg, sizeof(wait)) ||
 	    put_user(0, &arg->batch.done))
 		return -EFAULT;
-	if (wait.flags || wait.reserved || !wait.max_records)
+	if (wait.flags & ~KTWHEEL_WAIT_SPIN || wait.reserved ||
+	    !wait.max_records)
 		return -EINVAL;
 	room = min_t(size_t, wait.max_records * size, MAX_RW_COUNT);
 	if (!access_ok(u64_to_user_ptr(wait.records), room))
@@ -125,7 +127,9 @@ static long ioctl_wait(struct ktwheel_device *dev,
 		return ret;
 
 	iov_iter_ubuf(&to, ITER_DEST, u64_to_user_ptr(wait.records), room);
-	ret = ktwheel_read_records(dev, &to, wait.until_ns, &wait.due_by_ns);
+	patience.until = wait.until_ns;
+	patience.spin = wait.flags & KTWHEEL_WAIT_SPIN;
+	ret = ktwheel_read_records(dev, &to, patience, &wait.due_by_ns);
 	/* A restart would apply the batch again. */
 	if (ret == -ERESTARTSYS)
 		return wait.batch.count ? -EINTR : -ERESTARTNOHAND;
@@ -188,7 +192,7 @@ static long ioctl_next(struct ktwheel_device *dev, u64 __user *to)
 	int err;
 
 	ktwheel_drive_lock(dev);
-	err = ktwheel_drive_wait(dev, 0, &next);
+	err = ktwheel_drive_wait(dev, KTWHEEL_NO_WAIT, &next);
 	ready = ktwheel_wheel_first_ready(wheel, KTWHEEL_NEVER);
 	next = ready ? ready->due : ktwheel_wheel_next_expiry(wheel);
 	ktwheel_drive_unlock(dev);

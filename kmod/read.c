@@ -109,14 +109,14 @@ static int deliver(struct ktwheel_device *dev, struct iov_iter *to, u64 due_by)
  * ktwheel_read_records() - wait for records and copy them out
  * @dev: the device, unlocked
  * @to: room for one record or more
- * @until: when to stop waiting
+ * @patience: how to wait
  * @due_by: deadlines after this are left for later, and if it is not 0 there is
  *	no waiting; set to the time that was used
  *
  * Return: the bytes copied, or if there are none -EAGAIN or another error.
  */
 ssize_t ktwheel_read_records(struct ktwheel_device *dev, struct iov_iter *to,
-			     u64 until, u64 *due_by)
+			     struct ktwheel_patience patience, u64 *due_by)
 {
 	size_t room = iov_iter_count(to);
 	u64 limit = *due_by, now;
@@ -124,7 +124,9 @@ ssize_t ktwheel_read_records(struct ktwheel_device *dev, struct iov_iter *to,
 
 	ktwheel_drive_lock(dev);
 	do {
-		err = ktwheel_drive_wait(dev, limit ? 0 : until, &now);
+		err = ktwheel_drive_wait(dev,
+					 limit ? KTWHEEL_NO_WAIT : patience,
+					 &now);
 		*due_by = limit ? min(limit, now) : now;
 		if (!err)
 			err = deliver(dev, to, *due_by);

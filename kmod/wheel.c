@@ -176,6 +176,7 @@ static __always_inline void file_node(struct ktwheel_wheel *wheel,
 
 	slot = &wheel->slots[slot_index(level, number)];
 	node->state = level ? KTWHEEL_NODE_COARSE : KTWHEEL_NODE_FINE;
+	node->slot_shift = wheel->shift + level * KTWHEEL_LEVEL_BITS;
 	link_append(slot, &node->link);
 	if (unlikely(node->link.prev == slot || node->link.prev == slot->next))
 		slot_joined(wheel, level, number, due);

@@ -135,21 +135,17 @@ static inline bool ktwheel_wheel_arm(struct ktwheel_wheel *wheel,
 				     struct ktwheel_node *node, u64 deadline,
 				     u64 now)
 {
-	u64 due;
-
 	/*
-	 * A cascade will file the node anew anyway, so one that is postponed can
-	 * stay where it is. That touches no other node's memory.
+	 * A cascade will file the node anew anyway, so it can stay where it is
+	 * unless it needs an earlier slot. That touches no other node's memory.
 	 */
-	if (node->state != KTWHEEL_NODE_COARSE || deadline < node->deadline ||
+	if (node->state != KTWHEEL_NODE_COARSE ||
+	    deadline >> node->slot_shift < node->due >> node->slot_shift ||
 	    deadline <= now || node->link.next == node->link.prev)
-		return ktwheel_wheel_move(wheel, node, deadline, now);
-	due = ktwheel_node_round(node, deadline);
-	if (unlikely(due < node->due))
 		return ktwheel_wheel_move(wheel, node, deadline, now);
 
 	node->deadline = deadline;
-	node->due = due;
+	node->due = ktwheel_node_round(node, deadline);
 	wheel->stats.arms++;
 	trace_ktwheel_arm(wheel->serial, node);
 	return true;

@@ -10,7 +10,10 @@ BEGIN {
 		"ktwheel-timerfd ktwheel-lib-spin ktwheel-timerfd-spin " \
 		"clock_nanosleep timerfd-read timerfd-epoll timerfd-epoll-read " \
 		"posix io_uring libuv libev libevent sorted-list min-heap " \
-		"rbtree single-wheel cascading-wheel", subjects, " ")
+		"rbtree single-wheel cascading-wheel " \
+		"ktwheel timer_list hrtimer nothing batch drain " \
+		"cascade-and-expire read cancel-all batch-exact drain-exact " \
+		"cascade-and-expire-exact read-exact cancel-all-exact", subjects, " ")
 }
 
 FNR == NR {

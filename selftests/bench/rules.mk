@@ -10,7 +10,7 @@ BENCH_LIBS := -levent_core -lev -luv -luring
 bench:
 	selftests/bench/run $(BENCH_FLAGS)
 
-bench-programs: build/bench/bench
+bench-programs: build/bench/bench build/selftests/irqoff
 
 build/obj/bench/%.o: selftests/bench/%.c $(BENCH_HEADERS) $(PUBLIC_HEADERS)
 	@mkdir -p $(@D)

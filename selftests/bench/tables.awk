@@ -60,6 +60,22 @@ function define(table,    moves, i)
 	} else if (table == "cascade") {
 		lateness_columns("icount cascade 1000000")
 		return "Lateness while a million timers cascade, µs of guest time"
+	} else if (table == "irqoff") {
+		column("1,000 timers", "icount irqoff 1000 longest")
+		column("1,000,000 timers", "icount irqoff 1000000 longest")
+		return "Longest delay to an interrupt, in instructions"
+	} else if (table == "kernel") {
+		column("Arm", "icount in-kernel 100000 arm")
+		column("Re-arm", "icount in-kernel 100000 re-arm")
+		column("Cancel", "icount in-kernel 100000 cancel")
+		column("Expire", "icount in-kernel 100000 expire")
+		return "Instructions an operation in the kernel, among 100,000 timers"
+	} else if (table == "kernel-rearm") {
+		size_columns("icount in-kernel", "re-arm", 1e6)
+		return "Instructions to re-arm in the kernel, by number of timers"
+	} else if (table == "kernel-late") {
+		size_columns("icount in-kernel", "worst-late", 1e6)
+		return "Worst lateness in the kernel, µs of guest time"
 	} else if (table == "memory") {
 		column("Kernel", "icount memory 100000 kernel")
 		column("Process", "icount memory 100000 user")

@@ -175,6 +175,17 @@ function lateness_targets(label, subject,    name)
 		     "icount-rt busy 100000 p99")
 }
 
+function kernel_targets(    name, ours)
+{
+	name = "icount in-kernel 100000 re-arm"
+	ours = value("ktwheel", name)
+	lower("In the kernel, re-arm", 3, "hrtimer", ours, value("hrtimer", name))
+	near("In the kernel, re-arm", 1, "`mod_timer`", ours,
+	     value("timer_list", name))
+	at_most("In the kernel, worst lateness", 100, "guest µs, the tick asked for",
+		value("ktwheel", "icount in-kernel 100000 worst-late"))
+}
+
 function targets(    figure)
 {
 	print "| Measure | Target | Measured | Result |"
@@ -182,6 +193,7 @@ function targets(    figure)
 	cost_targets()
 	at_most("Longest stretch with interrupts off", 15000, "instructions",
 		irqoff == "" ? "" : irqoff + 0)
+	kernel_targets()
 	memory_targets("ioctls", "ktwheel-ioctl")
 	memory_targets("library", "ktwheel-lib")
 	lateness_targets("wait ioctl", "ktwheel-batch")

@@ -96,6 +96,27 @@ TEST_F(wheel, wait_returns_nothing_at_its_time_and_not_before)
 	EXPECT_GE(now_ns(), until);
 }
 
+TEST_F(wheel, spinning_wait_ends_for_a_record_its_time_or_a_signal)
+{
+	struct ktwheel_record record;
+	struct ktwheel_wait wait = {
+		.records = (uintptr_t)&record,
+		.max_records = 1,
+		.flags = KTWHEEL_WAIT_SPIN,
+		.until_ns = now_ns() + 2 * MS,
+	};
+
+	EXPECT_EQ(0, CALL(self->fd, WAIT, &wait));
+	EXPECT_GE(wait.now_ns, wait.until_ns);
+	wait.until_ns = KTWHEEL_NEVER;
+	ASSERT_EQ(0, arm_in(self->fd, 0, 2 * MS));
+	ASSERT_EQ(1, CALL(self->fd, WAIT, &wait));
+	EXPECT_GE(now_ns(), record.deadline_ns);
+	start_signals(0);
+	EXPECT_EQ(-EINTR, CALL(self->fd, WAIT, &wait));
+	stop_signals();
+}
+
 TEST_F(wheel, bad_wait_submits_nothing)
 {
 	struct ktwheel_op op = { 0 };
@@ -108,7 +129,7 @@ TEST_F(wheel, bad_wait_submits_nothing)
 	struct ktwheel_wait bad[] = { good, good, good, good };
 	int i;
 
-	bad[0].flags = 1;
+	bad[0].flags = 2;
 	bad[1].reserved = 1;
 	bad[2].max_records = 0;
 	bad[3].records = -4096L;

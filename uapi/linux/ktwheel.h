@@ -92,12 +92,15 @@ struct ktwheel_batch {
 	__aligned_u64 reserved;
 };
 
+#define KTWHEEL_WAIT_SPIN (1U << 0)
+
 /**
  * struct ktwheel_wait - submit, wait and collect in one call
  * @batch: operations to apply first; all zero for none
  * @records: address of room for @max_records of &struct ktwheel_record
  * @max_records: at least 1
- * @flags: zero
+ * @flags: %KTWHEEL_WAIT_SPIN waits on the CPU instead of sleeping, which saves
+ *	the interrupt and the wake-up
  * @until_ns: when to stop waiting; 0 not to wait, %KTWHEEL_NEVER for no limit
  * @due_by_ns: 0, or a time after which deadlines and periods are left for a
  *	later call. With the @now_ns of an earlier call it continues that call,

@@ -112,6 +112,7 @@ struct ktw {
 	uint64_t last_cookie;
 	uint64_t syscalls;
 	uint32_t wakeups; /* that the margin was learnt from */
+	bool spinning; /* the fetch under way is not to sleep */
 	bool watched; /* somebody may be polling the descriptor */
 
 	struct slot *slots;

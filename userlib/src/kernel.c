@@ -179,6 +179,7 @@ static int kernel_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
 	struct ktwheel_wait wait = {
 		.records = (uintptr_t)wheel->records,
 		.max_records = max,
+		.flags = wheel->spinning ? KTWHEEL_WAIT_SPIN : 0,
 		.until_ns = until,
 		.due_by_ns = *due_by,
 	};

@@ -222,7 +222,7 @@ static int local_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
 		if (ret || now >= until)
 			return ret;
 		next = next_work(wheel);
-		if (next > now)
+		if (next > now && !wheel->spinning)
 			ret = sleep_until(wheel, min_u64(next, until));
 		else
 			wheel_yield(wheel);

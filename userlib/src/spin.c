@@ -17,17 +17,6 @@ static void learn_margin(struct ktw *wheel, uint64_t late)
 		min_u64(needed > margin ? needed : margin, wheel->max_margin);
 }
 
-static void spin_until(struct ktw *wheel, uint64_t start, uint64_t end)
-{
-	uint64_t now = start;
-
-	wheel_unlock(wheel);
-	while (now < end)
-		now = ktw_now(wheel);
-	wheel_lock(wheel);
-	wheel->info.spun_ns += now - start;
-}
-
 int wheel_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
 		uint64_t *due_by)
 {
@@ -39,16 +28,19 @@ int wheel_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
 
 	do {
 		uint64_t next = min_u64(backend->next(wheel), until);
-		uint64_t now = ktw_now(wheel), wake = 0;
-
-		if (next > now && next - now > wheel->info.margin_ns)
-			wake = next - wheel->info.margin_ns;
-		else
-			spin_until(wheel, now, next);
+		uint64_t now = ktw_now(wheel), margin = wheel->info.margin_ns;
+		bool spin = next <= now || next - now <= margin;
+		uint64_t wake = spin ? next : next - margin;
 
 		*due_by = 0;
+		wheel->spinning = spin;
 		count = backend->fetch(wheel, max, wake, due_by);
-		if (count >= 0 && wake && *due_by >= wake)
+		wheel->spinning = false;
+		if (count < 0)
+			break;
+		if (spin)
+			wheel->info.spun_ns += *due_by - now;
+		else if (*due_by >= wake)
 			learn_margin(wheel, *due_by - wake);
 	} while (!count && *due_by < until);
 	return count;

@@ -30,6 +30,7 @@ struct ktwheel_node {
 	__u32 id; /* the owner's; breaks ties in the heap */
 	__u8 state;
 	__u8 grain; /* log2 of what the deadline is rounded up to */
+	__u8 slot_shift; /* log2 of the width of its coarse slot */
 	__u8 lazy; /* the owner may have postponed or cancelled it unseen */
 };
 
