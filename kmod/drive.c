@@ -15,8 +15,8 @@
 
 #include "device.h"
 
-/* What a wheel books when it must queue for a pass that it has yet to make. */
-#define NOMINAL_PASS_NS 20000
+/* What a wheel books, per timer of its budget, to queue for a pass. */
+#define NOMINAL_MOVE_NS 128
 
 /* A thread that is working off a backlog has this long before it gets help. */
 #define RELIEF_NS 200000
@@ -252,7 +252,8 @@ static void drive_from_interrupt(struct ktwheel_device *dev)
 	} else {
 		start = ktwheel_engine_now(engine);
 		end = start;
-		pause = ktwheel_quota_spend(quota, NOMINAL_PASS_NS);
+		pause = ktwheel_quota_spend(quota,
+					    engine->budget * NOMINAL_MOVE_NS);
 	}
 	dev->waited_turn = pause && next_work(dev) <= end + pause;
 	ktwheel_engine_leave(engine, start, end, pause);

@@ -16,8 +16,11 @@
 #include "params.h"
 #include "quota.h"
 
-/* What an interrupt costs outside its callback, which cannot be measured. */
-#define INTERRUPT_OVERHEAD_NS 3000
+/*
+ * What an interrupt costs outside its callback, which cannot be measured. On
+ * PREEMPT_RT that includes switching to the softirq thread and back.
+ */
+#define INTERRUPT_OVERHEAD_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 8000 : 3000)
 /* How far ahead a user may book before being made to wait. */
 #define BURST_NS 200000
 
