@@ -104,6 +104,11 @@ static inline const char *read_text(const char *path)
 	return text;
 }
 
+static inline bool counting_instructions(void)
+{
+	return strstr(read_text("/proc/cmdline"), "ktwheel_icount");
+}
+
 /* Runs the calling thread on the @n-th CPU, counting round. */
 static inline int pin_to_cpu(int n)
 {

@@ -28,7 +28,7 @@ FIXTURE_VARIANT_ADD(timed, poll){ true };
 
 FIXTURE_SETUP(timed)
 {
-	ASSERT_NE(NULL, strstr(read_text("/proc/cmdline"), "ktwheel_icount"));
+	ASSERT_TRUE(counting_instructions());
 	ASSERT_EQ(0, set_fifo(80));
 	ASSERT_EQ(0, mlockall(MCL_CURRENT));
 	self->fd = open_wheel(0);

@@ -94,6 +94,11 @@ ON_EVERY_BACKEND(lib);
 
 FIXTURE_SETUP(lib)
 {
+	/* Or page faults and the kernel's own threads would count as lateness. */
+	if (counting_instructions()) {
+		ASSERT_EQ(0, set_fifo(80));
+		ASSERT_EQ(0, mlockall(MCL_CURRENT | MCL_FUTURE));
+	}
 	ASSERT_EQ(0, OPEN(&self->wheel, .backend = variant->backend));
 	ASSERT_EQ(variant->backend, wheel_info(self->wheel).backend);
 	ASSERT_EQ(0, probe_init(&self->a, self->wheel, 0));

@@ -253,11 +253,4 @@ TEST_F(lib, locked_process_neither_faults_nor_allocates)
 	EXPECT_EQ(kernel_bytes, wheel_stats(self->wheel).kernel_bytes);
 }
 
-int main(int argc, char **argv)
-{
-	/* Or the kernel's own threads would count as lateness. */
-	if (strstr(read_text("/proc/cmdline"), "ktwheel_icount") &&
-	    set_fifo(80))
-		ksft_exit_fail_msg("cannot use SCHED_FIFO\n");
-	return test_harness_run(argc, argv);
-}
+TEST_HARNESS_MAIN
