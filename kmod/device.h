@@ -106,7 +106,9 @@ ssize_t ktwheel_read_records(struct ktwheel_device *dev, struct iov_iter *to,
 			     struct ktwheel_patience patience, u64 *due_by);
 
 /* ops.c */
-int ktwheel_op_submit(struct ktwheel_device *dev, const struct ktwheel_op *op);
+long ktwheel_op_arm(struct ktwheel_device *dev,
+		    const struct ktwheel_op __user *from);
+long ktwheel_op_cancel(struct ktwheel_device *dev, const u32 __user *id);
 int ktwheel_op_submit_batch(struct ktwheel_device *dev,
 			    const struct ktwheel_batch *batch,
 			    u32 __user *done);

@@ -72,27 +72,6 @@ static long ioctl_reserve(struct ktwheel_device *dev,
 				     range.flags & KTWHEEL_RESERVE_WORDS);
 }
 
-static long ioctl_arm(struct ktwheel_device *dev,
-		      const struct ktwheel_op __user *from)
-{
-	struct ktwheel_op op;
-
-	if (copy_from_user(&op, from, sizeof(op)))
-		return -EFAULT;
-	if (op.opcode != KTWHEEL_OP_ARM)
-		return -EINVAL;
-	return min(ktwheel_op_submit(dev, &op), 0);
-}
-
-static long ioctl_cancel(struct ktwheel_device *dev, const u32 __user *id)
-{
-	struct ktwheel_op op = { .opcode = KTWHEEL_OP_CANCEL };
-
-	if (get_user(op.id, id))
-		return -EFAULT;
-	return ktwheel_op_submit(dev, &op);
-}
-
 static long ioctl_batch(struct ktwheel_device *dev,
 			struct ktwheel_batch __user *arg)
 {
@@ -226,11 +205,10 @@ static long ioctl_stats(struct ktwheel_device *dev,
 	return copy_to_user(to, &stats, sizeof(stats)) ? -EFAULT : 0;
 }
 
-long ktwheel_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+/* Out of line, so that arming does not pay for this stack frame. */
+static noinline long ioctl_other(struct ktwheel_device *dev, unsigned int cmd,
+				 void __user *user)
 {
-	struct ktwheel_device *dev = file->private_data;
-	void __user *user = (void __user *)arg;
-
 	switch (cmd) {
 	case KTWHEEL_IOC_INFO:
 		return ioctl_info(dev, user);
@@ -238,10 +216,8 @@ long ktwheel_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		return ioctl_configure(dev, user);
 	case KTWHEEL_IOC_RESERVE:
 		return ioctl_reserve(dev, user);
-	case KTWHEEL_IOC_ARM:
-		return ioctl_arm(dev, user);
 	case KTWHEEL_IOC_CANCEL:
-		return ioctl_cancel(dev, user);
+		return ktwheel_op_cancel(dev, user);
 	case KTWHEEL_IOC_BATCH:
 		return ioctl_batch(dev, user);
 	case KTWHEEL_IOC_WAIT:
@@ -259,4 +235,14 @@ long ktwheel_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	default:
 		return -ENOTTY;
 	}
+}
+
+long ktwheel_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct ktwheel_device *dev = file->private_data;
+	void __user *user = (void __user *)arg;
+
+	if (cmd == KTWHEEL_IOC_ARM)
+		return ktwheel_op_arm(dev, user);
+	return ioctl_other(dev, cmd, user);
 }

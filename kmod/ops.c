@@ -14,7 +14,8 @@ static int reserve_for(struct ktwheel_device *dev, const struct ktwheel_op *op)
 }
 
 /* Returns whether the timer was pending, or an error. */
-int ktwheel_op_submit(struct ktwheel_device *dev, const struct ktwheel_op *op)
+static __always_inline int submit(struct ktwheel_device *dev,
+				  const struct ktwheel_op *op)
 {
 	u64 deadline = op->flags & KTWHEEL_ARM_RELATIVE ? 0 : op->deadline_ns;
 
@@ -33,6 +34,27 @@ int ktwheel_op_submit(struct ktwheel_device *dev, const struct ktwheel_op *op)
 		if (ret)
 			return ret;
 	}
+}
+
+long ktwheel_op_arm(struct ktwheel_device *dev,
+		    const struct ktwheel_op __user *from)
+{
+	struct ktwheel_op op;
+
+	if (copy_from_user(&op, from, sizeof(op)))
+		return -EFAULT;
+	if (op.opcode != KTWHEEL_OP_ARM)
+		return -EINVAL;
+	return min(submit(dev, &op), 0);
+}
+
+long ktwheel_op_cancel(struct ktwheel_device *dev, const u32 __user *id)
+{
+	struct ktwheel_op op = { .opcode = KTWHEEL_OP_CANCEL };
+
+	if (get_user(op.id, id))
+		return -EFAULT;
+	return submit(dev, &op);
 }
 
 /* Applies operations until one fails, and stores how many did not in @done. */

@@ -154,8 +154,9 @@ TEST_F(timed, probe_is_on_time_while_a_million_timers_cascade)
 	ASSERT_EQ(0, arm_many(self->fd, 1, 1000000, model, 0));
 	ASSERT_EQ(0, ARM(self->fd, .flags = EXACT, .period_ns = MS,
 			 .deadline_ns = end - 300 * MS));
+	/* A stall would show as missed periods. */
 	while (stats_of(self->fd).moves < 1000000)
-		ASSERT_EQ(0, TAKE(0).id);
+		ASSERT_EQ(1, TAKE(0).count);
 }
 
 static sem_t answered;

@@ -54,8 +54,12 @@ static void fired(struct ktwheel_timer *timer,
 
 static void await(atomic_t *counter, int value)
 {
-	while (atomic_read_acquire(counter) < value)
+	unsigned long hung = jiffies + 60 * HZ;
+
+	while (atomic_read_acquire(counter) < value &&
+	       time_before(jiffies, hung))
 		usleep_range(100, 200);
+	EXPECT(atomic_read(counter) >= value);
 }
 
 static void one_shot_fires_once(void)
