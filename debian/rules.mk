@@ -1,0 +1,4 @@
+.PHONY: deb
+
+deb:
+	debian/build-packages $(VERSION)
