@@ -30,6 +30,8 @@ $(T)/wheel_fuzz: selftests/host/wheel_fuzz.c $(MODEL) $(TEST_HEADERS)
 $(T)/guest/device_%: selftests/device/%.c $(TEST_HEADERS)
 	$(BUILD_TEST) -luring
 
+$(T)/guest/device_suspend_test: build/libktwheel.a
+
 $(T)/guest/device_%_32: selftests/device/%.c $(TEST_HEADERS)
 	$(BUILD_TEST) -m32 -static
 

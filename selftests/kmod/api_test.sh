@@ -10,7 +10,7 @@ run=/sys/module/ktwheel_test/parameters/run
 
 in_kernel()
 {
-	echo "$1" >$run || { dmesg | tail -n 5 && false; }
+	echo "$1" >"$run" || { dmesg | tail -n 5 && false; }
 }
 
 ktwheel_stays_while_a_module_uses_it()
@@ -29,7 +29,7 @@ example_unloads_while_its_timers_fire()
 	done
 }
 
-insmod "$modules/ktwheel_test.ko" && names=$(cat $run) || exit
+insmod "$modules/ktwheel_test.ko" && names=$(cat "$run") || exit
 for name in $names; do
 	check in_kernel "$name"
 done
