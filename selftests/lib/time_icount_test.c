@@ -4,6 +4,7 @@
  * time is a count of instructions; "-v manual" runs anywhere.
  */
 #include <malloc.h>
+#include <semaphore.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -109,6 +110,34 @@ TEST_F(lib, slack_merges_wake_ups)
 	EXPECT_LE(wakeups, 4);
 	for (i = 0; i < 100; i++)
 		EXPECT_LE(many[i].ran_at - many[i].last.deadline_ns, 50 * MS);
+}
+
+static void answer(struct probe *probe)
+{
+	sem_post(probe->data);
+}
+
+TEST_F(lib, sleeping_timer_thread_wakes_for_an_earlier_arm)
+{
+	struct ktw *wheel;
+	sem_t answered;
+	int i;
+
+	sem_init(&answered, 0, 0);
+	ASSERT_EQ(0, OPEN(&wheel, variant->backend, .flags = KTW_THREAD));
+	ASSERT_EQ(0, probe_init(&many[0], wheel, 0));
+	ASSERT_EQ(0, probe_init(&many[1], wheel, 0));
+	many->action = answer;
+	many->data = &answered;
+	ASSERT_EQ(0, ktw_arm_in(&many[1].timer, HOUR));
+	for (i = 0; i < 10000; i++) {
+		ASSERT_EQ(0, ktw_arm_in(&many->timer, MS));
+		ktw_set_time(wheel, ktw_now(wheel) + MS);
+		sem_wait(&answered);
+		ASSERT_LE(many->ran_at - many->last.deadline_ns,
+			  TICK + LATENCY);
+	}
+	ktw_close(wheel);
 }
 
 static uint64_t last_tick;
