@@ -94,7 +94,7 @@ static enum hrtimer_restart run_wheel(struct hrtimer *hrtimer)
 		ktwheel_engine_pass(engine, now);
 		run_callbacks(container_of(engine, struct ktwheel, engine),
 			      now);
-		ktwheel_engine_leave(engine, now, ktwheel_engine_now(engine),
+		ktwheel_engine_leave(engine, ktwheel_engine_now(engine) - now,
 				     0);
 		schedule_next(engine);
 	}

@@ -39,9 +39,11 @@ struct ktwheel_drain {
 /**
  * struct ktwheel_device - a wheel behind a descriptor
  * @table: the timers' memory, which has a lock of its own
- * @pollers: the wait queue of poll(), woken after the lock is dropped
+ * @pollers: the wait queue of poll(), and of threads for which @waiters has no
+ *	room; woken after the lock is dropped
  * @capacity: ids lie below this. It and all below are under @engine.lock.
- * @waited_turn: the hrtimer is set for the time that the quota gave it
+ * @waiter_count: the length of @waiters
+ * @queued: the quota made the hrtimer wait after its last run
  * @announced: the count of expiries when sleepers were last told of them
  * @waiters: threads asleep in read() or in the wait ioctl
  * @drain: the ring
@@ -51,11 +53,24 @@ struct ktwheel_device {
 	struct ktwheel_table table;
 	wait_queue_head_t pollers;
 	u32 capacity;
-	bool waited_turn;
+	unsigned int waiter_count;
+	bool queued;
 	u64 announced;
 	struct list_head waiters;
 	struct ktwheel_drain drain;
 	struct ktwheel_engine engine;
+};
+
+/**
+ * struct ktwheel_waiter - a thread that drives the wheel
+ * @link: in the device's list
+ * @task: the thread
+ * @wake_at: when its sleep ends, or 0 once it has been woken
+ */
+struct ktwheel_waiter {
+	struct list_head link;
+	struct task_struct *task;
+	u64 wake_at;
 };
 
 /**
@@ -81,8 +96,9 @@ void ktwheel_device_stats(struct ktwheel_device *dev,
 /* ioctl.c */
 long ktwheel_ioctl(struct file *file, unsigned int cmd, unsigned long arg);
 
-/* drive.c; all but the first two need the lock */
+/* drive.c; all but the first three need the lock */
 enum hrtimer_restart ktwheel_drive_interrupt(struct hrtimer *timer);
+void ktwheel_drive_wake_all(struct ktwheel_device *dev);
 
 static inline void ktwheel_drive_lock(struct ktwheel_device *dev)
 	__acquires(&dev->engine.lock)
@@ -94,11 +110,17 @@ void ktwheel_drive_unlock(struct ktwheel_device *dev)
 	__releases(&dev->engine.lock);
 int ktwheel_drive_breathe(struct ktwheel_device *dev)
 	__must_hold(&dev->engine.lock);
-void ktwheel_drive_wake_waiters(struct ktwheel_device *dev);
 u64 ktwheel_drive_pass(struct ktwheel_device *dev);
 bool ktwheel_drive_behind(const struct ktwheel_device *dev, u64 time);
 int ktwheel_drive_catch_up(struct ktwheel_device *dev);
-int ktwheel_drive_wait(struct ktwheel_device *dev,
+
+static inline u64 ktwheel_drive_next(const struct ktwheel_device *dev)
+{
+	return min(dev->engine.wheel.next, dev->drain.at);
+}
+
+/* wait.c; needs the lock */
+int ktwheel_wait_ready(struct ktwheel_device *dev,
 		       struct ktwheel_patience patience, u64 *now);
 
 /* read.c */

@@ -15,32 +15,15 @@
 
 #include "device.h"
 
-/* What a wheel books, per timer of its budget, to queue for a pass. */
+/* A guess at what a pass will cost, for each timer of its budget. */
 #define NOMINAL_MOVE_NS 128
 
 /* A thread that is working off a backlog has this long before it gets help. */
 #define RELIEF_NS 200000
 
-/*
- * A task takes longer than this to wake, so its sleep can end this much early.
- * One that does wake too soon sleeps again.
- */
-#define WAKE_LEAD_NS 1000
-
-struct waiter {
-	struct list_head link;
-	struct task_struct *task;
-	u64 wake_at; /* 0 once woken */
-};
-
-static u64 next_work(const struct ktwheel_device *dev)
-{
-	return min(dev->engine.wheel.next, dev->drain.at);
-}
-
 static void wake_waiters_due_after(struct ktwheel_device *dev, u64 time)
 {
-	struct waiter *waiter;
+	struct ktwheel_waiter *waiter;
 
 	list_for_each_entry(waiter, &dev->waiters, link) {
 		if (waiter->wake_at > time) {
@@ -48,11 +31,6 @@ static void wake_waiters_due_after(struct ktwheel_device *dev, u64 time)
 			wake_up_process(waiter->task);
 		}
 	}
-}
-
-void ktwheel_drive_wake_waiters(struct ktwheel_device *dev)
-{
-	wake_waiters_due_after(dev, 0);
 }
 
 /*
@@ -64,7 +42,7 @@ static __always_inline bool settle(struct ktwheel_device *dev, u64 floor)
 	struct ktwheel_engine *engine = &dev->engine;
 	const struct ktwheel_stats *stats = &engine->wheel.stats;
 	bool news = stats->ready && stats->expiries != dev->announced;
-	u64 next = next_work(dev);
+	u64 next = ktwheel_drive_next(dev);
 
 	lockdep_assert_held(&engine->lock);
 	dev->announced = stats->expiries;
@@ -104,6 +82,15 @@ void ktwheel_drive_unlock(struct ktwheel_device *dev)
 	unlock(dev, 0);
 }
 
+/* Makes every sleeper look at the wheel again. */
+void ktwheel_drive_wake_all(struct ktwheel_device *dev)
+{
+	ktwheel_drive_lock(dev);
+	wake_waiters_due_after(dev, 0);
+	ktwheel_drive_unlock(dev);
+	wake_pollers(dev);
+}
+
 /* Lets others run between two steps of a long job. Fails if the task is dying. */
 int ktwheel_drive_breathe(struct ktwheel_device *dev)
 	__must_hold(&dev->engine.lock)
@@ -123,7 +110,11 @@ u64 ktwheel_drive_pass(struct ktwheel_device *dev)
 
 	if (unlikely(now >= dev->drain.at) && !ktwheel_ring_continue_drain(dev))
 		return now;
-	ktwheel_engine_pass(&dev->engine, now);
+	/* The drain that it promised may have come due while it ran. */
+	if (unlikely(now >= dev->drain.at))
+		ktwheel_ring_begin_drain(dev, KTWHEEL_NEVER);
+	else
+		ktwheel_engine_pass(&dev->engine, now);
 	return now;
 }
 
@@ -132,7 +123,9 @@ bool ktwheel_drive_behind(const struct ktwheel_device *dev, u64 time)
 {
 	const struct ktwheel_wheel *wheel = &dev->engine.wheel;
 
-	return dev->drain.at <= time || (wheel->behind && wheel->clock <= time);
+	if (dev->drain.at <= time || (dev->drain.active && wheel->next <= time))
+		return true;
+	return wheel->behind && wheel->clock <= time;
 }
 
 /* Brings the wheel up to the time of the call. */
@@ -150,113 +143,37 @@ int ktwheel_drive_catch_up(struct ktwheel_device *dev)
 	return 0;
 }
 
-/*
- * A waiter that leaves with a record has to start the hrtimer. Doing that before
- * it sleeps keeps the cost out of an exact timer's lateness.
- */
-static void prepare_relief(struct ktwheel_device *dev, u64 when)
+/* The CPU time of a wake-up, which on PREEMPT_RT the woken task may preempt. */
+static u64 time_wake_pollers(struct ktwheel_device *dev)
 {
-	u64 after = ktwheel_wheel_next_after(&dev->engine.wheel, when);
+	unsigned long switches = READ_ONCE(current->nivcsw);
+	u64 ran = READ_ONCE(current->se.sum_exec_runtime);
+	u64 start = ktime_get_ns(), elapsed;
 
-	if (after > when && !waitqueue_active(&dev->pollers))
-		ktwheel_engine_program(&dev->engine, after);
-}
-
-static void spin_until(const struct ktwheel_engine *engine,
-		       const struct waiter *waiter)
-{
-	while (ktwheel_engine_now(engine) < READ_ONCE(waiter->wake_at) &&
-	       !signal_pending(current) && !need_resched())
-		cpu_relax();
-	cond_resched();
-}
-
-static void sleep_until(const struct ktwheel_clock *clock,
-			const struct waiter *waiter, u64 now)
-{
-	u64 when;
-
-	/* Orders the state before the load, against a waker's stores. */
-	set_current_state(TASK_INTERRUPTIBLE);
-	when = READ_ONCE(waiter->wake_at);
-	if (when > now + 2 * WAKE_LEAD_NS && when < KTWHEEL_END_OF_TIME)
-		when -= WAKE_LEAD_NS;
-	if (when)
-		ktwheel_clock_sleep(clock, when);
-	__set_current_state(TASK_RUNNING);
-}
-
-/* Drops the lock until @when, or until there is something to do sooner. */
-static void pause_until(struct ktwheel_device *dev, u64 when, u64 now,
-			bool spin) __must_hold(&dev->engine.lock)
-{
-	struct waiter waiter = { .task = current, .wake_at = when };
-	const struct ktwheel_clock *clock = dev->engine.clock;
-
-	list_add_tail(&waiter.link, &dev->waiters);
-	if (when > now) {
-		prepare_relief(dev, when);
-		ktwheel_drive_unlock(dev);
-		if (spin)
-			spin_until(&dev->engine, &waiter);
-		else
-			sleep_until(clock, &waiter, now);
-		ktwheel_drive_lock(dev);
-	} else {
-		ktwheel_drive_breathe(dev);
-	}
-	list_del(&waiter.link);
+	wake_pollers(dev);
+	elapsed = ktime_get_ns() - start;
+	if (READ_ONCE(current->nivcsw) == switches)
+		return elapsed;
+	return min(elapsed, READ_ONCE(current->se.sum_exec_runtime) - ran);
 }
 
 /*
- * Drives the wheel until a record is ready, and stores the time of the last
- * pass in @now. Returns -EAGAIN once @patience has run out and nothing is due.
+ * Runs a pass for the hrtimer, and returns what it cost. That includes telling
+ * the pollers, whose number is up to the user.
  */
-int ktwheel_drive_wait(struct ktwheel_device *dev,
-		       struct ktwheel_patience patience, u64 *now)
+static u64 serve(struct ktwheel_device *dev, unsigned long flags)
+	__must_hold(&dev->engine.lock)
 {
-	u64 start, until;
+	u64 start = ktwheel_drive_pass(dev);
+	bool wake = settle(dev, 0);
+	u64 cost = ktwheel_engine_now(&dev->engine) - start;
 
-	ktwheel_ring_sync(dev);
-	start = ktwheel_drive_pass(dev);
-	until = max(patience.until, start);
-	*now = start;
-
-	/* What was queued before the call may yet cancel a ready timer. */
-	while (!dev->engine.wheel.stats.ready || dev->drain.at <= start) {
-		if (*now < until) {
-			if (signal_pending(current))
-				return -ERESTARTSYS;
-			pause_until(dev, min(next_work(dev), until), *now,
-				    patience.spin);
-		} else if (!ktwheel_drive_behind(dev, until)) {
-			return -EAGAIN;
-		} else if (ktwheel_drive_breathe(dev)) {
-			return -EINTR;
-		}
-		*now = ktwheel_drive_pass(dev);
+	if (wake) {
+		raw_spin_unlock_irqrestore(&dev->engine.lock, flags);
+		cost += time_wake_pollers(dev);
+		raw_spin_lock_irqsave(&dev->engine.lock, flags);
 	}
-	return 0;
-}
-
-static void drive_from_interrupt(struct ktwheel_device *dev)
-{
-	struct ktwheel_engine *engine = &dev->engine;
-	struct ktwheel_quota *quota = dev->table.quota;
-	u64 start, end, pause;
-
-	if (dev->waited_turn || !ktwheel_quota_overdrawn(quota)) {
-		start = ktwheel_drive_pass(dev);
-		end = ktwheel_engine_now(engine);
-		pause = ktwheel_quota_spend(quota, end - start);
-	} else {
-		start = ktwheel_engine_now(engine);
-		end = start;
-		pause = ktwheel_quota_spend(quota,
-					    engine->budget * NOMINAL_MOVE_NS);
-	}
-	dev->waited_turn = pause && next_work(dev) <= end + pause;
-	ktwheel_engine_leave(engine, start, end, pause);
+	return cost;
 }
 
 enum hrtimer_restart ktwheel_drive_interrupt(struct hrtimer *timer)
@@ -264,16 +181,25 @@ enum hrtimer_restart ktwheel_drive_interrupt(struct hrtimer *timer)
 	struct ktwheel_engine *engine = ktwheel_engine_of(timer);
 	struct ktwheel_device *dev =
 		container_of(engine, struct ktwheel_device, engine);
+	struct ktwheel_quota *quota = dev->table.quota;
+	u64 cost = 0, pause;
 	unsigned long flags;
-	bool wake = false;
 
 	raw_spin_lock_irqsave(&engine->lock, flags);
-	if (ktwheel_engine_enter(engine)) {
-		drive_from_interrupt(dev);
-		wake = settle(dev, 0);
+	if (!ktwheel_engine_enter(engine))
+		goto unlock;
+
+	pause = ktwheel_quota_admit(quota, engine->budget * NOMINAL_MOVE_NS,
+				    dev->queued);
+	if (!pause) {
+		cost = serve(dev, flags);
+		pause = ktwheel_quota_spend(quota, cost);
 	}
+	dev->queued = pause;
+	ktwheel_engine_leave(engine, cost, pause);
+	/* This only sets the hrtimer: any news has been told. */
+	settle(dev, 0);
+unlock:
 	raw_spin_unlock_irqrestore(&engine->lock, flags);
-	if (wake)
-		wake_pollers(dev);
 	return HRTIMER_NORESTART;
 }

@@ -131,14 +131,13 @@ bool ktwheel_engine_enter(struct ktwheel_engine *engine)
 	return true;
 }
 
-void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 start, u64 end,
-			  u64 pause)
+void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 cost, u64 pause)
 {
 	/* A long run earns a long gap, but a jump of the clock must not. */
-	u64 gap = clamp_t(u64, end - start, MIN_GAP_NS, MAX_GAP_NS);
+	u64 gap = clamp_t(u64, cost, MIN_GAP_NS, MAX_GAP_NS);
 
 	lockdep_assert_held(&engine->lock);
-	engine->not_before = end + max(gap, pause);
+	engine->not_before = ktwheel_engine_now(engine) + max(gap, pause);
 	if (!engine->stopped)
 		engine->programmed = KTWHEEL_NEVER;
 }

@@ -70,11 +70,10 @@ int ktwheel_engine_configure(struct ktwheel_engine *engine,
 bool ktwheel_engine_enter(struct ktwheel_engine *engine);
 
 /*
- * Ends a run of the hrtimer that began at @start, and keeps the next run at
- * least @pause away. The caller then schedules that run.
+ * Ends a run of the hrtimer that took @cost, and keeps the next run at least
+ * @pause away. The caller then schedules that run.
  */
-void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 start, u64 end,
-			  u64 pause);
+void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 cost, u64 pause);
 
 void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when);
 
@@ -109,9 +108,11 @@ static inline u64 ktwheel_engine_now(const struct ktwheel_engine *engine)
 static inline u64 ktwheel_engine_now_for(struct ktwheel_engine *engine,
 					 u64 deadline)
 {
-	if (engine->recent_jiffies != jiffies ||
+	unsigned long jiffy = jiffies;
+
+	if (engine->recent_jiffies != jiffy ||
 	    deadline < engine->recent + 4 * TICK_NSEC) {
-		engine->recent_jiffies = jiffies;
+		engine->recent_jiffies = jiffy;
 		engine->recent = ktwheel_engine_now(engine);
 	}
 	return engine->recent;

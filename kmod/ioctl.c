@@ -48,9 +48,10 @@ static long ioctl_configure(struct ktwheel_device *dev,
 		err = ktwheel_engine_configure(&dev->engine, &config);
 	if (!err && config.set & KTWHEEL_SET_CAPACITY)
 		WRITE_ONCE(dev->capacity, config.capacity);
-	if (!err && config.set & KTWHEEL_SET_CLOCK)
-		ktwheel_drive_wake_waiters(dev);
 	ktwheel_drive_unlock(dev);
+	/* Their sleeps end on the old clock. */
+	if (!err && config.set & KTWHEEL_SET_CLOCK)
+		ktwheel_drive_wake_all(dev);
 	return err;
 }
 
@@ -171,7 +172,7 @@ static long ioctl_next(struct ktwheel_device *dev, u64 __user *to)
 	int err;
 
 	ktwheel_drive_lock(dev);
-	err = ktwheel_drive_wait(dev, KTWHEEL_NO_WAIT, &next);
+	err = ktwheel_wait_ready(dev, KTWHEEL_NO_WAIT, &next);
 	ready = ktwheel_wheel_first_ready(wheel, KTWHEEL_NEVER);
 	next = ready ? ready->due : ktwheel_wheel_next_expiry(wheel);
 	ktwheel_drive_unlock(dev);

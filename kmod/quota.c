@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Interrupt time is rationed per user and CPU, so that a thousand wheels get no
- * more of it than one. Each run of an hrtimer books twice its cost on a
- * calendar, and that wheel's next run waits until the calendar is nearly free.
- * Only the CPU's own hrtimer callbacks touch its calendar, so it needs no lock.
+ * more of it than one. Each run of an hrtimer adds twice its cost to a debt,
+ * which passing time pays off. While that is too large, wheels queue. Only the
+ * CPU's own hrtimer callbacks touch its ration, so that needs no lock.
  */
 #include <linux/atomic.h>
 #include <linux/cred.h>
@@ -21,15 +21,22 @@
  * PREEMPT_RT that includes switching to the softirq thread and back.
  */
 #define INTERRUPT_OVERHEAD_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 8000 : 3000)
-/* How far ahead a user may book before being made to wait. */
+/* The debt at which a wheel has to queue. */
 #define BURST_NS 200000
+/* That for one that has queued; were it the same, a busy wheel could starve it. */
+#define QUEUED_BURST_NS 2000000
+
+struct ration {
+	u64 paid_at; /* when the debt will be gone */
+	u64 queue_ends;
+};
 
 struct ktwheel_quota {
 	struct hlist_node link; /* under quotas_lock */
 	kuid_t uid;
 	unsigned int wheels; /* written under quotas_lock; its reference count */
 	atomic_long_t bytes;
-	u64 __percpu *booked_until;
+	struct ration __percpu *ration;
 };
 
 static DEFINE_MUTEX(quotas_lock);
@@ -46,8 +53,8 @@ static struct ktwheel_quota *find_or_create(kuid_t uid)
 	quota = kzalloc(sizeof(*quota), KTWHEEL_GFP);
 	if (!quota)
 		return NULL;
-	quota->booked_until = alloc_percpu_gfp(u64, GFP_KERNEL);
-	if (!quota->booked_until) {
+	quota->ration = alloc_percpu(struct ration);
+	if (!quota->ration) {
 		kfree(quota);
 		return NULL;
 	}
@@ -79,7 +86,7 @@ void ktwheel_quota_put(struct ktwheel_quota *quota)
 	if (!quota->wheels) {
 		WARN_ON_ONCE(atomic_long_read(&quota->bytes));
 		hash_del(&quota->link);
-		free_percpu(quota->booked_until);
+		free_percpu(quota->ration);
 		kfree(quota);
 	}
 	mutex_unlock(&quotas_lock);
@@ -115,17 +122,29 @@ void ktwheel_quota_describe(const struct ktwheel_quota *quota,
 	info->user_bytes = atomic_long_read(&quota->bytes);
 }
 
-u64 ktwheel_quota_spend(struct ktwheel_quota *quota, u64 ns)
+/* Returns by how much the debt exceeds a burst. */
+static u64 charge(struct ration *ration, u64 now, u64 ns)
 {
-	u64 *booked_until = this_cpu_ptr(quota->booked_until);
-	u64 now = ktime_get_ns();
-
-	*booked_until =
-		max(*booked_until, now - ns) + 2 * (ns + INTERRUPT_OVERHEAD_NS);
-	return *booked_until - min(*booked_until, now + BURST_NS);
+	ration->paid_at = max(ration->paid_at, now - ns) +
+			  2 * (ns + INTERRUPT_OVERHEAD_NS);
+	return ration->paid_at - min(ration->paid_at, now + BURST_NS);
 }
 
-bool ktwheel_quota_overdrawn(struct ktwheel_quota *quota)
+u64 ktwheel_quota_admit(struct ktwheel_quota *quota, u64 ns, bool queued)
 {
-	return this_cpu_read(*quota->booked_until) > ktime_get_ns() + BURST_NS;
+	struct ration *ration = this_cpu_ptr(quota->ration);
+	u64 now = ktime_get_ns(), turn;
+
+	if (ration->paid_at <= now + (queued ? QUEUED_BURST_NS : BURST_NS))
+		return 0;
+	turn = now + charge(ration, now, 0);
+	turn = max(turn, ration->queue_ends);
+	/* A wheel that queues takes two interrupts for its pass. */
+	ration->queue_ends = turn + 2 * (ns + 2 * INTERRUPT_OVERHEAD_NS);
+	return turn - now;
+}
+
+u64 ktwheel_quota_spend(struct ktwheel_quota *quota, u64 ns)
+{
+	return charge(this_cpu_ptr(quota->ration), ktime_get_ns(), ns);
 }

@@ -24,12 +24,13 @@ void ktwheel_quota_describe(const struct ktwheel_quota *quota,
 			    struct ktwheel_info *info);
 
 /*
- * Books a run of an hrtimer that took @ns on this CPU. Returns how long the
- * wheel must then wait for its next. Only for hrtimer callbacks.
+ * These two are for hrtimer callbacks. The first returns 0 if a pass of about
+ * @ns may run on this CPU now, or else how long the wheel must queue. @queued
+ * says that its last run was followed by a wait.
  */
-u64 ktwheel_quota_spend(struct ktwheel_quota *quota, u64 ns);
+u64 ktwheel_quota_admit(struct ktwheel_quota *quota, u64 ns, bool queued);
 
-/* Whether the user's wheels are already queueing for this CPU. */
-bool ktwheel_quota_overdrawn(struct ktwheel_quota *quota);
+/* Charges a pass that took @ns. Returns how long to wait before the next. */
+u64 ktwheel_quota_spend(struct ktwheel_quota *quota, u64 ns);
 
 #endif /* _KTWHEEL_QUOTA_H */

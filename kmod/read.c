@@ -124,7 +124,7 @@ ssize_t ktwheel_read_records(struct ktwheel_device *dev, struct iov_iter *to,
 
 	ktwheel_drive_lock(dev);
 	do {
-		err = ktwheel_drive_wait(dev,
+		err = ktwheel_wait_ready(dev,
 					 limit ? KTWHEEL_NO_WAIT : patience,
 					 &now);
 		*due_by = limit ? min(limit, now) : now;

@@ -227,4 +227,43 @@ TEST_F(wheel, several_readers_and_writers_see_each_arming_end_once)
 		ASSERT_EQ(1, outcomes[i]);
 }
 
+/* More than may drive the wheel at once. */
+#define CROWD 40
+
+static void *read_and_tell_id(void *arg)
+{
+	return (void *)(long)read_one(shared_fd).id;
+}
+
+TEST_F(wheel, crowd_of_readers_gets_records_time_outs_and_signals)
+{
+	struct ktwheel_record record;
+	pthread_t threads[CROWD];
+	sigset_t all, saved;
+	uint64_t seen = 0;
+	void *id;
+	int i;
+
+	shared_fd = self->fd;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	for (i = 0; i < CROWD; i++)
+		ASSERT_EQ(0, pthread_create(&threads[i], NULL, read_and_tell_id,
+					    NULL));
+	pthread_sigmask(SIG_SETMASK, &saved, NULL);
+	EXPECT_EQ(0, wait_for(self->fd, &record, 1, now_ns() + 100 * MS));
+	EXPECT_EQ(0, wait_for(self->fd, &record, 1, now_ns() + MS));
+	start_signals(0);
+	EXPECT_EQ(-EINTR, wait_for(self->fd, &record, 1, KTWHEEL_NEVER));
+	stop_signals();
+
+	for (i = 0; i < CROWD; i++)
+		ASSERT_EQ(0, arm_in(self->fd, i, (i + 1) * 2 * MS));
+	for (i = 0; i < CROWD; i++) {
+		pthread_join(threads[i], &id);
+		seen |= 1ULL << (long)id % 64;
+	}
+	EXPECT_EQ((1ULL << CROWD) - 1, seen);
+}
+
 TEST_HARNESS_MAIN

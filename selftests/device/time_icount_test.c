@@ -4,6 +4,7 @@
  * count of instructions and so does not depend on the host.
  */
 #include <semaphore.h>
+#include <sys/epoll.h>
 
 #include "device.h"
 
@@ -239,6 +240,77 @@ TEST_F(wheel, idle_wheel_takes_no_interrupts)
 	ASSERT_EQ(0, arm_in(self->fd, 0, 20 * SECOND));
 	sleep_ns(21 * SECOND);
 	EXPECT_EQ(1, stats_of(self->fd).interrupts);
+}
+
+/* Near the allowance on PREEMPT_RT, where an interrupt costs most. */
+#define WHEELS 30
+
+/* Serves a period of every wheel, and returns the worst lateness. */
+static uint64_t serve_wheels(int epoll)
+{
+	struct epoll_event event;
+	uint64_t worst = 0;
+	int i;
+
+	for (i = 0; i < WHEELS; i++) {
+		struct ktwheel_record record;
+		uint64_t late;
+
+		epoll_wait(epoll, &event, 1, -1);
+		record = read_one(event.data.fd);
+		late = record.fired_ns - record.deadline_ns +
+		       (record.count - 1) * MS;
+		worst = late > worst ? late : worst;
+	}
+	return worst;
+}
+
+TEST(polled_wheels_recover_from_a_burst_over_the_allowance)
+{
+	struct ktwheel_op model = { .flags = EXACT, .period_ns = MS };
+	struct ktwheel_op distant = { .deadline_ns = now_ns() + HOUR };
+	int epoll = epoll_create1(0), i;
+	uint64_t start = now_ns() + 500 * MS;
+
+	ASSERT_EQ(0, set_fifo(80));
+	ASSERT_EQ(0, mlockall(MCL_CURRENT));
+	for (i = 0; i < WHEELS; i++) {
+		struct epoll_event event = { EPOLLIN, { .fd = open_wheel(0) } };
+		struct ktwheel_op burst = { .deadline_ns = start };
+
+		model.deadline_ns = start + i * MS / WHEELS;
+		ASSERT_EQ(0, CALL(event.data.fd, ARM, &model));
+		ASSERT_EQ(0, arm_many(event.data.fd, 1, 200, distant, 0));
+		ASSERT_EQ(0, arm_many(open_wheel(0), 0, 1000, burst, 0));
+		ASSERT_EQ(0, epoll_ctl(epoll, EPOLL_CTL_ADD, event.data.fd,
+				       &event));
+	}
+	/* Or it was no burst. */
+	EXPECT_GT(serve_wheels(epoll), LATENCY);
+	while (now_ns() < start + 100 * MS)
+		serve_wheels(epoll);
+	EXPECT_LE(serve_wheels(epoll), LATENCY);
+}
+
+TEST_F(wheel, busy_wheel_does_not_starve_another_of_its_user)
+{
+	struct ktwheel_op dense = { .flags = EXACT };
+	int busy = open_wheel(0), i;
+
+	ASSERT_EQ(0, set_fifo(80));
+	ASSERT_EQ(0, CONFIGURE(busy, .set = KTWHEEL_SET_BUDGET,
+			       .budget = KTWHEEL_BUDGET_MAX));
+	dense.deadline_ns = now_ns() + SECOND;
+	ASSERT_EQ(0, arm_many(busy, 0, 500000, dense, 201));
+	sleep_ns(dense.deadline_ns - now_ns());
+	for (i = 0; i < 20; i++) {
+		uint64_t expiries = stats_of(self->fd).expiries;
+
+		ASSERT_EQ(0, arm_in(self->fd, 0, 100 * US));
+		sleep_ns(3 * MS);
+		ASSERT_EQ(expiries + 1, stats_of(self->fd).expiries);
+	}
+	EXPECT_LT(stats_of(busy).ready, 500000);
 }
 
 static void *hog(void *until)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
-/* The part of a timer that the wheel owns. Its fields are private. */
+/*
+ * What the wheel shares with its owners. Of this, only struct ktwheel_expiry is
+ * for users of <ktwheel/kernel.h>; the fields of a node are private.
+ */
 #ifndef _KTWHEEL_NODE_H
 #define _KTWHEEL_NODE_H
 
