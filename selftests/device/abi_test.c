@@ -47,25 +47,26 @@ TEST(structures_have_their_sizes_and_offsets)
 	SIZE(stats, 384);
 	AT(stats, bytes, 72);
 	AT(stats, lateness, 128);
-	SIZE(ring, 20544);
-	AT(ring, drain_ns, 8);
-	AT(ring, ops, 64);
+	SIZE(ring, 20608);
+	AT(ring, head, 64);
+	AT(ring, drain_ns, 72);
+	AT(ring, ops, 128);
 }
 
 TEST(ioctls_have_their_numbers)
 {
-	EXPECT_EQ(0x8080ba00U, KTWHEEL_IOC_INFO);
-	EXPECT_EQ(0x4030ba01U, KTWHEEL_IOC_CONFIGURE);
-	EXPECT_EQ(0x4010ba02U, KTWHEEL_IOC_RESERVE);
-	EXPECT_EQ(0x4028ba03U, KTWHEEL_IOC_ARM);
-	EXPECT_EQ(0x4004ba04U, KTWHEEL_IOC_CANCEL);
-	EXPECT_EQ(0xc020ba05U, KTWHEEL_IOC_BATCH);
-	EXPECT_EQ(0xc050ba06U, KTWHEEL_IOC_WAIT);
-	EXPECT_EQ(0xc030ba07U, KTWHEEL_IOC_QUERY);
-	EXPECT_EQ(0x8008ba08U, KTWHEEL_IOC_NEXT);
-	EXPECT_EQ(0x0000ba09U, KTWHEEL_IOC_CANCEL_ALL);
-	EXPECT_EQ(0x4008ba0aU, KTWHEEL_IOC_DRAIN);
-	EXPECT_EQ(0x8180ba0bU, KTWHEEL_IOC_STATS);
+	EXPECT_EQ(0x8080d700U, KTWHEEL_IOC_INFO);
+	EXPECT_EQ(0x4030d701U, KTWHEEL_IOC_CONFIGURE);
+	EXPECT_EQ(0x4010d702U, KTWHEEL_IOC_RESERVE);
+	EXPECT_EQ(0x4028d703U, KTWHEEL_IOC_ARM);
+	EXPECT_EQ(0x4004d704U, KTWHEEL_IOC_CANCEL);
+	EXPECT_EQ(0xc020d705U, KTWHEEL_IOC_BATCH);
+	EXPECT_EQ(0xc050d706U, KTWHEEL_IOC_WAIT);
+	EXPECT_EQ(0xc030d707U, KTWHEEL_IOC_QUERY);
+	EXPECT_EQ(0x8008d708U, KTWHEEL_IOC_NEXT);
+	EXPECT_EQ(0x0000d709U, KTWHEEL_IOC_CANCEL_ALL);
+	EXPECT_EQ(0x4008d70aU, KTWHEEL_IOC_DRAIN);
+	EXPECT_EQ(0x8180d70bU, KTWHEEL_IOC_STATS);
 }
 
 TEST_F(wheel, pointers_and_64_bit_values_get_through)
@@ -90,9 +91,9 @@ TEST_F(wheel, other_commands_and_sizes_are_unknown)
 {
 	char buffer[512] = { 0 };
 
-	EXPECT_EQ(-ENOTTY, result(ioctl(self->fd, _IO(0xba, 99))));
+	EXPECT_EQ(-ENOTTY, result(ioctl(self->fd, _IO(0xd7, 99))));
 	EXPECT_EQ(-ENOTTY,
-		  result(ioctl(self->fd, _IOW(0xba, 3, __u64), buffer)));
+		  result(ioctl(self->fd, _IOW(0xd7, 3, __u64), buffer)));
 	EXPECT_EQ(-EINVAL, result(write(self->fd, buffer, 40)));
 	EXPECT_EQ(-ESPIPE, result(lseek(self->fd, 0, SEEK_SET)));
 }

@@ -268,18 +268,26 @@ struct ktwheel_stats {
 /**
  * struct ktwheel_ring - operations queued in shared memory
  * @tail: how many operations the process has ever queued
+ * @reserved0: zero
  * @head: how many the kernel has taken
+ * @reserved1: zero
  * @drain_ns: when the kernel will next take them unasked, or %KTWHEEL_NEVER
  * @rejected: how many it has skipped as invalid, relative or not reserved
- * @reserved: zero
+ * @reserved2: zero
  * @ops: operation n is at n modulo %KTWHEEL_RING_ENTRIES
+ *
+ * The process writes @tail and @ops, and the kernel the cache line between them.
+ * The arm, cancel and batch ioctls overtake queued operations, so drain the ring
+ * before using them on the same timer.
  */
 struct ktwheel_ring {
 	__u32 tail;
+	__u32 reserved0[15];
 	__u32 head;
+	__u32 reserved1;
 	__aligned_u64 drain_ns;
 	__aligned_u64 rejected;
-	__aligned_u64 reserved[5];
+	__aligned_u64 reserved2[5];
 	struct ktwheel_op ops[KTWHEEL_RING_ENTRIES];
 };
 
@@ -287,7 +295,7 @@ struct ktwheel_ring {
  * On success CANCEL returns 1 if the timer was pending and 0 if not, CANCEL_ALL
  * the number that were, and WAIT the number of records. The others return 0.
  */
-#define KTWHEEL_IOC_MAGIC 0xBA
+#define KTWHEEL_IOC_MAGIC 0xD7
 
 #define KTWHEEL_IOC_INFO _IOR(KTWHEEL_IOC_MAGIC, 0, struct ktwheel_info)
 #define KTWHEEL_IOC_CONFIGURE _IOW(KTWHEEL_IOC_MAGIC, 1, struct ktwheel_config)
