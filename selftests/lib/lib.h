@@ -10,18 +10,6 @@
 
 #include "harness.h"
 
-#define ON_EVERY_BACKEND(fixture)                                     \
-	FIXTURE_VARIANT(fixture)                                      \
-	{                                                             \
-		enum ktw_backend backend;                             \
-	};                                                            \
-	FIXTURE_VARIANT_ADD(fixture, kernel){ KTW_BACKEND_KERNEL };   \
-	FIXTURE_VARIANT_ADD(fixture, timerfd){ KTW_BACKEND_TIMERFD }; \
-	FIXTURE_VARIANT_ADD(fixture, manual)                          \
-	{                                                             \
-		KTW_BACKEND_MANUAL                                    \
-	}
-
 #define OPEN(wheel, ...) ktw_open(wheel, &(struct ktw_options){ __VA_ARGS__ })
 
 /* A timer that remembers its callbacks. */
@@ -90,7 +78,14 @@ FIXTURE(lib)
 	struct probe a, b;
 };
 
-ON_EVERY_BACKEND(lib);
+FIXTURE_VARIANT(lib)
+{
+	enum ktw_backend backend;
+};
+
+FIXTURE_VARIANT_ADD(lib, kernel){ KTW_BACKEND_KERNEL };
+FIXTURE_VARIANT_ADD(lib, timerfd){ KTW_BACKEND_TIMERFD };
+FIXTURE_VARIANT_ADD(lib, manual){ KTW_BACKEND_MANUAL };
 
 FIXTURE_SETUP(lib)
 {

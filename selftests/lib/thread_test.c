@@ -2,6 +2,7 @@
 /* The timer thread and its workers. */
 #include <semaphore.h>
 #include <stdatomic.h>
+#include <stdio_ext.h>
 
 #include "lib.h"
 
@@ -45,7 +46,14 @@ FIXTURE(pool)
 	struct ktw *wheel;
 };
 
-ON_EVERY_BACKEND(pool);
+FIXTURE_VARIANT(pool)
+{
+	enum ktw_backend backend;
+};
+
+FIXTURE_VARIANT_ADD(pool, kernel){ KTW_BACKEND_KERNEL };
+FIXTURE_VARIANT_ADD(pool, timerfd){ KTW_BACKEND_TIMERFD };
+FIXTURE_VARIANT_ADD(pool, manual){ KTW_BACKEND_MANUAL };
 
 FIXTURE_SETUP(pool)
 {
@@ -201,6 +209,109 @@ TEST_F(pool, callback_may_close_the_wheel)
 	EXPECT_EQ(1, a.runs);
 }
 
+static void clear_for_a_while(struct task *task)
+{
+	int i;
+
+	for (i = 0; i < 20; i++)
+		ktw_clear(task->wheel);
+}
+
+TEST_F(pool, close_returns_while_callbacks_clear)
+{
+	struct ktw *wheel;
+	int i;
+
+	for (i = 0; i < 100; i++) {
+		ASSERT_EQ(0, OPEN(&wheel, variant->backend, .flags = KTW_THREAD,
+				  .workers = 1));
+		ASSERT_EQ(0, task_init(&a, wheel, clear_for_a_while));
+		ASSERT_EQ(0, ktw_arm_at(&a.timer, 0));
+		sem_wait(&a.started);
+		ktw_close(wheel);
+		ASSERT_EQ(1, a.runs);
+	}
+}
+
+static void free_soon(struct ktw_timer *timer, const struct ktw_expiry *expiry,
+		      void *started)
+{
+	sem_post(started);
+	/* The other thread's destroy cancels the timer, and then waits. */
+	while (ktw_pending(timer))
+		sleep_ns(MS);
+	ktw_timer_destroy(timer);
+	memset(timer, 0xff, sizeof(*timer));
+	free(timer);
+}
+
+TEST_F(pool, destroy_may_wait_for_a_callback_that_frees_the_timer)
+{
+	struct ktw_timer *timer = malloc(sizeof(*timer));
+	static sem_t started;
+
+	sem_init(&started, 0, 0);
+	ASSERT_EQ(0,
+		  ktw_timer_init(timer, self->wheel, 0, free_soon, &started));
+	ASSERT_EQ(0, ktw_arm_every(timer, ktw_now(self->wheel), HOUR));
+	sem_wait(&started);
+	ktw_timer_destroy(timer);
+	EXPECT_EQ(0, wheel_info(self->wheel).timers);
+}
+
+static int child_status;
+
+static void fork_and_return(struct task *task)
+{
+	pid_t child = fork();
+
+	if (!child) {
+		/* Its last thread ends with exit(), which would flush this. */
+		__fpurge(stdout);
+		if (task == &b)
+			ktw_close(task->wheel);
+		return;
+	}
+	child_status = reap(child);
+	sem_post(&task->go);
+}
+
+TEST_F(pool, child_forked_by_a_callback_ends_with_it)
+{
+	struct task *task;
+
+	for (task = &a; task; task = task == &a ? &b : NULL) {
+		child_status = -1;
+		ASSERT_EQ(0, task_init(task, self->wheel, fork_and_return));
+		ASSERT_EQ(0, ktw_arm_at(&task->timer, 0));
+		sem_wait(&task->go);
+		EXPECT_EQ(0, child_status);
+	}
+}
+
+static sem_t trapped;
+
+static void note_trap(int signal)
+{
+	sem_post(&trapped);
+}
+
+static void trap(struct task *task)
+{
+	raise(SIGTRAP);
+	sem_post(&task->go);
+}
+
+TEST_F(pool, fault_in_a_callback_reaches_the_programs_handler)
+{
+	sem_init(&trapped, 0, 0);
+	signal(SIGTRAP, note_trap);
+	ASSERT_EQ(0, task_init(&a, self->wheel, trap));
+	ASSERT_EQ(0, ktw_arm_at(&a.timer, 0));
+	sem_wait(&a.go);
+	EXPECT_EQ(0, sem_trywait(&trapped));
+}
+
 TEST_F(pool, signals_go_to_the_programs_own_threads)
 {
 	sigset_t set;
@@ -286,7 +397,7 @@ TEST_F(pool, acknowledgement_from_another_thread_stops_a_retry)
 		ASSERT_EQ(0, ktw_retry_start(&retry));
 		while (resends == before)
 			elapse(self->wheel, 20 * US);
-		ktw_retry_ack(&retry);
+		ASSERT_TRUE(ktw_retry_ack(&retry));
 		ASSERT_EQ(0, wheel_info(self->wheel).pending);
 	}
 	ktw_retry_destroy(&retry);

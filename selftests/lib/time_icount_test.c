@@ -248,6 +248,33 @@ TEST_F(lib, precision_waiting_hides_the_wake_up_and_reports_its_cost)
 	ktw_close(wheel);
 }
 
+TEST_F(lib, precision_waiting_serves_arms_from_another_thread)
+{
+	int i, spins = 0;
+	struct ktw *wheel;
+	sem_t answered;
+
+	sem_init(&answered, 0, 0);
+	ASSERT_EQ(0, OPEN(&wheel, variant->backend, .flags = KTW_THREAD,
+			  .spin_ns = 200 * US));
+	ASSERT_EQ(0, probe_init(many, wheel, KTW_EXACT));
+	many->action = answer;
+	many->data = &answered;
+	for (i = 0; i < 200; i++) {
+		uint64_t spun = wheel_info(wheel).spun_ns;
+
+		/* By now the timer thread sleeps with nothing to wake for. */
+		sleep_ns(MS);
+		ASSERT_EQ(0, ktw_arm_in(&many->timer, MS));
+		ktw_set_time(wheel, ktw_now(wheel) + MS);
+		sem_wait(&answered);
+		spins += wheel_info(wheel).spun_ns > spun;
+	}
+	EXPECT_EQ(variant->backend != KTW_BACKEND_MANUAL, spins >= 190);
+	EXPECT_EQ(0, wheel_info(wheel).pending);
+	ktw_close(wheel);
+}
+
 static long page_faults(void)
 {
 	struct rusage usage;

@@ -2,6 +2,8 @@
 /* Timers in the caller's event loop. Nothing here depends on being quick. */
 #include <limits.h>
 
+#include <sys/epoll.h>
+
 #include "lib.h"
 
 #define MANY 3000
@@ -241,6 +243,30 @@ TEST_F(lib, queued_arms_reach_the_descriptor_with_no_flush)
 		ASSERT_TRUE(readable(fd, -1));
 		ASSERT_GE(ktw_dispatch(self->wheel, 0), 0);
 	}
+}
+
+TEST_F(lib, edge_triggered_loop_gets_through_a_cascade)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+	struct probe *probes = calloc(200, sizeof(*probes));
+	uint64_t deadline = ktw_now(self->wheel) + 100 * MS;
+	int epoll = epoll_create1(0), ran = 0, count, i;
+
+	ASSERT_EQ(0, ktw_set_budget(self->wheel, 16));
+	ASSERT_EQ(0,
+		  epoll_ctl(epoll, EPOLL_CTL_ADD, ktw_fd(self->wheel), &event));
+	/* It has to move in several passes, with nothing due meanwhile. */
+	for (i = 0; i < 200; i++) {
+		ASSERT_EQ(0, probe_init(&probes[i], self->wheel, 0));
+		ASSERT_EQ(0, ktw_arm_at(&probes[i].timer, deadline));
+	}
+	ktw_set_time(self->wheel, deadline);
+	while (ran < 200) {
+		ASSERT_EQ(1, epoll_wait(epoll, &event, 1, 60000));
+		while ((count = ktw_dispatch(self->wheel, 0)) > 0)
+			ran += count;
+	}
+	free(probes);
 }
 
 TEST_F(lib, time_out_is_rounded_up_and_next_is_a_lower_bound)

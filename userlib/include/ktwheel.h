@@ -111,7 +111,8 @@ struct ktw_timer {
  * @expiry: valid until the callback returns
  * @data: as given to ktw_timer_init()
  *
- * A callback may arm, cancel, destroy and free any timer, its own included.
+ * A callback may arm, cancel, destroy and free any timer, its own included. It
+ * must return, and not leave by longjmp(), an exception or the end of its thread.
  */
 typedef void ktw_callback(struct ktw_timer *timer,
 			  const struct ktw_expiry *expiry, void *data);
@@ -125,9 +126,14 @@ typedef void ktw_callback(struct ktw_timer *timer,
  * on it fail with -ECHILD or do nothing, and ktw_close() frees the child's copy;
  * the parent's timers are not affected. Its descriptor is close-on-exec.
  *
- * Return: 0, -EINVAL for a bad option, -E2BIG if max_timers is above the
- * module's limit, -EDQUOT if the user has too many wheels, -ENOMEM, or the
- * error from opening /dev/ktwheel, such as -ENOENT or -EACCES.
+ * The threads of %KTW_THREAD inherit the caller's priority and CPUs, and block
+ * every signal but those that a fault raises. If a callback forks on one, the
+ * child's copy of that thread ends when the callback returns.
+ *
+ * Return: 0, -EINVAL for a bad option or value of KTW_BACKEND, -E2BIG if
+ * max_timers is above the module's limit, -EPERM as for ktw_set_budget(),
+ * -EDQUOT if the user has too many wheels, -ENOMEM, or the error from opening
+ * /dev/ktwheel, such as -ENOENT or -EACCES.
  */
 int ktw_open(struct ktw **wheel, const struct ktw_options *options);
 
@@ -374,11 +380,13 @@ int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns);
 /**
  * ktw_arm_at() - arm or move a one-shot timer
  * @timer: the timer
- * @deadline_ns: when it fires. A time that has passed is due now. With
+ * @deadline_ns: when it fires. A time that has passed is due now, though a
+ *	timer that is moved to one may still take its tick and slack. With
  *	%KTW_NEVER the timer is pending and never fires.
  *
  * Any earlier arming is cancelled. A deadline no earlier than the timer's last
- * one costs a store to memory, also after ktw_cancel().
+ * one costs a store to memory. So it does after ktw_cancel(), until the wheel
+ * has come upon the cancelled timer and dropped it.
  *
  * Return: 0, -EINVAL if the timer was destroyed, or -ECHILD after fork().
  */
@@ -528,7 +536,7 @@ int ktw_retry_start(struct ktw_retry *retry);
  * ktw_retry_ack() - note an acknowledgement
  * @retry: the timer, which stops and forgets its back-off
  *
- * Return: true if it was running.
+ * Return: true if it had been started, and had not yet given up.
  */
 bool ktw_retry_ack(struct ktw_retry *retry);
 

@@ -112,6 +112,7 @@ struct ktw {
 	uint64_t last_cookie;
 	uint64_t syscalls;
 	uint32_t wakeups; /* that the margin was learnt from */
+	uint64_t awaited; /* what a sleep with a margin is for, else 0 */
 	bool spinning; /* the fetch under way is not to sleep */
 	bool watched; /* somebody may be polling the descriptor */
 
@@ -201,7 +202,7 @@ bool timer_cancel(struct timer *timer);
 int wheel_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
 		uint64_t *due_by);
 
-/* threads.c; the last five with the lock */
+/* threads.c; the last seven with the lock */
 int threads_start(struct ktw *wheel, unsigned int workers);
 bool threads_stop(struct ktw *wheel);
 void threads_free(struct ktw *wheel);
@@ -209,6 +210,8 @@ int threads_attach(struct timer *timer);
 void threads_detach(struct timer *timer);
 void threads_retract(struct timer *timer);
 bool threads_await_callback(struct timer *timer);
+bool threads_in_callback(const struct timer *timer);
+void threads_wake(struct ktw *wheel);
 bool threads_backlog(const struct ktw *wheel);
 
 /*

@@ -73,7 +73,8 @@ static int set_alarm(struct ktw *wheel, uint64_t when)
 
 	if (is_manual(wheel))
 		when = when <= local_now(wheel) ? 0 : KTW_NEVER;
-	if (when == local->alarm)
+	/* A cascade that is still unfinished needs a new edge. */
+	if (when == local->alarm && (!when || when > local->wheel.clock))
 		return 0;
 
 	local->alarm = when;

@@ -173,8 +173,7 @@ void ktw_close(struct ktw *wheel)
 		return;
 	if (wheel->dispatching)
 		wheel->closed = true;
-	else if (!wheel->threads || wheel->gate->state == GATE_FORKED ||
-		 threads_stop(wheel))
+	else if (!wheel->threads || threads_stop(wheel))
 		wheel_free(wheel);
 }
 

@@ -10,6 +10,7 @@ struct retry {
 	double wait; /* the present one, before jitter */
 	uint64_t random;
 	uint32_t attempts;
+	bool running; /* started, and neither acknowledged nor given up */
 };
 
 _Static_assert(sizeof(struct retry) <= sizeof(struct ktw_retry),
@@ -74,12 +75,14 @@ static void wait_ended(struct ktw_timer *timer, const struct ktw_expiry *expiry,
 
 	wheel_lock(wheel);
 	/* Another thread may have acknowledged or restarted it just now. */
-	overtaken = !retry->attempts || timer_pending(timer_of(timer));
+	overtaken = !retry->running || timer_pending(timer_of(timer));
 	if (!overtaken &&
 	    (!policy->max_attempts || retry->attempts < policy->max_attempts)) {
 		event = KTW_RETRY_RESEND;
 		retry->attempts += retry->attempts < UINT32_MAX;
 		begin_wait(retry, retry->wait * (policy->factor ?: 2));
+	} else if (!overtaken) {
+		retry->running = false;
 	}
 	wheel_unlock(wheel);
 	if (!overtaken)
@@ -119,6 +122,7 @@ int ktw_retry_start(struct ktw_retry *retry)
 	if (err)
 		return err;
 	self->attempts = 1;
+	self->running = true;
 	err = begin_wait(self, (double)self->policy->first_ns);
 	wheel_unlock(wheel);
 	return err;
@@ -132,8 +136,12 @@ bool ktw_retry_ack(struct ktw_retry *retry)
 
 	if (wheel_lock(timer->wheel))
 		return false;
+	/* Between two waits it is not pending, and wait_ended() will notice. */
+	was_running = timer_cancel(timer) ||
+		      (self->running && timer->wheel->threads &&
+		       threads_in_callback(timer));
+	self->running = false;
 	self->attempts = 0;
-	was_running = timer_cancel(timer);
 	wheel_unlock(timer->wheel);
 	return was_running;
 }

@@ -34,8 +34,10 @@ int wheel_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
 
 		*due_by = 0;
 		wheel->spinning = spin;
+		wheel->awaited = spin ? 0 : next;
 		count = backend->fetch(wheel, max, wake, due_by);
 		wheel->spinning = false;
+		wheel->awaited = 0;
 		if (count < 0)
 			break;
 		if (spin)

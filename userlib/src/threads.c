@@ -16,8 +16,7 @@
 struct job {
 	TAILQ_ENTRY(job) link;
 	struct timer *timer;
-	struct ktw_expiry
-		expiry; /* owed to the callback, if its count is not 0 */
+	struct ktw_expiry expiry; /* owed, if its count is not 0 */
 	struct runner *runner; /* the thread that is in the callback */
 	unsigned int cancellers; /* hold back the next callback */
 	bool queued;
@@ -38,7 +37,7 @@ struct threads {
 	struct job **jobs;
 	uint32_t jobs_allocated;
 	bool stopping;
-	struct timer alarm; /* wakes the timer thread to stop */
+	struct timer alarm; /* has no callback, and never counts as pending */
 	unsigned int workers, started;
 	struct runner runners[]; /* the timer thread, then the workers */
 };
@@ -71,6 +70,18 @@ void threads_retract(struct timer *timer)
 bool threads_backlog(const struct ktw *wheel)
 {
 	return !TAILQ_EMPTY(&wheel->threads->queue);
+}
+
+bool threads_in_callback(const struct timer *timer)
+{
+	return job_of(timer)->runner;
+}
+
+/* Makes the timer thread look at the wheel again. */
+void threads_wake(struct ktw *wheel)
+{
+	wheel->awaited = 0;
+	timer_file(&wheel->threads->alarm);
 }
 
 int threads_attach(struct timer *timer)
@@ -131,7 +142,8 @@ bool threads_await_callback(struct timer *timer)
 	return was_pending;
 }
 
-static void run_job(struct runner *runner, struct job *job)
+/* Returns false in the child, if the callback forked. */
+static bool run_job(struct runner *runner, struct job *job)
 {
 	struct ktw *wheel = runner->wheel;
 	struct ktw_expiry expiry = job->expiry;
@@ -147,7 +159,8 @@ static void run_job(struct runner *runner, struct job *job)
 
 	wheel_unlock(wheel);
 	timer->callback((struct ktw_timer *)timer, &expiry, timer->data);
-	wheel_lock(wheel);
+	if (wheel_lock(wheel))
+		return false;
 
 	if (runner->job) {
 		job->runner = NULL;
@@ -155,6 +168,7 @@ static void run_job(struct runner *runner, struct job *job)
 	}
 	runner->callbacks_finished++;
 	pthread_cond_broadcast(&wheel->threads->callback_finished);
+	return true;
 }
 
 static void fetch_jobs(struct ktw *wheel)
@@ -171,7 +185,7 @@ static void fetch_jobs(struct ktw *wheel)
 		struct timer *timer = record_claim(wheel, record);
 		struct job *job;
 
-		if (!timer)
+		if (!timer || !timer->callback)
 			continue;
 		job = job_of(timer);
 		job->expiry.deadline_ns = record->deadline_ns;
@@ -195,23 +209,39 @@ static void *run_thread(void *arg)
 
 		if (fetches && (!job || threads->workers))
 			fetch_jobs(wheel);
-		else if (job)
-			run_job(runner, job);
-		else
+		else if (!job)
 			pthread_cond_wait(&threads->job_queued, &wheel->lock);
+		else if (!run_job(runner, job))
+			break;
 	}
 	wheel_unlock(wheel);
 
-	if (runner->closed_the_wheel)
+	if (runner->closed_the_wheel) {
+		pthread_detach(pthread_self());
 		wheel_free(wheel);
+	}
 	return NULL;
 }
 
-/* The threads take no signals, and inherit the caller's priority and CPUs. */
+/* A fault that is blocked would bypass the program's handler. */
+static void block_signals(sigset_t *saved)
+{
+	static const int faults[] = { SIGBUS,  SIGFPE, SIGILL,
+				      SIGSEGV, SIGSYS, SIGTRAP };
+	sigset_t blocked;
+	size_t i;
+
+	sigfillset(&blocked);
+	for (i = 0; i < sizeof(faults) / sizeof(*faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_SETMASK, &blocked, saved);
+}
+
+/* The threads inherit the caller's priority and CPUs. */
 int threads_start(struct ktw *wheel, unsigned int workers)
 {
 	struct threads *threads;
-	sigset_t all, saved;
+	sigset_t saved;
 	int err;
 
 	threads = calloc(1, sizeof(*threads) +
@@ -229,8 +259,7 @@ int threads_start(struct ktw *wheel, unsigned int workers)
 	if (err)
 		return err;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
+	block_signals(&saved);
 	wheel_lock(wheel);
 	while (!err && threads->started <= workers) {
 		struct runner *runner = &threads->runners[threads->started];
@@ -249,25 +278,26 @@ int threads_start(struct ktw *wheel, unsigned int workers)
 bool threads_stop(struct ktw *wheel)
 {
 	struct threads *threads = wheel->threads;
-	bool all_stopped = true;
+	bool all_stopped = true, forked;
 	unsigned int i;
 
 	if (!threads->started)
 		return true;
-	wheel_lock(wheel);
-	threads->stopping = true;
-	timer_arm(&threads->alarm, 0, 0);
-	pthread_cond_broadcast(&threads->job_queued);
-	wheel_unlock(wheel);
+	forked = wheel_lock(wheel);
+	if (!forked) {
+		threads->stopping = true;
+		threads_wake(wheel);
+		pthread_cond_broadcast(&threads->job_queued);
+		wheel_unlock(wheel);
+	}
 
 	for (i = 0; i < threads->started; i++) {
 		struct runner *runner = &threads->runners[i];
 
 		if (pthread_equal(runner->thread, pthread_self())) {
-			pthread_detach(runner->thread);
 			runner->closed_the_wheel = true;
 			all_stopped = false;
-		} else {
+		} else if (!forked) {
 			pthread_join(runner->thread, NULL);
 		}
 	}

@@ -67,17 +67,18 @@ void ktw_timer_destroy(struct ktw_timer *timer)
 {
 	struct timer *self = timer_of(timer);
 	struct ktw *wheel = self->wheel;
+	uint32_t id = self->id;
 
 	if (wheel_lock(wheel))
 		return;
 	if (wheel->threads)
 		threads_await_callback(self);
-	/* The callback that was awaited may have destroyed it. */
-	if (self->wheel) {
+	/* The callback that was awaited may have destroyed and freed it. */
+	if (wheel->slots[id].timer == self) {
 		timer_withdraw(self);
 		if (wheel->threads)
 			threads_detach(self);
-		slot_release(wheel, self->id);
+		slot_release(wheel, id);
 		wheel->info.timers--;
 		self->wheel = NULL;
 	}
@@ -159,14 +160,20 @@ int timer_file(struct timer *timer)
 
 int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
 {
+	struct ktw *wheel = timer->wheel;
+
 	deadline = min_u64(deadline, KTWHEEL_END_OF_TIME);
 	if (!period &&
 	    ((timer->state == TIMER_POSTPONABLE &&
 	      try_postpone(timer, deadline)) ||
 	     (timer->state == TIMER_CANCELLED && try_revive(timer, deadline))))
 		return 0;
-	if (timer->wheel->threads)
+	if (wheel->threads) {
 		threads_retract(timer);
+		/* The backend would wake the thread with no margin to spin in. */
+		if (timer->exact && deadline < wheel->awaited)
+			threads_wake(wheel);
+	}
 	if (!timer_pending(timer))
 		timer->gate->pending++;
 	timer->deadline = deadline;
@@ -304,9 +311,12 @@ void ktw_clear(struct ktw *wheel)
 	for (id = 0; id < wheel->slots_used; id++) {
 		struct timer *timer = wheel->slots[id].timer;
 
-		if (timer)
+		if (timer && timer->callback)
 			timer_withdraw(timer);
 	}
 	wheel->backend->cleared(wheel);
+	/* That may have swept away a wake-up. */
+	if (wheel->threads)
+		threads_wake(wheel);
 	wheel_unlock(wheel);
 }
