@@ -12,13 +12,12 @@
 /* For helpers that use the harness's assertions. */
 #define CHECKS struct __test_metadata *_metadata
 
-/* For tests that upset the whole machine. */
-#define GUEST_ONLY_MAIN                                               \
-	int main(int argc, char **argv)                               \
-	{                                                             \
-		if (!getenv("KTWHEEL_GUEST"))                         \
-			ksft_exit_fail_msg("use selftests/vm/run\n"); \
-		return test_harness_run(argc, argv);                  \
-	}
+/* The main() of tests that upset the whole machine. */
+static inline int run_in_guest_only(int argc, char **argv)
+{
+	if (!getenv("KTWHEEL_GUEST"))
+		ksft_exit_fail_msg("use selftests/vm/run\n");
+	return test_harness_run(argc, argv);
+}
 
 #endif /* SELFTESTS_HARNESS_H */

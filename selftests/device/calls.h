@@ -24,6 +24,11 @@ static inline int open_wheel(int flags)
 	return result(open(KTWHEEL_DEVICE, O_RDWR | flags));
 }
 
+static inline int set_clock(int fd, clockid_t clock)
+{
+	return CONFIGURE(fd, .set = KTWHEEL_SET_CLOCK, .clock_id = clock);
+}
+
 static inline int arm_at(int fd, uint32_t id, uint64_t deadline)
 {
 	return ARM(fd, .id = id, .deadline_ns = deadline, .cookie = id);

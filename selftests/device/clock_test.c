@@ -8,8 +8,8 @@ static int check_clock(clockid_t clock)
 	struct ktwheel_record record;
 	int fd = open_wheel(0);
 
-	if (CONFIGURE(fd, .set = KTWHEEL_SET_CLOCK, .clock_id = clock) ||
-	    arm_at(fd, 0, deadline) || arm_at(fd, 1, deadline + 20 * MS) ||
+	if (set_clock(fd, clock) || arm_at(fd, 0, deadline) ||
+	    arm_at(fd, 1, deadline + 20 * MS) ||
 	    arm_at(fd, 2, INT64_MAX - SECOND))
 		return 1;
 	/* One is found by a waiting thread, the other by the hrtimer. */

@@ -48,4 +48,7 @@ TEST_F(wheel, steps_of_the_wall_clock_move_no_timer)
 	EXPECT_GE(now_ns(), deadline);
 }
 
-GUEST_ONLY_MAIN
+int main(int argc, char **argv)
+{
+	return run_in_guest_only(argc, argv);
+}

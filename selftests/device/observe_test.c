@@ -4,7 +4,7 @@
 
 #define TRACING "/sys/kernel/tracing/"
 
-static const char *fdinfo(int fd)
+static const char *describe(int fd)
 {
 	char path[40];
 
@@ -14,7 +14,7 @@ static const char *fdinfo(int fd)
 
 static unsigned int serial_of(int fd)
 {
-	return atoi(strchr(strstr(fdinfo(fd), "ktwheel-wheel:"), '\t'));
+	return atoi(strchr(strstr(describe(fd), "ktwheel-wheel:"), '\t'));
 }
 
 /* A tick so fine that a few milliseconds need a cascade. */
@@ -74,7 +74,7 @@ TEST_F(wheel, fdinfo_shows_settings_and_statistics)
 
 	ASSERT_EQ(0, arm_at(self->fd, 0, 0));
 	ASSERT_EQ(0, arm_in(self->fd, 1, HOUR));
-	text = fdinfo(self->fd);
+	text = describe(self->fd);
 	EXPECT_NE(NULL, strstr(text, "ktwheel-tick-ns:\t65536\n"));
 	EXPECT_NE(NULL, strstr(text, "ktwheel-live:\t2\nktwheel-ready:\t1\n"));
 	EXPECT_NE(NULL, strstr(text, "ktwheel-lateness:\t0 0 0 "));

@@ -21,4 +21,7 @@ TEST(module_survives_200_reloads)
 	}
 }
 
-GUEST_ONLY_MAIN
+int main(int argc, char **argv)
+{
+	return run_in_guest_only(argc, argv);
+}

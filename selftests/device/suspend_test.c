@@ -15,8 +15,7 @@ static int open_on(clockid_t clock, uint64_t delay)
 {
 	int fd = open_wheel(0);
 
-	if (CONFIGURE(fd, .set = KTWHEEL_SET_CLOCK, .clock_id = clock) ||
-	    arm_in(fd, 0, delay))
+	if (set_clock(fd, clock) || arm_in(fd, 0, delay))
 		return -1;
 	return fd;
 }
@@ -87,4 +86,7 @@ TEST(boottime_counts_a_suspend_and_monotonic_does_not)
 	EXPECT_EQ(1, ktw_wait(wheels[2], KTW_NEVER));
 }
 
-GUEST_ONLY_MAIN
+int main(int argc, char **argv)
+{
+	return run_in_guest_only(argc, argv);
+}

@@ -34,7 +34,7 @@ static u64 check_slot(const struct ktwheel_wheel *wheel, unsigned int level,
 {
 	const struct ktwheel_link *link, *head;
 	unsigned int shift = wheel->shift + level * KTWHEEL_LEVEL_BITS;
-	u64 current = (unsigned __int128)wheel->clock >> shift, number, count;
+	u64 current = shift < 64 ? wheel->clock >> shift : 0, number, count;
 
 	head = &wheel->slots[level * KTWHEEL_SLOTS + bit];
 	count = check_list(head,

@@ -20,11 +20,12 @@ static enum hrtimer_restart sample(struct hrtimer *timer)
 {
 	ktime_t now = ktime_get();
 	unsigned long late = now - hrtimer_get_expires(timer);
+	unsigned long jiffy = jiffies;
 
 	/* A sample that had to wait for the scheduler's tick measures that. */
-	if (jiffies == last_jiffies && late > READ_ONCE(worst_ns))
+	if (jiffy == last_jiffies && late > READ_ONCE(worst_ns))
 		WRITE_ONCE(worst_ns, late);
-	last_jiffies = jiffies;
+	last_jiffies = jiffy;
 	hrtimer_set_expires(timer, now + PAUSE_NS);
 	return HRTIMER_RESTART;
 }

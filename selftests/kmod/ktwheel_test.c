@@ -108,8 +108,7 @@ static void arming_works_with_interrupts_off(void)
 	int cpu, runs = 0;
 
 	/* That is a hard interrupt on every CPU but this one. */
-	for_each_online_cpu(cpu)
-	{
+	for_each_online_cpu(cpu) {
 		smp_call_function_single(cpu, arm_and_cancel, NULL, true);
 		await(&probe->runs, ++runs);
 	}

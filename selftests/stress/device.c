@@ -155,15 +155,14 @@ static void *write_timers(void *arg)
 	while (now_ns() < deadline_to_stop && lines_used < LINES - 1000) {
 		unsigned int choice = random_below(&worker->seed, 16);
 
-		if (choice < 5) {
+		if (choice < 5)
 			submit_batch(worker);
-		} else if (choice < 7) {
+		else if (choice < 7)
 			meddle(&worker->seed);
-		} else if (choice < 15) {
+		else if (choice < 15)
 			submit_one(worker);
-		} else {
+		else
 			sleep_ns(random_below(&worker->seed, 500 * US));
-		}
 	}
 	/* One-shots are left to fire, so that a lost one is noticed. */
 	op = (struct ktwheel_op){ .opcode = KTWHEEL_OP_CANCEL };

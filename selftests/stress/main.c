@@ -6,7 +6,7 @@
 
 #define ROUND (8 * SECOND)
 
-static uint64_t number(const char *text)
+static uint64_t parse_count(const char *text)
 {
 	char *end;
 	uint64_t value = strtoull(text, &end, 10);
@@ -23,8 +23,8 @@ int main(int argc, char **argv)
 
 	if (argc != 3)
 		errx(2, "usage: stress SECONDS SEED");
-	length = number(argv[1]) * SECOND;
-	seed = number(argv[2]);
+	length = parse_count(argv[1]) * SECOND;
+	seed = parse_count(argv[2]);
 	round = length < ROUND ? length : ROUND;
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	printf("1..1\n# seed %s\n", argv[2]);
