@@ -66,6 +66,8 @@ double meter_read(void);
 double median(double *values, size_t count);
 void burn(void);
 void set_priority(int priority);
+void profile_begin(void);
+void profile_end(const char *name, uint64_t operations);
 void stage_begin(void);
 void stage_progress(uint64_t done, uint64_t total);
 bool stage_has_enough(void);

@@ -10,6 +10,8 @@
  */
 #include <sched.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/time.h>
 
@@ -105,6 +107,22 @@ double meter_read(void)
 	if (!run.icount)
 		return read_clock(CLOCK_THREAD_CPUTIME_ID);
 	return now_ns() - soaked_loops * loop_ns;
+}
+
+/* What selftests/vm/count.c looks for. */
+void profile_begin(void)
+{
+#ifdef __x86_64__
+	asm volatile("nopl 0x6b747770(%rax)");
+#endif
+}
+
+void profile_end(const char *name, uint64_t operations)
+{
+	profile_begin();
+	if (getenv("BENCH_PROFILE"))
+		dprintf(1, "stage %s %s %llu\n", run.subject->name, name,
+			(unsigned long long)operations);
 }
 
 /* SIGPROF ends a stage that is too slow even to report its progress. */

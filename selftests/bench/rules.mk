@@ -16,6 +16,10 @@ build/obj/bench/%.o: selftests/bench/%.c $(BENCH_HEADERS) $(PUBLIC_HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
+build/bench/count.so: selftests/vm/count.c
+	@mkdir -p $(@D)
+	$(COMPILE) -shared -fPIC -o $@ $<
+
 build/bench/bench: $(BENCH_SOURCES:selftests/bench/%.c=build/obj/bench/%.o) \
 		build/libktwheel.a
 	@mkdir -p $(@D)

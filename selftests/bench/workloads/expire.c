@@ -23,7 +23,7 @@ static void count(uint32_t id)
 static double expire_once(struct op *ops, uint32_t sample)
 {
 	uint64_t first = now_ns() + LEAD_NS;
-	double start;
+	double start, cost;
 	uint32_t i;
 
 	for (i = 0; i < sample; i++)
@@ -34,10 +34,13 @@ static double expire_once(struct op *ops, uint32_t sample)
 		stop("too-slow");
 
 	stage_begin();
+	profile_begin();
 	start = meter_read();
 	while (delivered < sample)
 		must(run.subject->wait(NEVER), "cannot wait");
-	return (meter_read() - start) / sample;
+	cost = meter_read() - start;
+	profile_end("expire", sample);
+	return cost / sample;
 }
 
 void run_expire(void)

@@ -118,7 +118,7 @@ static void arm_all(void)
 void run_mix(void)
 {
 	unsigned int stretch = 0;
-	double overhead, before;
+	double overhead, before, cost;
 	uint64_t last, give_up;
 
 	while (TIMEOUT_NS << stretch <
@@ -151,12 +151,15 @@ void run_mix(void)
 	give_up = run.icount ? NEVER : now_ns() + MAX_NATIVE_NS;
 	packets = 0;
 	stage_begin();
+	profile_begin();
 	before = meter_read();
 	do
 		play_turn();
 	while (next_packet < last && turn_time < give_up &&
 	       !stage_has_enough());
-	report_cost("packet", (meter_read() - before) / packets - overhead);
+	cost = meter_read() - before;
+	profile_end("packet", packets);
+	report_cost("packet", cost / packets - overhead);
 	report("stretch", 1U << stretch, "times");
 	report("packets", packets, "packets");
 	report("expired", expiries, "timers");

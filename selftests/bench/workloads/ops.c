@@ -15,6 +15,7 @@
 #define SHORT_TURN_OPS 16
 
 struct tally {
+	const char *name;
 	double cost;
 	uint64_t ops;
 	uint64_t syscalls;
@@ -54,9 +55,11 @@ static void measure(struct tally *tally, const struct op *ops, uint32_t count,
 	uint32_t done;
 
 	stage_begin();
+	profile_begin();
 	start = meter_read();
 	done = apply_turns(run.subject, ops, count, whole);
 	cost = meter_read() - start;
+	profile_end(tally->name, done);
 	tally->enough |= stage_has_enough();
 	tally->syscalls += syscalls() - calls;
 
@@ -67,14 +70,14 @@ static void measure(struct tally *tally, const struct op *ops, uint32_t count,
 	tally->ops += done;
 }
 
-static void report_tally(const char *name, const struct tally *tally)
+static void report_tally(const struct tally *tally)
 {
 	char metric[32];
 
-	report_cost(name, tally->cost / tally->ops);
+	report_cost(tally->name, tally->cost / tally->ops);
 	if (!run.subject->syscalls)
 		return;
-	snprintf(metric, sizeof(metric), "%s-syscalls", name);
+	snprintf(metric, sizeof(metric), "%s-syscalls", tally->name);
 	report(metric, 1e6 * tally->syscalls / tally->ops, "per-million");
 }
 
@@ -94,7 +97,9 @@ static void draw_sample(struct op *ops, uint32_t sample)
 
 void run_ops(void)
 {
-	struct tally arm = {}, postpone = {}, advance = {}, cancel = {};
+	struct tally arm = { .name = "arm" }, postpone = { .name = "postpone" };
+	struct tally advance = { .name = "advance" };
+	struct tally cancel = { .name = "cancel" };
 	uint32_t sample = min_u64(run.timers, SAMPLE), i;
 	struct op *ops = allocate(run.timers, sizeof(*ops));
 	uint32_t *ids = shuffled_ids(run.timers);
@@ -106,7 +111,7 @@ void run_ops(void)
 	for (i = 0; i < run.timers; i++)
 		ops[i] = (struct op){ random_between(first, last), ids[i] };
 	measure(&arm, ops, run.timers, true);
-	report_tally("arm", &arm);
+	report_tally(&arm);
 
 	do {
 		draw_sample(ops, sample);
@@ -119,13 +124,13 @@ void run_ops(void)
 				random_between(first, ops[i].deadline);
 		measure(&advance, ops, sample, false);
 	} while (postpone.ops < SAMPLE / 5 && !postpone.enough);
-	report_tally("postpone", &postpone);
-	report_tally("advance", &advance);
+	report_tally(&postpone);
+	report_tally(&advance);
 
 	/* Half stay, so that there are still about as many as the size says. */
 	draw_sample(ops, sample);
 	for (i = 0; i < sample; i++)
 		ops[i].deadline = 0;
 	measure(&cancel, ops, (sample + 1) / 2, false);
-	report_tally("cancel", &cancel);
+	report_tally(&cancel);
 }
