@@ -47,7 +47,7 @@ TEST(structures_have_their_sizes_and_offsets)
 	SIZE(stats, 384);
 	AT(stats, bytes, 72);
 	AT(stats, lateness, 128);
-	SIZE(ring, 20608);
+	SIZE(ring, 10368);
 	AT(ring, head, 64);
 	AT(ring, drain_ns, 72);
 	AT(ring, ops, 128);

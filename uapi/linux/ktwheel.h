@@ -263,7 +263,7 @@ struct ktwheel_stats {
 #define KTWHEEL_WORD_CANCELLED 0xfffffffffffffffeULL
 #define KTWHEEL_WORD_DROPPED 0xfffffffffffffffdULL
 
-#define KTWHEEL_RING_ENTRIES 512
+#define KTWHEEL_RING_ENTRIES 256
 
 /**
  * struct ktwheel_ring - operations queued in shared memory
