@@ -259,6 +259,24 @@ TEST_F(pool, destroy_may_wait_for_a_callback_that_frees_the_timer)
 	EXPECT_EQ(0, wheel_info(self->wheel).timers);
 }
 
+static void start_afresh(struct task *task)
+{
+	while (ktw_pending(&task->timer))
+		sleep_ns(MS);
+	ktw_timer_destroy(&task->timer);
+	ktw_timer_init(&task->timer, task->wheel, 0, task_fired, task);
+	ktw_arm_in(&task->timer, HOUR);
+}
+
+TEST_F(pool, waiting_cancel_spares_a_new_timer_in_the_same_place)
+{
+	ASSERT_EQ(0, task_init(&a, self->wheel, start_afresh));
+	ASSERT_EQ(0, ktw_arm_every(&a.timer, ktw_now(self->wheel), HOUR));
+	sem_wait(&a.started);
+	EXPECT_TRUE(ktw_cancel_sync(&a.timer));
+	EXPECT_TRUE(ktw_pending(&a.timer));
+}
+
 static int child_status;
 
 static void fork_and_return(struct task *task)
@@ -399,6 +417,28 @@ TEST_F(pool, acknowledgement_from_another_thread_stops_a_retry)
 			elapse(self->wheel, 20 * US);
 		ASSERT_TRUE(ktw_retry_ack(&retry));
 		ASSERT_EQ(0, wheel_info(self->wheel).pending);
+	}
+	ktw_retry_destroy(&retry);
+}
+
+TEST_F(pool, clear_from_another_thread_stops_a_retry)
+{
+	static const struct ktw_retry_policy policy = { 1, .factor = 1 };
+	static atomic_uint resends;
+	static struct ktw_retry retry;
+	unsigned int before;
+	int i;
+
+	ASSERT_EQ(0, ktw_retry_init(&retry, self->wheel, &policy, count_resend,
+				    &resends));
+	for (i = 0; i < 300; i++) {
+		before = resends;
+		ASSERT_EQ(0, ktw_retry_start(&retry));
+		while (resends == before)
+			elapse(self->wheel, 20 * US);
+		ktw_clear(self->wheel);
+		ASSERT_EQ(0, wheel_info(self->wheel).pending);
+		ASSERT_FALSE(ktw_retry_ack(&retry));
 	}
 	ktw_retry_destroy(&retry);
 }

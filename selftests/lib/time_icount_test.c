@@ -271,6 +271,7 @@ TEST_F(lib, precision_waiting_serves_arms_from_another_thread)
 		spins += wheel_info(wheel).spun_ns > spun;
 	}
 	EXPECT_EQ(variant->backend != KTW_BACKEND_MANUAL, spins >= 190);
+	EXPECT_EQ(0, wheel_stats(wheel).lateness[KTW_LATENESS_BUCKETS - 1]);
 	EXPECT_EQ(0, wheel_info(wheel).pending);
 	ktw_close(wheel);
 }

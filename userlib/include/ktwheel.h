@@ -58,7 +58,8 @@ enum ktw_backend {
  * @tick_ns: how late a timer that is not exact may be, 1 microsecond to 1
  *	second; 100 microseconds by default
  * @max_timers: how many timers may be initialised at once; by default 4194304,
- *	or the module's limit. Memory is taken only as they are.
+ *	or the module's limit. Memory is taken only as they are. %KTW_THREAD needs
+ *	one more of the module's ids for itself.
  * @workers: with %KTW_THREAD, how many threads run callbacks, at most 1024; by
  *	default the timer thread runs them itself
  * @spin_ns: precision waiting. ktw_wait() and the timer thread wake early, by a
@@ -229,7 +230,7 @@ int ktw_wait(struct ktw *wheel, uint64_t until_ns);
  * ktw_clear() - cancel every timer
  * @wheel: the wheel
  *
- * The timers stay initialised.
+ * The timers stay initialised. Retransmission timers stop too.
  */
 void ktw_clear(struct ktw *wheel);
 
@@ -238,7 +239,7 @@ void ktw_clear(struct ktw *wheel);
  * @wheel: a wheel on %KTW_BACKEND_MANUAL
  * @now_ns: the new time, not before the current one
  *
- * No callback runs until the next dispatch.
+ * No callback runs until the next dispatch, which a timer thread does at once.
  *
  * Return: 0, -EINVAL for an earlier time, or -EOPNOTSUPP on another backend.
  */
@@ -316,6 +317,8 @@ const char *ktw_backend_name(enum ktw_backend backend);
  * @reserved: zero
  * @lateness: expiries by the time from deadline to firing. Bucket n counts
  *	those of n significant bits of nanoseconds; the last also all longer ones.
+ *
+ * The library wakes a timer thread with a timer of its own, which counts too.
  */
 struct ktw_stats {
 	uint64_t live;
@@ -536,7 +539,7 @@ int ktw_retry_start(struct ktw_retry *retry);
  * ktw_retry_ack() - note an acknowledgement
  * @retry: the timer, which stops and forgets its back-off
  *
- * Return: true if it had been started, and had not yet given up.
+ * Return: true if it had been started, and had neither given up nor been cleared.
  */
 bool ktw_retry_ack(struct ktw_retry *retry);
 

@@ -198,6 +198,9 @@ int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period);
 int timer_file(struct timer *timer);
 bool timer_cancel(struct timer *timer);
 
+/* retry.c; with the lock, for any timer that ktw_clear() cancels */
+void retry_cleared(struct timer *timer);
+
 /* spin.c; as the backend's fetch(), with precision waiting if that is on */
 int wheel_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
 		uint64_t *due_by);
@@ -209,9 +212,9 @@ void threads_free(struct ktw *wheel);
 int threads_attach(struct timer *timer);
 void threads_detach(struct timer *timer);
 void threads_retract(struct timer *timer);
-bool threads_await_callback(struct timer *timer);
-bool threads_in_callback(const struct timer *timer);
+bool threads_await_callback(struct timer *timer, bool *was_pending);
 void threads_wake(struct ktw *wheel);
+void threads_cleared(struct ktw *wheel);
 bool threads_backlog(const struct ktw *wheel);
 
 /*

@@ -10,7 +10,7 @@ struct retry {
 	double wait; /* the present one, before jitter */
 	uint64_t random;
 	uint32_t attempts;
-	bool running; /* started, and neither acknowledged nor given up */
+	bool running; /* started, and not acknowledged, cleared or given up */
 };
 
 _Static_assert(sizeof(struct retry) <= sizeof(struct ktw_retry),
@@ -89,6 +89,12 @@ static void wait_ended(struct ktw_timer *timer, const struct ktw_expiry *expiry,
 		retry->callback((struct ktw_retry *)retry, event, expiry, data);
 }
 
+void retry_cleared(struct timer *timer)
+{
+	if (timer->callback == wait_ended)
+		((struct retry *)timer)->running = false;
+}
+
 int ktw_retry_init(struct ktw_retry *retry, struct ktw *wheel,
 		   const struct ktw_retry_policy *policy,
 		   ktw_retry_callback *callback, void *data)
@@ -137,9 +143,8 @@ bool ktw_retry_ack(struct ktw_retry *retry)
 	if (wheel_lock(timer->wheel))
 		return false;
 	/* Between two waits it is not pending, and wait_ended() will notice. */
-	was_running = timer_cancel(timer) ||
-		      (self->running && timer->wheel->threads &&
-		       threads_in_callback(timer));
+	timer_cancel(timer);
+	was_running = self->running;
 	self->running = false;
 	self->attempts = 0;
 	wheel_unlock(timer->wheel);

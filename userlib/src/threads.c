@@ -19,6 +19,7 @@ struct job {
 	struct ktw_expiry expiry; /* owed, if its count is not 0 */
 	struct runner *runner; /* the thread that is in the callback */
 	unsigned int cancellers; /* hold back the next callback */
+	unsigned int generation; /* the timers that have had the id before */
 	bool queued;
 };
 
@@ -72,16 +73,19 @@ bool threads_backlog(const struct ktw *wheel)
 	return !TAILQ_EMPTY(&wheel->threads->queue);
 }
 
-bool threads_in_callback(const struct timer *timer)
-{
-	return job_of(timer)->runner;
-}
-
 /* Makes the timer thread look at the wheel again. */
 void threads_wake(struct ktw *wheel)
 {
 	wheel->awaited = 0;
+	wheel->threads->alarm.deadline = ktw_now(wheel);
 	timer_file(&wheel->threads->alarm);
+}
+
+/* Repeats a wake-up that was swept away with the timers. */
+void threads_cleared(struct ktw *wheel)
+{
+	if (timer_pending(&wheel->threads->alarm))
+		threads_wake(wheel);
 }
 
 int threads_attach(struct timer *timer)
@@ -116,19 +120,24 @@ void threads_detach(struct timer *timer)
 		job->runner->job = NULL;
 	job->runner = NULL;
 	job->timer = NULL;
+	job->generation++;
 }
 
-/* Cancels a timer and waits for its callback. Returns whether it was pending. */
-bool threads_await_callback(struct timer *timer)
+/*
+ * Cancels a timer and waits for its callback. Returns false if that destroyed
+ * the timer, whose memory and id may then belong to another.
+ */
+bool threads_await_callback(struct timer *timer, bool *was_pending)
 {
 	struct ktw *wheel = timer->wheel;
 	struct job *job = job_of(timer);
 	const struct runner *runner = job->runner;
-	bool was_pending = timer_cancel(timer);
+	unsigned int generation = job->generation;
 	uint64_t finished;
 
+	*was_pending = timer_cancel(timer);
 	if (!runner || pthread_equal(runner->thread, pthread_self()))
-		return was_pending;
+		return true;
 
 	job->cancellers++;
 	finished = runner->callbacks_finished;
@@ -136,10 +145,10 @@ bool threads_await_callback(struct timer *timer)
 		pthread_cond_wait(&wheel->threads->callback_finished,
 				  &wheel->lock);
 	job->cancellers--;
-	if (job->timer == timer)
-		was_pending |= timer_cancel(timer);
+	if (job->generation == generation)
+		*was_pending |= timer_cancel(timer);
 	enqueue_if_runnable(wheel->threads, job);
-	return was_pending;
+	return job->generation == generation;
 }
 
 /* Returns false in the child, if the callback forked. */
@@ -185,6 +194,8 @@ static void fetch_jobs(struct ktw *wheel)
 		struct timer *timer = record_claim(wheel, record);
 		struct job *job;
 
+		if (timer == &wheel->threads->alarm)
+			timer_set_state(timer, TIMER_IDLE);
 		if (!timer || !timer->callback)
 			continue;
 		job = job_of(timer);
@@ -253,6 +264,7 @@ int threads_start(struct ktw *wheel, unsigned int workers)
 	pthread_cond_init(&threads->callback_finished, NULL);
 	threads->workers = workers;
 	threads->alarm.wheel = wheel;
+	threads->alarm.exact = true;
 	wheel->threads = threads;
 	wheel->watched = true;
 	err = timer_attach(&threads->alarm);

@@ -67,18 +67,15 @@ void ktw_timer_destroy(struct ktw_timer *timer)
 {
 	struct timer *self = timer_of(timer);
 	struct ktw *wheel = self->wheel;
-	uint32_t id = self->id;
+	bool was_pending;
 
 	if (wheel_lock(wheel))
 		return;
-	if (wheel->threads)
-		threads_await_callback(self);
-	/* The callback that was awaited may have destroyed and freed it. */
-	if (wheel->slots[id].timer == self) {
+	if (!wheel->threads || threads_await_callback(self, &was_pending)) {
 		timer_withdraw(self);
 		if (wheel->threads)
 			threads_detach(self);
-		slot_release(wheel, id);
+		slot_release(wheel, self->id);
 		wheel->info.timers--;
 		self->wheel = NULL;
 	}
@@ -269,8 +266,10 @@ static __attribute__((noinline)) bool lock_and_cancel(struct timer *timer,
 
 	if (wheel_lock(wheel))
 		return false;
-	was_pending = sync && wheel->threads ? threads_await_callback(timer) :
-					       timer_cancel(timer);
+	if (sync && wheel->threads)
+		threads_await_callback(timer, &was_pending);
+	else
+		was_pending = timer_cancel(timer);
 	wheel_unlock(wheel);
 	return was_pending;
 }
@@ -311,12 +310,13 @@ void ktw_clear(struct ktw *wheel)
 	for (id = 0; id < wheel->slots_used; id++) {
 		struct timer *timer = wheel->slots[id].timer;
 
-		if (timer && timer->callback)
+		if (timer && timer->callback) {
 			timer_withdraw(timer);
+			retry_cleared(timer);
+		}
 	}
 	wheel->backend->cleared(wheel);
-	/* That may have swept away a wake-up. */
 	if (wheel->threads)
-		threads_wake(wheel);
+		threads_cleared(wheel);
 	wheel_unlock(wheel);
 }
