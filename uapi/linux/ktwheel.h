@@ -100,7 +100,8 @@ struct ktwheel_batch {
  * @records: address of room for @max_records of &struct ktwheel_record
  * @max_records: at least 1
  * @flags: %KTWHEEL_WAIT_SPIN waits on the CPU instead of sleeping, which saves
- *	the interrupt and the wake-up
+ *	the interrupt and the wake-up. A thread that finds 16 others waiting on
+ *	the wheel sleeps all the same.
  * @until_ns: when to stop waiting; 0 not to wait, %KTWHEEL_NEVER for no limit
  * @due_by_ns: 0, or a time after which deadlines and periods are left for a
  *	later call. With the @now_ns of an earlier call it continues that call,
@@ -277,8 +278,8 @@ struct ktwheel_stats {
  * @ops: operation n is at n modulo %KTWHEEL_RING_ENTRIES
  *
  * The process writes @tail and @ops, and the kernel the cache line between them.
- * The arm, cancel and batch ioctls overtake queued operations, so drain the ring
- * before using them on the same timer.
+ * Operations given to an ioctl, the wait's included, overtake queued ones, so
+ * drain the ring before using both on the same timer.
  */
 struct ktwheel_ring {
 	__u32 tail;

@@ -62,7 +62,8 @@ void ktwheel_destroy(struct ktwheel *wheel);
  * @config: as for the device, but a wheel in the kernel has no capacity
  *
  * Context: Any context but NMI.
- * Return: 0, -EINVAL, or -EBUSY for a new clock or tick while a timer is pending.
+ * Return: 0, -EINVAL, or -EBUSY if it sets the clock or the tick while a timer
+ *	is pending.
  */
 int ktwheel_configure(struct ktwheel *wheel,
 		      const struct ktwheel_config *config);
