@@ -43,7 +43,7 @@ struct ktwheel_drain {
  *	room; woken after the lock is dropped
  * @capacity: ids lie below this. It and all below are under @engine.lock.
  * @waiter_count: the length of @waiters
- * @queued: the quota made the hrtimer wait after its last run
+ * @standing: with the quota
  * @announced: the count of expiries when sleepers were last told of them
  * @waiters: threads asleep in read() or in the wait ioctl
  * @drain: the ring
@@ -54,7 +54,7 @@ struct ktwheel_device {
 	wait_queue_head_t pollers;
 	u32 capacity;
 	unsigned int waiter_count;
-	bool queued;
+	enum ktwheel_standing standing;
 	u64 announced;
 	struct list_head waiters;
 	struct ktwheel_drain drain;

@@ -143,16 +143,21 @@ int ktwheel_drive_catch_up(struct ktwheel_device *dev)
 	return 0;
 }
 
+static unsigned long context_switches(void)
+{
+	return READ_ONCE(current->nvcsw) + READ_ONCE(current->nivcsw);
+}
+
 /* The CPU time of a wake-up, which on PREEMPT_RT the woken task may preempt. */
 static u64 time_wake_pollers(struct ktwheel_device *dev)
 {
-	unsigned long switches = READ_ONCE(current->nivcsw);
+	unsigned long switches = context_switches();
 	u64 ran = READ_ONCE(current->se.sum_exec_runtime);
 	u64 start = ktime_get_ns(), elapsed;
 
 	wake_pollers(dev);
 	elapsed = ktime_get_ns() - start;
-	if (READ_ONCE(current->nivcsw) == switches)
+	if (context_switches() == switches)
 		return elapsed;
 	return min(elapsed, READ_ONCE(current->se.sum_exec_runtime) - ran);
 }
@@ -190,12 +195,11 @@ enum hrtimer_restart ktwheel_drive_interrupt(struct hrtimer *timer)
 		goto unlock;
 
 	pause = ktwheel_quota_admit(quota, engine->budget * NOMINAL_MOVE_NS,
-				    dev->queued);
+				    &dev->standing);
 	if (!pause) {
 		cost = serve(dev, flags);
-		pause = ktwheel_quota_spend(quota, cost);
+		pause = ktwheel_quota_spend(quota, cost, &dev->standing);
 	}
-	dev->queued = pause;
 	ktwheel_engine_leave(engine, cost, pause);
 	/* This only sets the hrtimer: any news has been told. */
 	settle(dev, 0);

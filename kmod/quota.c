@@ -23,12 +23,13 @@
 #define INTERRUPT_OVERHEAD_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 8000 : 3000)
 /* The debt at which a wheel has to queue. */
 #define BURST_NS 200000
-/* That for one that has queued; were it the same, a busy wheel could starve it. */
-#define QUEUED_BURST_NS 2000000
+/* That for one that has waited; were it the same, a busy wheel could starve it. */
+#define MAX_DEBT_NS 2000000
 
 struct ration {
 	u64 paid_at; /* when the debt will be gone */
 	u64 queue_ends;
+	u64 queue_only_until;
 };
 
 struct ktwheel_quota {
@@ -130,21 +131,39 @@ static u64 charge(struct ration *ration, u64 now, u64 ns)
 	return ration->paid_at - min(ration->paid_at, now + BURST_NS);
 }
 
-u64 ktwheel_quota_admit(struct ktwheel_quota *quota, u64 ns, bool queued)
+static bool may_run(const struct ration *ration, u64 now,
+		    enum ktwheel_standing standing)
+{
+	u64 limit = standing == KTWHEEL_IN_CREDIT ? BURST_NS : MAX_DEBT_NS;
+
+	if (standing != KTWHEEL_QUEUED && now < ration->queue_only_until)
+		return false;
+	return ration->paid_at <= now + limit;
+}
+
+u64 ktwheel_quota_admit(struct ktwheel_quota *quota, u64 ns,
+			enum ktwheel_standing *standing)
 {
 	struct ration *ration = this_cpu_ptr(quota->ration);
 	u64 now = ktime_get_ns(), turn;
 
-	if (ration->paid_at <= now + (queued ? QUEUED_BURST_NS : BURST_NS))
+	if (may_run(ration, now, *standing))
 		return 0;
-	turn = now + charge(ration, now, 0);
-	turn = max(turn, ration->queue_ends);
+	turn = max3(now + charge(ration, now, 0), ration->queue_ends, now + 1);
 	/* A wheel that queues takes two interrupts for its pass. */
 	ration->queue_ends = turn + 2 * (ns + 2 * INTERRUPT_OVERHEAD_NS);
+	/* Others took its turn, so none may pass the queue until the next. */
+	if (*standing == KTWHEEL_QUEUED)
+		ration->queue_only_until = ration->queue_ends;
+	*standing = KTWHEEL_QUEUED;
 	return turn - now;
 }
 
-u64 ktwheel_quota_spend(struct ktwheel_quota *quota, u64 ns)
+u64 ktwheel_quota_spend(struct ktwheel_quota *quota, u64 ns,
+			enum ktwheel_standing *standing)
 {
-	return charge(this_cpu_ptr(quota->ration), ktime_get_ns(), ns);
+	u64 pause = charge(this_cpu_ptr(quota->ration), ktime_get_ns(), ns);
+
+	*standing = pause ? KTWHEEL_PAUSED : KTWHEEL_IN_CREDIT;
+	return pause;
 }

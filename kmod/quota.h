@@ -12,6 +12,13 @@
 
 struct ktwheel_quota;
 
+/* What followed the last run of a wheel's hrtimer. */
+enum ktwheel_standing {
+	KTWHEEL_IN_CREDIT, /* no wait */
+	KTWHEEL_PAUSED, /* a wait, to pay for its pass */
+	KTWHEEL_QUEUED, /* a wait, in place of its pass */
+};
+
 /* Counts one more wheel against the calling user. Returns an ERR_PTR() if not. */
 struct ktwheel_quota *ktwheel_quota_get(void);
 void ktwheel_quota_put(struct ktwheel_quota *quota);
@@ -24,13 +31,15 @@ void ktwheel_quota_describe(const struct ktwheel_quota *quota,
 			    struct ktwheel_info *info);
 
 /*
- * These two are for hrtimer callbacks. The first returns 0 if a pass of about
- * @ns may run on this CPU now, or else how long the wheel must queue. @queued
- * says that its last run was followed by a wait.
+ * These two are for hrtimer callbacks, and keep the wheel's @standing. The first
+ * returns 0 if a pass of about @ns may run on this CPU now, or else how long the
+ * wheel must queue.
  */
-u64 ktwheel_quota_admit(struct ktwheel_quota *quota, u64 ns, bool queued);
+u64 ktwheel_quota_admit(struct ktwheel_quota *quota, u64 ns,
+			enum ktwheel_standing *standing);
 
 /* Charges a pass that took @ns. Returns how long to wait before the next. */
-u64 ktwheel_quota_spend(struct ktwheel_quota *quota, u64 ns);
+u64 ktwheel_quota_spend(struct ktwheel_quota *quota, u64 ns,
+			enum ktwheel_standing *standing);
 
 #endif /* _KTWHEEL_QUOTA_H */

@@ -292,25 +292,32 @@ TEST(polled_wheels_recover_from_a_burst_over_the_allowance)
 	EXPECT_LE(serve_wheels(epoll), LATENCY);
 }
 
-TEST_F(wheel, busy_wheel_does_not_starve_another_of_its_user)
+TEST_F(wheel, busy_wheels_do_not_starve_another_of_their_user)
 {
+	/* Two turns of each wheel, whose longest pass is charged 1.4 ms. */
+	const uint64_t wheels = 24, patience = 2 * wheels * 1400 * US;
 	struct ktwheel_op dense = { .flags = EXACT };
-	int busy = open_wheel(0), i;
+	uint64_t expiries, start;
+	int busy = -1, i;
 
 	ASSERT_EQ(0, set_fifo(80));
-	ASSERT_EQ(0, CONFIGURE(busy, .set = KTWHEEL_SET_BUDGET,
-			       .budget = KTWHEEL_BUDGET_MAX));
 	dense.deadline_ns = now_ns() + SECOND;
-	ASSERT_EQ(0, arm_many(busy, 0, 500000, dense, 201));
-	sleep_ns(dense.deadline_ns - now_ns());
-	for (i = 0; i < 20; i++) {
-		uint64_t expiries = stats_of(self->fd).expiries;
-
-		ASSERT_EQ(0, arm_in(self->fd, 0, 100 * US));
-		sleep_ns(3 * MS);
-		ASSERT_EQ(expiries + 1, stats_of(self->fd).expiries);
+	for (i = 0; i < wheels; i++) {
+		busy = open_wheel(0);
+		ASSERT_EQ(0, CONFIGURE(busy, .set = KTWHEEL_SET_BUDGET,
+				       .budget = KTWHEEL_BUDGET_MAX));
+		ASSERT_EQ(0, arm_many(busy, 0, 30000, dense, 201));
 	}
-	EXPECT_LT(stats_of(busy).ready, 500000);
+	sleep_ns(dense.deadline_ns - now_ns());
+	for (expiries = 0; stats_of(busy).ready < 30000; expiries++) {
+		start = now_ns();
+		ASSERT_EQ(0, arm_in(self->fd, 0, 100 * US));
+		while (stats_of(self->fd).expiries == expiries) {
+			ASSERT_LT(now_ns() - start, patience);
+			sleep_ns(500 * US);
+		}
+	}
+	EXPECT_GT(expiries, 10);
 }
 
 static void *hog(void *until)
