@@ -16,7 +16,7 @@ build/obj/bench/%.o: selftests/bench/%.c $(BENCH_HEADERS) $(PUBLIC_HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-build/bench/count.so: selftests/vm/count.c
+build/bench/count.so: selftests/vm/count.c selftests/vm/qemu-plugin.h
 	@mkdir -p $(@D)
 	$(COMPILE) -shared -fPIC -o $@ $<
 

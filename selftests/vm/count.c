@@ -9,38 +9,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Debian ships no header for this interface. This is version 1, of QEMU 7. */
+#include "qemu-plugin.h"
+
+/* That of QEMU 7. */
 int qemu_plugin_version = 1;
-
-struct qemu_plugin_tb;
-struct qemu_plugin_insn;
-
-int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv);
-void qemu_plugin_register_vcpu_tb_trans_cb(
-	uint64_t id, void (*translated)(uint64_t, struct qemu_plugin_tb *));
-void qemu_plugin_register_vcpu_tb_exec_inline(struct qemu_plugin_tb *tb,
-					      int operation, void *counter,
-					      uint64_t addend);
-void qemu_plugin_register_vcpu_insn_exec_cb(struct qemu_plugin_insn *insn,
-					    void (*run)(unsigned int, void *),
-					    int flags, void *data);
-uint64_t qemu_plugin_tb_vaddr(const struct qemu_plugin_tb *tb);
-size_t qemu_plugin_tb_n_insns(const struct qemu_plugin_tb *tb);
-struct qemu_plugin_insn *
-qemu_plugin_tb_get_insn(const struct qemu_plugin_tb *tb, size_t index);
-const void *qemu_plugin_insn_data(const struct qemu_plugin_insn *insn);
-size_t qemu_plugin_insn_size(const struct qemu_plugin_insn *insn);
-
-#define ADD_U64 0
 
 /* nopl 0x6b747770(%rax), which no compiler emits. */
 static const char mark[7] = "\x0f\x1f\x80pwtk";
 
-static struct block {
+struct block {
 	struct block *next;
 	uint64_t address;
 	uint64_t count;
-} *blocks;
+};
+
+static struct block *blocks;
 
 static void mark_reached(unsigned int cpu, void *data)
 {
@@ -69,8 +52,9 @@ static void translated(uint64_t id, struct qemu_plugin_tb *tb)
 		nops += *code == 0x90;
 		if (qemu_plugin_insn_size(insn) == sizeof(mark) &&
 		    !memcmp(code, mark, sizeof(mark)))
-			qemu_plugin_register_vcpu_insn_exec_cb(
-				insn, mark_reached, 0, NULL);
+			qemu_plugin_register_vcpu_insn_exec_cb(insn,
+							       mark_reached, 0,
+							       NULL);
 	}
 	/* A run of these only passes the time. */
 	if (nops > 8)
