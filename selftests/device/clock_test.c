@@ -25,7 +25,13 @@ static int check_clock(clockid_t clock)
 	return stats_of(fd).interrupts > 4 ? 5 : 0;
 }
 
-static void check_offsets(CHECKS, long long monotonic, long long boottime)
+static int check_both_clocks(void)
+{
+	return check_clock(CLOCK_MONOTONIC) ?: check_clock(CLOCK_BOOTTIME);
+}
+
+static void run_with_offsets(CHECKS, int (*check)(void), long long monotonic,
+			     long long boottime)
 {
 	char offsets[100];
 	pid_t child;
@@ -36,19 +42,19 @@ static void check_offsets(CHECKS, long long monotonic, long long boottime)
 	ASSERT_EQ(0, write_text("/proc/self/timens_offsets", offsets));
 	child = fork();
 	if (!child)
-		_exit(check_clock(CLOCK_MONOTONIC) ?:
-						     check_clock(CLOCK_BOOTTIME));
+		_exit(check());
 	EXPECT_EQ(0, reap(child));
 }
 
 TEST(namespace_ahead_of_the_host_keeps_time)
 {
-	check_offsets(_metadata, 86400, 4000000000);
+	run_with_offsets(_metadata, check_both_clocks, 86400, 4000000000);
 }
 
 TEST(namespace_behind_the_host_keeps_time)
 {
-	check_offsets(_metadata, -(long long)(now_ns() / SECOND), -1);
+	run_with_offsets(_metadata, check_both_clocks,
+			 -(long long)(now_ns() / SECOND), -1);
 }
 
 static void *read_record(void *fd)
@@ -69,6 +75,38 @@ TEST_F(wheel, blocked_reader_follows_a_change_of_clock)
 	ASSERT_EQ(0, arm_in(self->fd, 2, MS));
 	pthread_join(reader, &id);
 	EXPECT_EQ(2, (long)id);
+}
+
+static void *wait_an_hour(void *fd)
+{
+	struct ktwheel_record record;
+	struct ktwheel_wait wait = {
+		.records = (uintptr_t)&record,
+		.max_records = 1,
+		.until_ns = now_ns() + HOUR,
+	};
+
+	return (void *)(long)CALL((long)fd, WAIT, &wait);
+}
+
+static int change_clock_under_a_wait(void)
+{
+	long fd = open_wheel(0);
+	pthread_t waiter;
+	void *records;
+
+	if (pthread_create(&waiter, NULL, wait_an_hour, (void *)fd))
+		return 1;
+	sleep_ns(100 * MS);
+	if (set_clock(fd, CLOCK_BOOTTIME))
+		return 2;
+	pthread_join(waiter, &records);
+	return records ? 3 : 0;
+}
+
+TEST(wait_ends_if_its_time_has_passed_on_the_new_clock)
+{
+	run_with_offsets(_metadata, change_clock_under_a_wait, 0, 86400);
 }
 
 TEST_HARNESS_MAIN

@@ -77,6 +77,9 @@ TEST_F(wheel, fdinfo_shows_settings_and_statistics)
 	text = describe(self->fd);
 	EXPECT_NE(NULL, strstr(text, "ktwheel-tick-ns:\t65536\n"));
 	EXPECT_NE(NULL, strstr(text, "ktwheel-live:\t2\nktwheel-ready:\t1\n"));
+	EXPECT_NE(NULL,
+		  strstr(text, "ktwheel-arms:\t2\nktwheel-cancels:\t0\n"));
+	EXPECT_NE(NULL, strstr(text, "ktwheel-expiries:\t1\n"));
 	EXPECT_NE(NULL, strstr(text, "ktwheel-lateness:\t0 0 0 "));
 }
 
