@@ -142,6 +142,14 @@ void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 cost, u64 pause)
 		engine->programmed = KTWHEEL_NEVER;
 }
 
+void ktwheel_engine_rest(struct ktwheel_engine *engine)
+{
+	lockdep_assert_held(&engine->lock);
+	engine->not_before = max(engine->not_before,
+				 ktwheel_engine_now(engine) + MIN_GAP_NS);
+	ktwheel_engine_program(engine, engine->programmed);
+}
+
 /* From the wheel's time to the kernel's, saturating at both ends. */
 static ktime_t host_time(const struct ktwheel_clock *clock, u64 when)
 {

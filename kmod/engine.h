@@ -75,6 +75,9 @@ bool ktwheel_engine_enter(struct ktwheel_engine *engine);
  */
 void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 cost, u64 pause);
 
+/* Keeps a run of the hrtimer from following a thread's pass with no gap. */
+void ktwheel_engine_rest(struct ktwheel_engine *engine);
+
 void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when);
 
 /*
@@ -122,8 +125,11 @@ static inline u64 ktwheel_engine_now_for(struct ktwheel_engine *engine,
 static inline void ktwheel_engine_pass(struct ktwheel_engine *engine, u64 now)
 {
 	lockdep_assert_held(&engine->lock);
-	if (now >= engine->wheel.next)
-		ktwheel_wheel_advance(&engine->wheel, now, engine->budget);
+	if (now < engine->wheel.next)
+		return;
+	ktwheel_wheel_advance(&engine->wheel, now, engine->budget);
+	if (engine->programmed)
+		ktwheel_engine_rest(engine);
 }
 
 static inline struct ktwheel_engine *ktwheel_engine_of(struct hrtimer *timer)

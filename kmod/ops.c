@@ -154,7 +154,7 @@ int ktwheel_op_cancel_all(struct ktwheel_device *dev)
 				wheel, &ktwheel_chunk_entry(chunk, id)->node);
 		else
 			id |= KTWHEEL_CHUNK_TIMERS - 1;
-		if (++steps % (2 * CHUNK_OPS) == 0)
+		if (++steps % CHUNK_OPS == 0)
 			err = ktwheel_drive_breathe(dev);
 	}
 	ktwheel_drive_unlock(dev);

@@ -28,6 +28,9 @@ static unsigned int stage(const struct ktwheel_wheel *wheel, u64 due_by,
 		node = ktwheel_wheel_ready_after(wheel, link);
 		if (!node || node->deadline > due_by)
 			break;
+		/* Delivery arms it again, which costs more than the rest. */
+		if (unlikely(node->period))
+			max = min_t(unsigned int, max, CHUNK_RECORDS / 2);
 		expiry = ktwheel_node_expiry(node, due_by);
 		records[count] = (struct ktwheel_record){
 			.id = node->id,
