@@ -84,7 +84,6 @@ static double price_loop(void)
 /* To be called first by a workload that sleeps while it measures. */
 void meter_count_sleeps(void)
 {
-	double prices[CALIBRATIONS];
 	char *stack;
 	int i;
 
@@ -96,10 +95,13 @@ void meter_count_sleeps(void)
 	     "cannot start the soaker");
 	set_priority(1);
 
-	/* The median leaves out the kernel's occasional housekeeping. */
-	for (i = 0; i < CALIBRATIONS; i++)
-		prices[i] = price_loop();
-	loop_ns = median(prices, CALIBRATIONS);
+	/* The kernel's occasional housekeeping only ever raises the price. */
+	for (i = 0; i < CALIBRATIONS; i++) {
+		double price = price_loop();
+
+		if (!i || price < loop_ns)
+			loop_ns = price;
+	}
 }
 
 double meter_read(void)
