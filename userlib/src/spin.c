@@ -5,10 +5,13 @@
 /* The margin forgets a slow wake-up over about this many others. */
 #define MEMORY 1024
 
-/* Rises at once to cover a wake-up that was @late, and sinks slowly. */
+/*
+ * Rises at once to cover a wake-up that was @late, and the calls from there to
+ * the spin. It sinks slowly.
+ */
 static void learn_margin(struct ktw *wheel, uint64_t late)
 {
-	uint64_t margin = wheel->info.margin_ns, needed = late + late / 2;
+	uint64_t margin = wheel->info.margin_ns, needed = 2 * late;
 
 	if (wheel->wakeups < MEMORY)
 		wheel->wakeups++;
@@ -43,7 +46,7 @@ int wheel_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
 		if (spin)
 			wheel->info.spun_ns += *due_by - now;
 		else if (*due_by >= wake)
-			learn_margin(wheel, *due_by - wake);
+			learn_margin(wheel, ktw_now(wheel) - wake);
 	} while (!count && *due_by < until);
 	return count;
 }
