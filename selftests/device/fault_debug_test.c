@@ -3,11 +3,30 @@
  * Fails the first allocation or user copy of a call, then the second, and so on
  * until the call gets through. This needs a kernel with fault injection.
  */
+#include <glob.h>
+
 #include "device.h"
 
 #define DEBUG "/sys/kernel/debug/"
 
 static int fail_nth_fd, nth;
+
+/*
+ * Spares kmemleak's caches. It reports a failure with its lock held, which
+ * lockdep takes for a possible deadlock with the console.
+ */
+static void choose_caches(CHECKS)
+{
+	glob_t caches;
+	size_t i;
+
+	ASSERT_EQ(0, glob("/sys/kernel/slab/*/failslab", 0, NULL, &caches));
+	for (i = 0; i < caches.gl_pathc; i++)
+		if (!strstr(caches.gl_pathv[i], "kmemleak"))
+			ASSERT_EQ(0, write_text(caches.gl_pathv[i], "1"));
+	globfree(&caches);
+	ASSERT_EQ(0, write_text(DEBUG "failslab/cache-filter", "Y"));
+}
 
 FIXTURE(faults)
 {
@@ -16,6 +35,7 @@ FIXTURE(faults)
 
 FIXTURE_SETUP(faults)
 {
+	choose_caches(_metadata);
 	ASSERT_EQ(0, write_text(DEBUG "failslab/ignore-gfp-wait", "N"));
 	ASSERT_EQ(0, write_text(DEBUG "fail_page_alloc/ignore-gfp-wait", "N"));
 	ASSERT_EQ(0, write_text(DEBUG "fail_page_alloc/min-order", "0"));
