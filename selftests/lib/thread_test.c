@@ -298,6 +298,13 @@ TEST_F(pool, child_forked_by_a_callback_ends_with_it)
 {
 	struct task *task;
 
+	/*
+	 * Both threads have started by the time of the callback. One that was
+	 * still starting could hold a lock of AddressSanitizer's across the fork.
+	 */
+	ktw_close(self->wheel);
+	ASSERT_EQ(0, OPEN(&self->wheel, variant->backend, .flags = KTW_THREAD,
+			  .workers = 1));
 	for (task = &a; task; task = task == &a ? &b : NULL) {
 		child_status = -1;
 		ASSERT_EQ(0, task_init(task, self->wheel, fork_and_return));
