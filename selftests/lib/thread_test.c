@@ -401,27 +401,34 @@ TEST_F(pool, armings_from_many_threads_each_end_once)
 	EXPECT_GT(wheel_stats(self->wheel).expiries, 100);
 }
 
+static atomic_uint resends;
+
 static void count_resend(struct ktw_retry *retry, enum ktw_retry_event event,
 			 const struct ktw_expiry *expiry, void *data)
 {
-	++*(atomic_uint *)data;
+	resends++;
+}
+
+static int start_and_await_resend(struct ktw_retry *retry, struct ktw *wheel)
+{
+	unsigned int before = resends;
+	int err = ktw_retry_start(retry);
+
+	while (!err && resends == before)
+		elapse(wheel, 20 * US);
+	return err;
 }
 
 TEST_F(pool, acknowledgement_from_another_thread_stops_a_retry)
 {
 	static const struct ktw_retry_policy policy = { US, .factor = 1 };
-	static atomic_uint resends;
 	static struct ktw_retry retry;
-	unsigned int before;
 	int i;
 
 	ASSERT_EQ(0, ktw_retry_init(&retry, self->wheel, &policy, count_resend,
-				    &resends));
+				    NULL));
 	for (i = 0; i < 300; i++) {
-		before = resends;
-		ASSERT_EQ(0, ktw_retry_start(&retry));
-		while (resends == before)
-			elapse(self->wheel, 20 * US);
+		ASSERT_EQ(0, start_and_await_resend(&retry, self->wheel));
 		ASSERT_TRUE(ktw_retry_ack(&retry));
 		ASSERT_EQ(0, wheel_info(self->wheel).pending);
 	}
@@ -431,18 +438,13 @@ TEST_F(pool, acknowledgement_from_another_thread_stops_a_retry)
 TEST_F(pool, clear_from_another_thread_stops_a_retry)
 {
 	static const struct ktw_retry_policy policy = { 1, .factor = 1 };
-	static atomic_uint resends;
 	static struct ktw_retry retry;
-	unsigned int before;
 	int i;
 
 	ASSERT_EQ(0, ktw_retry_init(&retry, self->wheel, &policy, count_resend,
-				    &resends));
+				    NULL));
 	for (i = 0; i < 300; i++) {
-		before = resends;
-		ASSERT_EQ(0, ktw_retry_start(&retry));
-		while (resends == before)
-			elapse(self->wheel, 20 * US);
+		ASSERT_EQ(0, start_and_await_resend(&retry, self->wheel));
 		ktw_clear(self->wheel);
 		ASSERT_EQ(0, wheel_info(self->wheel).pending);
 		ASSERT_FALSE(ktw_retry_ack(&retry));
