@@ -4,9 +4,11 @@
 KTWHEEL_VERSION := 1.0.0
 
 obj-m := ktwheel.o
-ktwheel-y := $(addprefix kmod/, main.o params.o wheel.o heap.o engine.o api.o \
-	debugfs.o device.o drive.o ioctl.o map.o ops.o quota.o read.o ring.o \
-	table.o wait.o)
+ktwheel-y := kmod/main.o kmod/params.o kmod/api/api.o
+ktwheel-y += $(addprefix kmod/wheel/, heap.o wheel.o)
+ktwheel-y += $(addprefix kmod/engine/, debugfs.o engine.o)
+ktwheel-y += $(addprefix kmod/device/, device.o drive.o ioctl.o map.o ops.o \
+	quota.o read.o ring.o table.o wait.o)
 
 include $(src)/kmod/compat.mk
 ccflags-y := -I$(src)/kmod -I$(src)/kmod/include -I$(src)/uapi \

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/module.h>
 
-#include "debugfs.h"
-#include "device.h"
+#include "engine/debugfs.h"
+#include "device/device.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"

@@ -3,11 +3,12 @@
 SONAME := libktwheel.so.1
 OBJCOPY ?= objcopy
 
-WHEEL_SOURCES := kmod/wheel.c kmod/heap.c
-LIB_SOURCES := $(wildcard userlib/src/*.c) $(WHEEL_SOURCES)
+WHEEL_SOURCES := $(wildcard kmod/wheel/*.c)
+LIB_SOURCES := $(wildcard userlib/src/*.c userlib/src/backends/*.c) \
+	$(WHEEL_SOURCES)
 PUBLIC_HEADERS := userlib/include/ktwheel.h uapi/linux/ktwheel.h
-LIB_HEADERS := $(PUBLIC_HEADERS) userlib/src/internal.h kmod/wheel.h \
-	kmod/heap.h kmod/port.h kmod/include/ktwheel/node.h
+LIB_HEADERS := $(PUBLIC_HEADERS) kmod/include/ktwheel/node.h \
+	$(wildcard userlib/src/*.h userlib/src/backends/*.h kmod/wheel/*.h)
 # The public timer is opaque storage, and a list link is the start of its node.
 LIB_FLAGS := -Ikmod -Ikmod/include -DKTWHEEL_VERSION='"$(VERSION)"' \
 	-fno-strict-aliasing

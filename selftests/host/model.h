@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "wheel.h"
+#include "wheel/wheel.h"
 
 #define REQUIRE(condition)                                                 \
 	do {                                                               \

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * A process queues an operation (userlib/src/kernel.c) just as the kernel makes
- * the drain that it promised (kmod/ring.c). Each side stores to one variable
+ * A process queues an operation (userlib/src/backends/kernel.c) just as the kernel makes
+ * the drain that it promised (kmod/device/ring.c). Each side stores to one variable
  * and loads the other, and a store may linger in its CPU's buffer until a
  * barrier. The operation must be taken by that drain or be followed by an
  * ioctl. Each BREAK_ macro removes one of the two barriers.

@@ -15,7 +15,7 @@
 #include <pthread.h>
 #include <time.h>
 
-#include "wheel.h"
+#include "wheel/wheel.h"
 
 #pragma GCC visibility push(hidden)
 

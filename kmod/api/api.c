@@ -5,7 +5,7 @@
 #include <linux/export.h>
 #include <linux/slab.h>
 
-#include "engine.h"
+#include "engine/engine.h"
 
 /* A thread in ktwheel_cancel_sync() of the running timer. */
 struct canceller {

@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
-#include "internal.h"
+#include "../internal.h"
 
 /* No interrupts are off here, so a pass can be longer than in the kernel. */
 #define DEFAULT_BUDGET 512

@@ -8,7 +8,7 @@
 #include <linux/list.h>
 #include <linux/spinlock.h>
 
-#include "wheel.h"
+#include "wheel/wheel.h"
 
 struct ktwheel_clock {
 	struct hrtimer timer;

@@ -13,7 +13,7 @@
 #include <linux/uio.h>
 #include <linux/wait.h>
 
-#include "engine.h"
+#include "engine/engine.h"
 #include "table.h"
 
 /**

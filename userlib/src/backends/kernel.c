@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "internal.h"
+#include "../internal.h"
 
 /* Ids are reserved, and their words mapped, this many at a time. */
 #define RESERVE_IDS 512
