@@ -27,4 +27,5 @@ include kmod/rules.mk userlib/rules.mk
 include userlib/tools/rules.mk userlib/examples/rules.mk userlib/man/rules.mk
 include kmod/install.mk userlib/install.mk debian/rules.mk
 include selftests/bench/rules.mk selftests/abi/rules.mk
+include selftests/bench/quic/rules.mk
 include selftests/install/rules.mk selftests/rules.mk

@@ -2,6 +2,11 @@
 
 EXAMPLES := $(patsubst userlib/%.c,build/%,$(wildcard userlib/examples/*.c))
 
+# The benchmark's recorder is built from these files too.
+QUIC_SHARED := $(addprefix userlib/examples/quic/,exchange.c exchange.h \
+	seeded.h tls.c tls.h transport.c transport.h)
+QUIC_LIBS := -lngtcp2_crypto_gnutls -lngtcp2 -lgnutls
+
 .PHONY: examples demo
 examples: $(EXAMPLES)
 
