@@ -113,11 +113,6 @@ static void transmit(void *link, const uint8_t *packet, size_t size)
 	link_send(link, packet, size);
 }
 
-static struct seeded derive_generator(struct seeded *random)
-{
-	return seeded_from(seeded_between(random, 0, UINT32_MAX));
-}
-
 static void open_endpoint(struct connection *connection, bool server,
 			  uint64_t delay_ns)
 {
@@ -138,7 +133,7 @@ static void open_endpoint(struct connection *connection, bool server,
 	};
 	endpoint->to_peer = (struct link){
 		.delay_ns = delay_ns,
-		.random = derive_generator(&connection->random),
+		.random = seeded_derive(&connection->random),
 		.deliver = on_packet,
 		.receiver = server ? &connection->client : &connection->server,
 	};
@@ -172,7 +167,7 @@ void load_run(const struct load *load)
 			.start = { .run = on_start, .data = &all[i] },
 			.next_request = { .run = on_pause_end,
 					  .data = &all[i] },
-			.random = derive_generator(&random),
+			.random = seeded_derive(&random),
 			.paced = load->paced,
 			.bulk = i % BULK_ONE_IN == 0,
 		};

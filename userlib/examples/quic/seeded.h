@@ -12,7 +12,8 @@ struct seeded {
 
 static inline struct seeded seeded_from(uint32_t seed)
 {
-	return (struct seeded){ { 0, seed & 0xffff, seed >> 16 } };
+	/* These are the low bits that srand48() uses. */
+	return (struct seeded){ { 0x330e, seed & 0xffff, seed >> 16 } };
 }
 
 /* The result is at least @low and below @high. */
@@ -20,6 +21,12 @@ static inline uint32_t seeded_between(struct seeded *random, uint32_t low,
 				      uint32_t high)
 {
 	return low + ((uint64_t)nrand48(random->state) * (high - low) >> 31);
+}
+
+/* Makes another generator, whose use does not disturb this one. */
+static inline struct seeded seeded_derive(struct seeded *random)
+{
+	return seeded_from(seeded_between(random, 0, UINT32_MAX));
 }
 
 #endif /* QUIC_SEEDED_H */

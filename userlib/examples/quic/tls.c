@@ -2,7 +2,7 @@
 /*
  * Every handshake has messages of the same sizes, because Ed25519 and X25519
  * have keys and signatures of fixed length and the certificate's serial number
- * is fixed. With ECDSA the sizes would vary, and with them the times at which
+ * is fixed. Sizes that varied, as ECDSA's do, could change the times at which
  * a seeded simulation sends its packets.
  */
 #include <err.h>
