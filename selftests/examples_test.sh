@@ -29,7 +29,7 @@ dtls_handshake_survives_loss()
 	echo "$out" | grep -x 'connected with DTLSv1.2'
 }
 
-demo_accounts_for_every_message()
+retransmit_accounts_for_every_message()
 {
 	out=$(KTW_BACKEND=$1 build/examples/retransmit 300)
 	echo "$out" | grep "on the $1 backend"
@@ -38,6 +38,27 @@ demo_accounts_for_every_message()
 		END { exit sum != 300 }'
 }
 
+quic_responses_survive_loss()
+{
+	out=$(KTW_BACKEND=$1 build/examples/quic 6 5)
+	echo "$out" | grep "^6 QUIC connections .* on the $1 backend"
+	echo "$out" | grep -x 'responses checked  *30'
+	echo "$out" | grep -x 'packets dropped  *[1-9][0-9]*'
+	echo "$out" | grep -x 'expiries  *[1-9][0-9]*'
+	echo "$out" | grep -x 'early expiries  *0'
+}
+
+quic_refuses_bad_arguments()
+{
+	for arguments in 0 501 2x '1 -1' '1 1 1'; do
+		status=0
+		# shellcheck disable=SC2086
+		build/examples/quic $arguments || status=$?
+		[ "$status" = 2 ]
+	done
+}
+
+check quic_refuses_bad_arguments
 check raw_ioctls_deliver_the_kept_and_the_moved_timer
 for backend in kernel timerfd; do
 	for loop in epoll libuv libevent sd-event; do
@@ -45,6 +66,7 @@ for backend in kernel timerfd; do
 	done
 	check blocked_callback_delays_no_other $backend
 	check dtls_handshake_survives_loss $backend
-	check demo_accounts_for_every_message $backend
+	check retransmit_accounts_for_every_message $backend
+	check quic_responses_survive_loss $backend
 done
 finish

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Reliable delivery over lossy UDP; this is what "make demo" runs.
+ * Reliable delivery over lossy UDP.
  *
  * Each stream has one message in flight, guarded by a retransmission timer.
  * An acknowledgement cancels the timer and the next message starts it again,

@@ -8,7 +8,7 @@ QUIC_SHARED := $(addprefix userlib/examples/quic/,exchange.c exchange.h \
 QUIC_LIBS := -lngtcp2_crypto_gnutls -lngtcp2 -lgnutls
 
 .PHONY: examples demo
-examples: $(EXAMPLES)
+examples: $(EXAMPLES) build/examples/quic
 
 build/examples/libuv: EXAMPLE_LIBS := -luv
 build/examples/libevent: EXAMPLE_LIBS := -levent_core
@@ -20,9 +20,14 @@ $(EXAMPLES): build/%: userlib/%.c $(wildcard userlib/examples/*.h) \
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) -o $@ $< build/libktwheel.a $(EXAMPLE_LIBS)
 
+build/examples/quic: $(wildcard userlib/examples/quic/*.[ch]) \
+		$(wildcard userlib/examples/*.h) build/libktwheel.a
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -o $@ $(filter %.c %.a,$^) $(QUIC_LIBS)
+
 # The compiler may be among the missing packages, so build in a second step.
 demo:
-	@selftests/vm/packages build guest
-	@$(MAKE) -s build/examples/retransmit
-	selftests/vm/run --add build/examples/retransmit \
-		env KTW_BACKEND=kernel build/examples/retransmit
+	@selftests/vm/packages build guest demo
+	@$(MAKE) -s build/examples/quic
+	selftests/vm/run --add build/examples/quic \
+		env KTW_BACKEND=kernel build/examples/quic

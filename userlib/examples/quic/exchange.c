@@ -59,7 +59,6 @@ static void read_response(void *data, const uint8_t *bytes, size_t size,
 	if (exchange->received != exchange->request.size)
 		errx(1, "a response is too short");
 	exchange->responses++;
-	exchange->response_bytes += exchange->received;
 	exchange->received = 0;
 }
 

@@ -20,8 +20,8 @@ struct exchange {
 	} request;
 	/* How much of the peer's present message has arrived. */
 	size_t received;
-	/* The responses that a client has found correct, and their bytes. */
-	uint64_t responses, response_bytes;
+	/* The responses that a client has found correct. */
+	uint64_t responses;
 };
 
 void exchange_start_client(struct exchange *exchange,
