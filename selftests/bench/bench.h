@@ -17,33 +17,48 @@
  * @samples: wake-ups to measure for lateness
  * @priority: the SCHED_FIFO priority at which to measure lateness, or 0
  * @limit_ns: the CPU time that one stage may take
+ * @trace: the file to replay, or NULL
+ * @from_ns: the time in the trace from which to measure
+ * @length_ns: how long to measure for, or 0 to reach the trace's end
  * @icount: the clock counts instructions
  */
 struct run {
 	const struct subject *subject;
-	char label[32];
+	char label[64];
 	uint32_t timers;
 	uint32_t moves;
 	uint32_t samples;
 	int priority;
 	uint64_t limit_ns;
+	const char *trace;
+	uint64_t from_ns;
+	uint64_t length_ns;
 	bool icount;
 };
 
 extern struct run run;
 
 /* workloads/ */
+void prepare_dense(void);
+void prepare_replay(void);
+void run_advance(void);
 void run_busy(void);
 void run_cascade(void);
 void run_check(void);
 void run_empty(void);
 void run_expire(void);
 void run_idle(void);
+void run_jittered(void);
 void run_latency(void);
 void run_memory(void);
 void run_mix(void);
 void run_ops(void);
+void run_replay(void);
+void run_restart(void);
+void run_swing(void);
 void run_threads(void);
+void run_touched(void);
+void run_varied(void);
 
 /* report.c */
 void report_init(void);
@@ -68,6 +83,8 @@ void burn(void);
 void set_priority(int priority);
 void profile_begin(void);
 void profile_end(const char *name, uint64_t operations);
+void profile_pause(void);
+void profile_name(const char *name, uint64_t operations);
 void stage_begin(void);
 void stage_progress(uint64_t done, uint64_t total);
 bool stage_has_enough(void);

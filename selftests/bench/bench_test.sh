@@ -5,6 +5,9 @@
 . selftests/tap.sh
 
 bench=build/bench/bench
+header=time_ns,timer,op,deadline_ns,cause
+trace=$(mktemp)
+trap 'rm -f "$trace"' EXIT
 
 # values METRIC: the value of each such row on standard input.
 values()
@@ -23,11 +26,46 @@ every_subject_delivers_the_same_timers()
 	[ "$(echo "$rows" | values digest | sort -u | wc -l)" = 1 ]
 }
 
-# gives_a_figure WORKLOAD METRIC
+# gives_a_figure WORKLOAD METRIC [SUBJECT]
 gives_a_figure()
 {
-	$bench --subjects ktwheel-lib --timers 100 --samples 20 --limit 60 "$1" |
-		values "$2" | grep '[0-9]'
+	$bench --subjects "${3:-ktwheel-lib}" --timers 100 --samples 20 --limit 60 \
+		"$1" | values "$2" | grep '[0-9]'
+}
+
+# Timer 0 expires three times, through its callback, and timers 1 and 2 once
+# each, after a move. No packet races with an expiry, so the count is certain.
+every_loop_replays_a_trace()
+{
+	local rows
+
+	cat >"$trace" <<-EOF
+		$header
+		0,0,arm,10000000,
+		0,1,arm,900000000000,
+		0,2,arm,5000000,
+		0,2,arm,40000000,
+		0,3,arm,20000000,
+		0,3,cancel,,
+		10000000,0,arm,20000000,expiry
+		15000000,1,arm,25000000,
+		20000000,0,arm,20000000,expiry
+		20000000,0,cancel,,expiry
+		50000000,4,arm,900000000000,
+	EOF
+	rows=$($bench --trace "$trace" --limit 60 replay)
+	echo "$rows"
+	[ -z "$(echo "$rows" | values stopped)" ]
+	[ "$(echo "$rows" | values delivered | wc -l)" -ge 16 ]
+	[ "$(echo "$rows" | values delivered | sort -u)" = 5.00 ]
+}
+
+# names_the_bad_line LINE: given as the third of a trace.
+names_the_bad_line()
+{
+	printf '%s\n' "$header" 5,0,arm,9, "$1" 7,0,cancel,, >"$trace"
+	refuses --trace "$trace" replay
+	$bench --trace "$trace" replay 2>&1 | grep -F "$trace:3: "
 }
 
 refuses()
@@ -39,10 +77,19 @@ refuses()
 }
 
 check every_subject_delivers_the_same_timers
+check every_loop_replays_a_trace
+check names_the_bad_line 6,0,move,9,
+check names_the_bad_line 6,0,arm,soon,
+check names_the_bad_line 4,0,arm,9,
+check names_the_bad_line 6,0,arm
 check gives_a_figure ops postpone
+check gives_a_figure swing swing
+check gives_a_figure advance best
+check gives_a_figure touched touched
 check gives_a_figure latency p99
 check refuses --timers 10k ops
 check refuses --limit 0 ops
 check refuses --subjects nothing ops
 check refuses nothing
+check refuses replay
 finish

@@ -11,26 +11,48 @@
 
 #include "bench.h"
 
-#define MAX_LIST 32
+#define MAX_LIST 64
 #define MAX_TIMERS 100000000
+#define MAX_MS 3600000
 
+/* Only the replays have a @prepare, which is called once before their runs. */
 static const struct workload {
 	const char *name;
 	void (*function)(void);
 	const char *summary;
+	void (*prepare)(void);
 } workloads[] = {
-	{ "check", run_check, "the right timers are delivered, none early" },
-	{ "ops", run_ops, "arm, postpone, bring forward and cancel" },
-	{ "expire", run_expire, "cascade, expire and deliver" },
-	{ "mix", run_mix, "retransmission timers, moved on every packet" },
-	{ "latency", run_latency, "lateness of a 1 ms probe" },
-	{ "busy", run_busy, "the same beside a busy SCHED_FIFO 50 task" },
-	{ "cascade", run_cascade, "the same while all the timers cascade" },
-	{ "memory", run_memory, "bytes a timer; needs a quiet machine" },
-	{ "empty", run_empty, "bytes an instance; needs a quiet machine" },
-	{ "idle", run_idle, "wake-ups with few timers due, or none" },
+	{ "replay", run_replay, "a trace, in real time in an event loop",
+	  prepare_replay },
+	{ "dense", run_replay,
+	  "ten stretches of it at once, beside idle timers", prepare_dense },
+	{ "check", run_check, "the right timers are delivered, none early",
+	  NULL },
+	{ "ops", run_ops, "arm, postpone, bring forward and cancel", NULL },
+	{ "swing", run_swing, "move between a near deadline and a far one",
+	  NULL },
+	{ "advance", run_advance, "bring forward, the best of many rounds",
+	  NULL },
+	{ "expire", run_expire, "cascade, expire and deliver", NULL },
+	{ "mix", run_mix, "retransmission timers, moved on every packet",
+	  NULL },
+	{ "jittered", run_jittered, "the mix with retries that have jitter",
+	  NULL },
+	{ "varied", run_varied, "the mix with time-outs that vary", NULL },
+	{ "restart", run_restart, "retries with jitter, only ever restarted",
+	  NULL },
+	{ "latency", run_latency, "lateness of a 1 ms probe", NULL },
+	{ "busy", run_busy, "the same beside a busy SCHED_FIFO 50 task", NULL },
+	{ "cascade", run_cascade, "the same while all the timers cascade",
+	  NULL },
+	{ "memory", run_memory, "bytes a timer; needs a quiet machine", NULL },
+	{ "empty", run_empty, "bytes an instance; needs a quiet machine",
+	  NULL },
+	{ "touched", run_touched, "bytes of a ktw_timer that its use touches",
+	  NULL },
+	{ "idle", run_idle, "wake-ups with few timers due, or none", NULL },
 	{ "threads", run_threads,
-	  "speed-up with an instance on each of two CPUs" },
+	  "speed-up with an instance on each of two CPUs", NULL },
 	{}
 };
 
@@ -40,6 +62,15 @@ static const struct subject *subjects[MAX_LIST];
 static uint32_t sizes[MAX_LIST] = { 100000 };
 static unsigned int subject_count, size_count = 1;
 
+static const char *restriction(const struct subject *subject)
+{
+	if (subject->probe_only)
+		return " (lateness only)";
+	if (subject->restart)
+		return " (jittered and restart only)";
+	return subject->loop ? " (replay and dense only)" : "";
+}
+
 static void usage(FILE *out)
 {
 	const struct subject *const *subject;
@@ -48,21 +79,23 @@ static void usage(FILE *out)
 	fputs("Usage: bench [OPTION...] WORKLOAD...\n\n"
 	      "Prints one measurement a line: clock, kernel, workload, subject,\n"
 	      "timers, metric, value, unit.\n\n"
-	      "  -s, --subjects A,B  by default all that can wait for any timer\n"
+	      "  -s, --subjects A,B  by default all that suit the workload\n"
 	      "  -n, --timers N,N    sizes (100000)\n"
 	      "  -m, --moves N       moves per arming in the mix (20)\n"
 	      "  -c, --samples N     wake-ups to measure for lateness (2000)\n"
 	      "  -p, --priority N    measure lateness under SCHED_FIFO\n"
 	      "  -l, --limit S       seconds of CPU that a stage may take (2)\n"
+	      "  -t, --trace FILE    what to replay, from build/bench/record-quic\n"
+	      "  -f, --from MS       the time in the trace to measure from (0)\n"
+	      "  -d, --duration MS   how long to measure for (to the trace's end)\n"
 	      "\nWorkloads:\n",
 	      out);
 	for (workload = workloads; workload->name; workload++)
 		fprintf(out, "  %-8s %s\n", workload->name, workload->summary);
 	fputs("\nSubjects:\n", out);
 	for (subject = __start_subjects; subject < __stop_subjects; subject++)
-
 		fprintf(out, "  %s%s\n", (*subject)->name,
-			(*subject)->probe_only ? " (lateness only)" : "");
+			restriction(*subject));
 }
 
 static _Noreturn void unknown(const char *kind, const char *name)
@@ -72,17 +105,24 @@ static _Noreturn void unknown(const char *kind, const char *name)
 	exit(2);
 }
 
-static uint32_t parse_count(const char *option, const char *text, uint32_t max)
+static uint32_t parse_number(const char *option, const char *text, uint32_t min,
+			     uint32_t max)
 {
 	char *end;
 	unsigned long long value = strtoull(text, &end, 10);
 
-	if (*text >= '0' && *text <= '9' && !*end && value && value <= max)
+	if (*text >= '0' && *text <= '9' && !*end && value >= min &&
+	    value <= max)
 		return value;
 	fprintf(stderr,
-		"bench: --%s takes a whole number from 1 to %u, not '%s'\n",
-		option, max, text);
+		"bench: --%s takes a whole number from %u to %u, not '%s'\n",
+		option, min, max, text);
 	exit(2);
+}
+
+static uint32_t parse_count(const char *option, const char *text, uint32_t max)
+{
+	return parse_number(option, text, 1, max);
 }
 
 static const struct subject *find_subject(const char *name)
@@ -142,6 +182,15 @@ static void parse_option(int option, char *text)
 	case 'l':
 		run.limit_ns = parse_count("limit", text, 3600) * SEC;
 		break;
+	case 't':
+		run.trace = text;
+		break;
+	case 'f':
+		run.from_ns = parse_number("from", text, 0, MAX_MS) * MSEC;
+		break;
+	case 'd':
+		run.length_ns = parse_count("duration", text, MAX_MS) * MSEC;
+		break;
 	case 'h':
 		usage(stdout);
 		exit(0);
@@ -162,17 +211,47 @@ static void raise_limit(int resource, rlim_t wanted)
 	setrlimit(resource, &old);
 }
 
+static bool has_jitter(const struct workload *workload)
+{
+	return workload->function == run_jittered ||
+	       workload->function == run_restart;
+}
+
+static bool suits(const struct subject *subject,
+		  const struct workload *workload)
+{
+	if (workload->function == run_replay)
+		return subject->loop;
+	if (subject->restart)
+		return has_jitter(workload);
+	if (subject->probe_only)
+		return workload->function == run_latency ||
+		       workload->function == run_busy;
+	return subject->wait;
+}
+
+/* A replay is named after its trace, without the directory or the suffix. */
+static void set_label(const struct workload *workload)
+{
+	const char *trace = run.trace ? basename(run.trace) : "";
+
+	if (workload->function == run_replay)
+		snprintf(run.label, sizeof(run.label), "%s-%.*s",
+			 workload->name, (int)strcspn(trace, ". \t\n"), trace);
+	else if (workload->function == run_mix ||
+		 workload->function == run_varied || has_jitter(workload))
+		snprintf(run.label, sizeof(run.label), "%s-%u", workload->name,
+			 run.moves);
+	else
+		snprintf(run.label, sizeof(run.label), "%s", workload->name);
+}
+
 static bool run_in_child(const struct workload *workload)
 {
 	int status;
 	pid_t child;
 
-	if (workload->function == run_mix)
-		snprintf(run.label, sizeof(run.label), "mix-%u", run.moves);
-	else
-		snprintf(run.label, sizeof(run.label), "%s", workload->name);
-	if (run.subject->probe_only && workload->function != run_latency &&
-	    workload->function != run_busy) {
+	if (!suits(run.subject, workload)) {
 		report_stop("unsupported");
 		return true;
 	}
@@ -196,18 +275,41 @@ static bool run_in_child(const struct workload *workload)
 	return !status;
 }
 
-static bool run_workload(const struct workload *workload)
+static bool run_subject(const struct workload *workload,
+			const struct subject *subject)
 {
-	unsigned int subject, size;
+	unsigned int size;
 	bool ok = true;
 
-	for (subject = 0; subject < subject_count; subject++) {
-		for (size = 0; size < size_count; size++) {
-			run.subject = subjects[subject];
-			run.timers = sizes[size];
-			ok &= run_in_child(workload);
-		}
+	run.subject = subject;
+	/* The size of a replay is its number of idle timers. */
+	if (workload->prepare == prepare_replay) {
+		run.timers = 0;
+		return run_in_child(workload);
 	}
+	for (size = 0; size < size_count; size++) {
+		run.timers = sizes[size];
+		ok &= run_in_child(workload);
+	}
+	return ok;
+}
+
+static bool run_workload(const struct workload *workload)
+{
+	const struct subject *const *subject;
+	unsigned int i;
+	bool ok = true;
+
+	set_label(workload);
+	if (workload->prepare)
+		workload->prepare();
+	for (i = 0; i < subject_count; i++)
+		ok &= run_subject(workload, subjects[i]);
+	if (subject_count)
+		return ok;
+	for (subject = __start_subjects; subject < __stop_subjects; subject++)
+		if (!(*subject)->probe_only && suits(*subject, workload))
+			ok &= run_subject(workload, *subject);
 	return ok;
 }
 
@@ -220,17 +322,16 @@ int main(int argc, char **argv)
 		{ "samples", required_argument, NULL, 'c' },
 		{ "priority", required_argument, NULL, 'p' },
 		{ "limit", required_argument, NULL, 'l' },
+		{ "trace", required_argument, NULL, 't' },
+		{ "from", required_argument, NULL, 'f' },
+		{ "duration", required_argument, NULL, 'd' },
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};
-	const struct subject *const *subject;
 	bool ok = true;
 	int option, i;
 
-	for (subject = __start_subjects; subject < __stop_subjects; subject++)
-		if (!(*subject)->probe_only)
-			subjects[subject_count++] = *subject;
-	while ((option = getopt_long(argc, argv, "s:n:m:c:p:l:h", options,
+	while ((option = getopt_long(argc, argv, "s:n:m:c:p:l:t:f:d:h", options,
 				     NULL)) != -1)
 		parse_option(option, optarg);
 	if (optind == argc) {

@@ -27,6 +27,7 @@
 static volatile uint64_t soaked_loops;
 static double loop_ns;
 static double stage_start;
+static bool mappings_printed;
 
 /* An emulator passes these at next to no cost, while its clock counts them. */
 static inline __attribute__((always_inline)) void nops(void)
@@ -119,12 +120,40 @@ void profile_begin(void)
 #endif
 }
 
-void profile_end(const char *name, uint64_t operations)
+/* Tells selftests/bench/profile where the program and its libraries are. */
+static void print_mappings(void)
+{
+	FILE *file = fopen("/proc/self/maps", "r");
+	char line[512];
+
+	if (!file)
+		return;
+	while (fgets(line, sizeof(line), file))
+		dprintf(1, "map %s", line);
+	fclose(file);
+}
+
+void profile_pause(void)
 {
 	profile_begin();
-	if (getenv("BENCH_PROFILE"))
-		dprintf(1, "stage %s %s %llu\n", run.subject->name, name,
-			(unsigned long long)operations);
+}
+
+/* Names the last measurement. Printing is slow, so a replay does this later. */
+void profile_name(const char *name, uint64_t operations)
+{
+	if (!getenv("BENCH_PROFILE"))
+		return;
+	dprintf(1, "stage %s %s %llu\n", run.subject->name, name,
+		(unsigned long long)operations);
+	if (!mappings_printed)
+		atexit(print_mappings);
+	mappings_printed = true;
+}
+
+void profile_end(const char *name, uint64_t operations)
+{
+	profile_pause();
+	profile_name(name, operations);
 }
 
 /* SIGPROF ends a stage that is too slow even to report its progress. */

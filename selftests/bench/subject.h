@@ -14,6 +14,9 @@
 #define SEC UINT64_C(1000000000)
 #define NEVER UINT64_MAX
 
+/* The wait of a retry is up to this much longer or shorter, at random. */
+#define JITTER_PERCENT 10
+
 /* The timer that measures lateness. */
 #define PROBE 0
 
@@ -23,12 +26,22 @@
  * @tick_shift: a wheel's tick is 2 to this power, in nanoseconds
  * @common_ns: the time-out that most armings will have, or 0
  * @exact_probe: timer %PROBE should not be rounded to the tick
+ * @retry_ns: the wait that a subject's @restart begins, or 0 if it is not used
+ * @memory: where a subject that has @timer_bytes must put its timers, or NULL
  */
 struct setup {
 	uint32_t timers;
 	unsigned int tick_shift;
 	uint64_t common_ns;
 	bool exact_probe;
+	uint64_t retry_ns;
+	void *memory;
+};
+
+/* How often an arm has reached libktwheel's wheel, and its hrtimer has run. */
+struct wheel_counts {
+	uint64_t arms;
+	uint64_t interrupts;
 };
 
 /**
@@ -37,15 +50,24 @@ struct setup {
  * @heavy: each operation is a system call, or costs as much
  * @probe_only: it can wait for %PROBE alone
  * @per_thread: each thread that calls @open gets an instance of its own
+ * @resolution_ns: how coarse its timers are, if it cannot keep to the tick
+ * @timer_bytes: the size of a timer, if a workload may choose where they are
  * @open: creates an instance, which lasts until the process ends
  * @create: optional; prepares one timer
  * @turn: optional; calls @work as its event loop would, the clock being cached
  * @arm: arms or moves a timer; only called within a turn
+ * @restart: optional; arms a timer for the setup's @retry_ns, with jitter.
+ *	A subject that has this suits only the workloads of retries.
  * @cancel: stops a timer, pending or not; only called within a turn
  * @flush: optional; completes the operations that it has queued
  * @wait: sleeps until it has passed timers to expired(), or until the given
- *	time; may return sooner
- * @syscalls: optional; how many system calls it has made
+ *	time; may return sooner. Every workload but a replay needs this.
+ * @loop: runs an event loop, which passes timers to expired() and calls @receive
+ *	when @socket is readable, until that returns false. Both may arm and
+ *	cancel. A replay needs this.
+ * @syscalls: optional; how many system calls it has made, apart from the wait
+ *	of its @loop
+ * @counts: optional; reads libktwheel's counters
  *
  * Those that return an int return a negative errno on failure.
  */
@@ -54,14 +76,19 @@ struct subject {
 	bool heavy;
 	bool probe_only;
 	bool per_thread;
+	uint64_t resolution_ns;
+	size_t timer_bytes;
 	int (*open)(const struct setup *setup);
 	int (*create)(uint32_t id);
 	void (*turn)(void (*work)(void));
 	int (*arm)(uint32_t id, uint64_t deadline);
+	int (*restart)(uint32_t id);
 	int (*cancel)(uint32_t id);
 	int (*flush)(void);
 	int (*wait)(uint64_t until);
+	int (*loop)(int socket, bool (*receive)(void));
 	uint64_t (*syscalls)(void);
+	struct wheel_counts (*counts)(void);
 };
 
 /* Adds a subject to the program. */
@@ -77,7 +104,7 @@ extern const struct subject *const __stop_subjects[];
 /* Does nothing, to measure the cost of a workload's own loop. */
 extern const struct subject *const no_subject;
 
-/* The workload's callback. It does not call the subject. */
+/* The workload's callback. In a replay it may arm or cancel the same timer. */
 extern void (*expired)(uint32_t id);
 
 /* The time at which the current turn began. */
@@ -86,6 +113,10 @@ extern uint64_t turn_time;
 /* One timerfd, for the subjects that keep their timers in user space. */
 int alarm_open(void);
 int alarm_sleep(uint64_t next, uint64_t until);
+int alarm_fd(void);
+int alarm_advance(uint64_t time, bool rang);
+int alarm_move(uint64_t time, bool rang);
+uint64_t alarm_syscalls(void);
 
 static inline uint64_t read_clock(clockid_t clock)
 {

@@ -6,6 +6,7 @@
 #include "../subject.h"
 
 static int fd;
+static uint64_t set_for = NEVER, syscalls;
 
 int alarm_open(void)
 {
@@ -23,4 +24,37 @@ int alarm_sleep(uint64_t next, uint64_t until)
 	if (timerfd_settime(fd, TFD_TIMER_ABSTIME, &setting, NULL))
 		return -errno;
 	return or_errno(read(fd, &ticks, sizeof(ticks)));
+}
+
+/* For an event loop, which never reads it: setting it clears it too. */
+int alarm_fd(void)
+{
+	return fd;
+}
+
+static __attribute__((noinline)) int alarm_set(uint64_t time)
+{
+	struct itimerspec setting = { .it_value = to_timespec(time) };
+
+	set_for = time;
+	syscalls++;
+	return or_errno(timerfd_settime(fd, TFD_TIMER_ABSTIME, &setting, NULL));
+}
+
+/* Makes it ring at @time or earlier. @rang says that it has just rung. */
+int alarm_advance(uint64_t time, bool rang)
+{
+	return rang || time < set_for ? alarm_set(time) : 0;
+}
+
+/* Makes it ring at @time and no earlier. */
+int alarm_move(uint64_t time, bool rang)
+{
+	return rang || time != set_for ? alarm_set(time) : 0;
+}
+
+/* Counts the system calls of the two functions above. */
+uint64_t alarm_syscalls(void)
+{
+	return syscalls;
 }

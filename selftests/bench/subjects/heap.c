@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A binary min-heap in an array that holds the keys; timers move in place. */
-#include "../subject.h"
+#include "epoll-loop.h"
 
 /* Counts from 1. Entry 0 is due at 0, which stops anything that rises. */
 static struct entry {
@@ -10,9 +10,11 @@ static struct entry {
 
 static uint32_t *places; /* by id; 0 unless it is pending */
 static size_t size;
+static uint64_t tick_mask;
 
 static int heap_open(const struct setup *setup)
 {
+	tick_mask = (1ULL << setup->tick_shift) - 1;
 	heap = calloc(setup->timers + 1, sizeof(*heap));
 	places = calloc(setup->timers, sizeof(*places));
 	return heap && places ? alarm_open() : -ENOMEM;
@@ -63,19 +65,99 @@ static int heap_cancel(uint32_t id)
 	return 0;
 }
 
-static int heap_wait(uint64_t until)
+static inline void heap_expire(uint64_t now)
 {
-	int err = alarm_sleep(size ? heap[1].due : NEVER, until);
-	uint64_t now = now_ns();
-
 	while (size && heap[1].due <= now) {
 		uint32_t id = heap[1].id;
 
 		heap_cancel(id);
 		expired(id);
 	}
+}
+
+static int heap_wait(uint64_t until)
+{
+	int err = alarm_sleep(size ? heap[1].due : NEVER, until);
+
+	heap_expire(now_ns());
 	return err;
 }
 
-SUBJECT(min_heap, .name = "min-heap", .open = heap_open, .create = heap_create,
-	.arm = heap_arm, .cancel = heap_cancel, .wait = heap_wait);
+/* The end of the tick in which the first timer falls due. */
+static uint64_t end_of_tick(void)
+{
+	return size ? (heap[1].due + tick_mask) & ~tick_mask : NEVER;
+}
+
+/* As late as the first timer may be, so that more timers share its wake-up. */
+static uint64_t tick_after_deadline(void)
+{
+	return size ? heap[1].due + tick_mask : NEVER;
+}
+
+static int run_due(unsigned int woken)
+{
+	heap_expire(loop_now(woken));
+	return 0;
+}
+
+/* The timerfd is set only when it has rung or would ring too late. */
+static int run_and_set(unsigned int woken)
+{
+	run_due(woken);
+	return alarm_advance(end_of_tick(), woken & WOKEN_BY_TIMERS);
+}
+
+/* These also postpone it, which costs less than a needless wake-up. */
+static int run_and_move(unsigned int woken)
+{
+	run_due(woken);
+	return alarm_move(end_of_tick(), woken & WOKEN_BY_TIMERS);
+}
+
+static int run_and_move_with_slack(unsigned int woken)
+{
+	run_due(woken);
+	return alarm_move(tick_after_deadline(), woken & WOKEN_BY_TIMERS);
+}
+
+static int heap_fd_loop(int socket, bool (*receive)(void))
+{
+	return alarm_loop(socket, receive, run_and_set);
+}
+
+static int heap_moved_loop(int socket, bool (*receive)(void))
+{
+	return alarm_loop(socket, receive, run_and_move);
+}
+
+static int heap_fd_slack_loop(int socket, bool (*receive)(void))
+{
+	return alarm_loop(socket, receive, run_and_move_with_slack);
+}
+
+static int heap_timeout_loop(int socket, bool (*receive)(void))
+{
+	return timeout_loop(socket, receive, end_of_tick, run_due);
+}
+
+static int heap_timeout_slack_loop(int socket, bool (*receive)(void))
+{
+	return timeout_loop(socket, receive, tick_after_deadline, run_due);
+}
+
+#define HEAP_SUBJECT(variable, ...)                                 \
+	SUBJECT(variable, .open = heap_open, .create = heap_create, \
+		.arm = heap_arm, .cancel = heap_cancel, __VA_ARGS__)
+
+HEAP_SUBJECT(min_heap, .name = "min-heap", .wait = heap_wait);
+HEAP_SUBJECT(with_fd, .name = "heap-fd", .loop = heap_fd_loop,
+	     .syscalls = alarm_syscalls);
+HEAP_SUBJECT(with_moved, .name = "heap-fd-moved", .loop = heap_moved_loop,
+	     .syscalls = alarm_syscalls);
+HEAP_SUBJECT(with_fd_slack, .name = "heap-fd-slack", .loop = heap_fd_slack_loop,
+	     .syscalls = alarm_syscalls);
+HEAP_SUBJECT(with_timeout, .name = "heap-timeout", .loop = heap_timeout_loop,
+	     .syscalls = alarm_syscalls);
+HEAP_SUBJECT(with_timeout_slack, .name = "heap-timeout-slack",
+	     .loop = heap_timeout_slack_loop, .syscalls = alarm_syscalls);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* libktwheel on each backend, with and without precision waiting. */
+/* libktwheel on each backend, in ktw_wait() and in an event loop. */
 #include <ktwheel.h>
 
-#include "../subject.h"
+#include "epoll-loop.h"
 
 #define SPIN_NS (500 * USEC)
 
@@ -21,7 +21,7 @@ static int open_on(const struct setup *setup, enum ktw_backend backend,
 	};
 
 	exact_probe = setup->exact_probe;
-	timers = calloc(setup->timers, sizeof(*timers));
+	timers = setup->memory ?: calloc(setup->timers, sizeof(*timers));
 	return timers ? ktw_open(&wheel, &options) : -ENOMEM;
 }
 
@@ -79,6 +79,48 @@ static int library_wait(uint64_t until)
 	return ktw_wait(wheel, until);
 }
 
+static int dispatch_if_readable(unsigned int woken)
+{
+	return woken & WOKEN_BY_TIMERS ? ktw_dispatch(wheel, 0) : 0;
+}
+
+static int dispatch_always(unsigned int woken)
+{
+	return ktw_dispatch(wheel, 0);
+}
+
+static uint64_t library_next(void)
+{
+	return ktw_next(wheel);
+}
+
+static inline __inlined int descriptor_loop(int socket, bool (*receive)(void),
+					    int (*dispatch)(unsigned int))
+{
+	const struct loop_timers joined = {
+		.fd = ktw_fd(wheel),
+		.events = EPOLLIN,
+		.after_wait = dispatch,
+	};
+
+	return epoll_loop(socket, receive, joined);
+}
+
+static int fd_loop(int socket, bool (*receive)(void))
+{
+	return descriptor_loop(socket, receive, dispatch_if_readable);
+}
+
+static int turn_loop(int socket, bool (*receive)(void))
+{
+	return descriptor_loop(socket, receive, dispatch_always);
+}
+
+static int next_loop(int socket, bool (*receive)(void))
+{
+	return timeout_loop(socket, receive, library_next, dispatch_always);
+}
+
 static uint64_t library_syscalls(void)
 {
 	struct ktw_stats stats = {};
@@ -87,15 +129,40 @@ static uint64_t library_syscalls(void)
 	return stats.syscalls;
 }
 
+static struct wheel_counts library_counts(void)
+{
+	struct ktw_stats stats = {};
+
+	ktw_get_stats(wheel, &stats);
+	return (struct wheel_counts){ stats.arms, stats.interrupts };
+}
+
 #define LIBRARY_SUBJECT(variable, ...)                                  \
 	SUBJECT(variable, .per_thread = true, .create = library_create, \
 		.arm = library_arm, .cancel = library_cancel,           \
-		.flush = library_flush, .wait = library_wait,           \
-		.syscalls = library_syscalls, __VA_ARGS__)
+		.flush = library_flush, .syscalls = library_syscalls,   \
+		.counts = library_counts,                               \
+		.timer_bytes = sizeof(struct ktw_timer), __VA_ARGS__)
 
-LIBRARY_SUBJECT(kernel, .name = "ktwheel-lib", .open = open_kernel);
-LIBRARY_SUBJECT(fallback, .name = "ktwheel-timerfd", .open = open_timerfd);
+LIBRARY_SUBJECT(kernel, .name = "ktwheel-lib", .open = open_kernel,
+		.wait = library_wait);
+LIBRARY_SUBJECT(fallback, .name = "ktwheel-timerfd", .open = open_timerfd,
+		.wait = library_wait);
 LIBRARY_SUBJECT(kernel_spin, .name = "ktwheel-lib-spin", .probe_only = true,
-		.open = open_kernel_spin);
+		.open = open_kernel_spin, .wait = library_wait);
 LIBRARY_SUBJECT(fallback_spin, .name = "ktwheel-timerfd-spin",
-		.probe_only = true, .open = open_timerfd_spin);
+		.probe_only = true, .open = open_timerfd_spin,
+		.wait = library_wait);
+
+LIBRARY_SUBJECT(kernel_fd, .name = "ktwheel-lib-fd", .open = open_kernel,
+		.loop = fd_loop);
+LIBRARY_SUBJECT(kernel_turn, .name = "ktwheel-lib-turn", .open = open_kernel,
+		.loop = turn_loop);
+LIBRARY_SUBJECT(kernel_timeout, .name = "ktwheel-lib-timeout",
+		.open = open_kernel, .loop = next_loop);
+LIBRARY_SUBJECT(fallback_fd, .name = "ktwheel-timerfd-fd", .open = open_timerfd,
+		.loop = fd_loop);
+LIBRARY_SUBJECT(fallback_turn, .name = "ktwheel-timerfd-turn",
+		.open = open_timerfd, .loop = turn_loop);
+LIBRARY_SUBJECT(fallback_timeout, .name = "ktwheel-timerfd-timeout",
+		.open = open_timerfd, .loop = next_loop);

@@ -4,8 +4,12 @@
 
 #include "../subject.h"
 
+/* Beyond the end of any replay. */
+#define LIMIT_NS (100000 * SEC)
+
 static struct ev_loop *loop;
 static ev_timer *timers, limit;
+static uint64_t limit_at;
 
 static void on_expiry(struct ev_loop *unused, ev_timer *timer, int events)
 {
@@ -13,12 +17,17 @@ static void on_expiry(struct ev_loop *unused, ev_timer *timer, int events)
 		expired(timer - timers);
 }
 
-static int libev_open(const struct setup *setup)
+static int open_on(const struct setup *setup, unsigned int backend)
 {
 	timers = calloc(setup->timers, sizeof(*timers));
-	loop = ev_loop_new(EVBACKEND_EPOLL);
+	loop = ev_loop_new(backend);
 	ev_init(&limit, on_expiry);
 	return timers && loop ? 0 : -ENOMEM;
+}
+
+static int libev_open(const struct setup *setup)
+{
+	return open_on(setup, EVBACKEND_EPOLL);
 }
 
 static int libev_create(uint32_t id)
@@ -66,6 +75,58 @@ static int libev_wait(uint64_t until)
 	return 0;
 }
 
+/*
+ * On epoll libev sleeps for whole milliseconds, and on select() for
+ * microseconds. Sleeping for at least a tick lets timers share a wake-up.
+ */
+static int select_open(const struct setup *setup)
+{
+	int err = open_on(setup, EVBACKEND_SELECT);
+
+	if (err)
+		return err;
+	ev_set_timeout_collect_interval(loop,
+					(1ULL << setup->tick_shift) * 1e-9);
+	limit_at = now_ns() + LIMIT_NS;
+	ev_now_update(loop);
+	start(&limit, LIMIT_NS);
+	return 0;
+}
+
+/* libev shows its cached monotonic time only as the time left to a timer. */
+static int select_arm(uint32_t id, uint64_t deadline)
+{
+	int64_t left = ev_timer_remaining(loop, &limit) * 1e9;
+
+	start(&timers[id], time_between(limit_at - left, deadline));
+	return 0;
+}
+
+static bool (*receive_packets)(void);
+
+static void on_readable(struct ev_loop *unused, ev_io *watcher, int events)
+{
+	if (!receive_packets())
+		ev_break(loop, EVBREAK_ALL);
+}
+
+static int select_loop(int socket, bool (*receive)(void))
+{
+	ev_io watcher;
+
+	receive_packets = receive;
+	ev_io_init(&watcher, on_readable, socket, EV_READ);
+	/* Packets come before timers, as in the other loops. */
+	ev_set_priority(&watcher, 1);
+	ev_io_start(loop, &watcher);
+	ev_run(loop, 0);
+	ev_io_stop(loop, &watcher);
+	return 0;
+}
+
 SUBJECT(libev, .name = "libev", .open = libev_open, .create = libev_create,
 	.turn = libev_turn, .arm = libev_arm, .cancel = libev_cancel,
 	.wait = libev_wait);
+SUBJECT(libev_loop, .name = "libev-loop", .open = select_open,
+	.create = libev_create, .arm = select_arm, .cancel = libev_cancel,
+	.loop = select_loop);

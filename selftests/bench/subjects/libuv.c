@@ -66,6 +66,44 @@ static int libuv_wait(uint64_t until)
 	return uv_timer_stop(&limit);
 }
 
+static void on_expiry_in_loop(uv_timer_t *timer)
+{
+	expired((uintptr_t)timer->data);
+}
+
+static int arm_in_loop(uint32_t id, uint64_t deadline)
+{
+	loop_ms = uv_now(&loop);
+	return uv_timer_start(&timers[id], on_expiry_in_loop,
+			      delay_ms(deadline), 0);
+}
+
+static bool (*receive_packets)(void);
+
+static void on_readable(uv_poll_t *watcher, int status, int events)
+{
+	if (!receive_packets())
+		uv_stop(&loop);
+}
+
+static int run_loop(int socket, bool (*receive)(void))
+{
+	static uv_poll_t watcher;
+	int err = uv_poll_init(&loop, &watcher, socket) ?:
+			  uv_poll_start(&watcher, UV_READABLE, on_readable);
+
+	if (err)
+		return err;
+	receive_packets = receive;
+	uv_run(&loop, UV_RUN_DEFAULT);
+	return uv_poll_stop(&watcher);
+}
+
 SUBJECT(libuv, .name = "libuv", .open = libuv_open, .create = libuv_create,
 	.turn = libuv_turn, .arm = libuv_arm, .cancel = libuv_cancel,
 	.wait = libuv_wait);
+
+/* Both the deadline and the length of the sleep are rounded up. */
+SUBJECT(libuv_loop, .name = "libuv-loop", .resolution_ns = 2 * MSEC,
+	.open = libuv_open, .create = libuv_create, .arm = arm_in_loop,
+	.cancel = libuv_cancel, .loop = run_loop);

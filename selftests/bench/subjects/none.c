@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* No timers at all: the cost of a workload's loop, and of a bare sleep. */
-#include "../subject.h"
+#include "epoll-loop.h"
 
 static uint64_t probe_deadline;
 
@@ -17,6 +17,11 @@ static int none_arm(uint32_t id, uint64_t deadline)
 static int none_cancel(uint32_t id)
 {
 	return 0;
+}
+
+static int none_loop(int socket, bool (*receive)(void))
+{
+	return epoll_loop(socket, receive, (struct loop_timers){});
 }
 
 static int nanosleep_arm(uint32_t id, uint64_t deadline)
@@ -36,7 +41,12 @@ static int nanosleep_wait(uint64_t until)
 	return -err;
 }
 
-static const struct subject none = { .arm = none_arm, .cancel = none_cancel };
+static const struct subject none = {
+	.arm = none_arm,
+	.restart = none_cancel,
+	.cancel = none_cancel,
+	.loop = none_loop,
+};
 const struct subject *const no_subject = &none;
 
 SUBJECT(sleeper, .name = "clock_nanosleep", .probe_only = true,

@@ -22,12 +22,22 @@ static long wakeups_during_span(void)
 	return after.ru_nvcsw - before.ru_nvcsw - 1;
 }
 
+static uint64_t interrupts(void)
+{
+	return run.subject->counts ? run.subject->counts().interrupts : 0;
+}
+
 void run_idle(void)
 {
+	uint64_t before;
+
 	expired = ignore;
 	open_timers((struct setup){ .timers = run.timers + SPARSE_TIMERS });
 	arm_spread(SPARSE_TIMERS, run.timers, now_ns() + 3600 * SEC, 60 * SEC);
+	before = interrupts();
 	report("none-due", wakeups_during_span(), "wake-ups");
+	if (run.subject->counts)
+		report("interrupts", interrupts() - before, "interrupts");
 
 	arm_spread(0, SPARSE_TIMERS, now_ns() + SPAN_NS / SPARSE_TIMERS / 2,
 		   SPAN_NS);

@@ -8,6 +8,8 @@
  * No CPU could take the packets of a large size in 200 ms, so every duration,
  * the tick included, is stretched by a power of two. A wheel does the same work
  * then, only more slowly.
+ *
+ * Three variants draw each time-out at random; see &enum variant.
  */
 #include "../bench.h"
 
@@ -18,8 +20,24 @@
 /* Real time cannot be skipped, so a stretched time-out is only sampled. */
 #define MAX_NATIVE_NS (1000 * MSEC)
 
+/**
+ * enum variant - which time-outs the connections have
+ * @FIXED: always the same
+ * @JITTERED: those of a retry with jitter. A subject with no retries of its own
+ *	is charged for drawing the random number.
+ * @RESTARTS: the same, but nothing is cancelled and nothing expires
+ * @VARIED: from half to one and a half times the usual one
+ */
+enum variant {
+	FIXED,
+	JITTERED,
+	RESTARTS,
+	VARIED,
+};
+
+static enum variant variant;
 static const struct subject *subject;
-static uint64_t timeout, start, packets;
+static uint64_t timeout, jitter, start, packets;
 static uint32_t *order, *overdue;
 static uint32_t silent, overdue_count, expiries;
 
@@ -47,19 +65,31 @@ static uint64_t arrival(uint64_t packet)
 static void note_expiry(uint32_t id)
 {
 	/* Connections that do get packets are expiring: it has fallen behind. */
-	if (++expiries > 2 * silent + 16 || overdue_count == run.timers)
+	if (++expiries > (variant == FIXED ? 2 : 3) * silent + 16 ||
+	    overdue_count == run.timers)
 		stop("too-slow");
 	overdue[overdue_count++] = id;
+}
+
+static inline int arm(uint32_t id)
+{
+	uint64_t deadline = turn_time + timeout, spread;
+
+	if (variant == FIXED)
+		return subject->arm(id, deadline);
+	if (variant != VARIED && subject->restart)
+		return subject->restart(id);
+	spread = variant == VARIED ? timeout / 2 : jitter;
+	return subject->arm(id, random_between(deadline - spread,
+					       deadline + spread));
 }
 
 static void receive(void)
 {
 	uint32_t position = next_packet % run.timers;
-	uint64_t deadline = turn_time + timeout;
 
 	while (overdue_count)
-		must(subject->arm(overdue[--overdue_count], deadline),
-		     "cannot arm");
+		must(arm(overdue[--overdue_count]), "cannot arm");
 	for (; next_packet < end_packet; next_packet++) {
 		uint32_t id = order[position];
 
@@ -67,9 +97,9 @@ static void receive(void)
 			position = 0;
 		if (id < silent)
 			continue;
-		if (id & 1)
+		if (id & 1 && variant != RESTARTS)
 			must(subject->cancel(id), "cannot cancel");
-		must(subject->arm(id, deadline), "cannot arm");
+		must(arm(id), "cannot arm");
 		packets++;
 	}
 }
@@ -115,19 +145,42 @@ static void arm_all(void)
 	apply_all(ops, run.timers);
 }
 
-void run_mix(void)
+/* A restart is measured only when the wheel has met every timer once. */
+static void warm_up(void)
+{
+	uint64_t count = variant == RESTARTS ? packets_per_timeout() :
+					       run.timers;
+
+	stage_begin();
+	while (next_packet < count) {
+		play_turn();
+		stage_progress(next_packet, count);
+	}
+}
+
+static uint64_t wheel_arms(void)
+{
+	return run.subject->counts ? run.subject->counts().arms : 0;
+}
+
+static void run_variant(enum variant chosen)
 {
 	unsigned int stretch = 0;
 	double overhead, before, cost;
-	uint64_t last, give_up;
+	uint64_t last, give_up, arms;
 
+	/* With fewer moves, the shortest time-outs would end between packets. */
+	if (chosen == VARIED && run.moves < 3)
+		stop("unsupported");
+	variant = chosen;
 	while (TIMEOUT_NS << stretch <
 	       packets_per_timeout() * op_allowance_ns())
 		stretch++;
 	if (TICK_SHIFT + stretch > MAX_TICK_SHIFT)
 		stop("unsupported");
 	timeout = TIMEOUT_NS << stretch;
-	silent = run.timers / 100;
+	jitter = timeout * JITTER_PERCENT / 100;
+	silent = variant == RESTARTS ? 0 : run.timers / 100;
 	order = shuffled_ids(run.timers);
 	overdue = allocate(run.timers, sizeof(*overdue));
 	expired = note_expiry;
@@ -137,19 +190,16 @@ void run_mix(void)
 	subject = run.subject;
 	open_timers((struct setup){ .timers = run.timers,
 				    .tick_shift = TICK_SHIFT + stretch,
-				    .common_ns = timeout });
+				    .common_ns = variant == FIXED ? timeout : 0,
+				    .retry_ns = timeout });
 	arm_all();
 	wait_until(start);
-
-	stage_begin();
-	while (next_packet < run.timers) {
-		play_turn();
-		stage_progress(next_packet, run.timers);
-	}
+	warm_up();
 
 	last = next_packet + packets_per_timeout();
 	give_up = run.icount ? NEVER : now_ns() + MAX_NATIVE_NS;
 	packets = 0;
+	arms = wheel_arms();
 	stage_begin();
 	profile_begin();
 	before = meter_read();
@@ -160,7 +210,30 @@ void run_mix(void)
 	cost = meter_read() - before;
 	profile_end("packet", packets);
 	report_cost("packet", cost / packets - overhead);
+	if (run.subject->counts)
+		report("reached-wheel", 100.0 * (wheel_arms() - arms) / packets,
+		       "percent");
 	report("stretch", 1U << stretch, "times");
 	report("packets", packets, "packets");
 	report("expired", expiries, "timers");
+}
+
+void run_mix(void)
+{
+	run_variant(FIXED);
+}
+
+void run_jittered(void)
+{
+	run_variant(JITTERED);
+}
+
+void run_restart(void)
+{
+	run_variant(RESTARTS);
+}
+
+void run_varied(void)
+{
+	run_variant(VARIED);
 }

@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * The event loop in which traffic is replayed. It is inlined into each subject,
+ * which so pays only for the parts that it uses.
+ */
+#ifndef BENCH_EPOLL_LOOP_H
+#define BENCH_EPOLL_LOOP_H
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "../subject.h"
+
+#define __inlined __attribute__((always_inline))
+
+/* Why a turn of the loop began. It has neither bit after a time-out. */
+#define WOKEN_BY_SOCKET 1U
+#define WOKEN_BY_TIMERS 2U
+
+/**
+ * struct loop_timers - how a subject's timers join the loop
+ * @fd: a descriptor to watch
+ * @events: what to watch it for, or 0 if there is none
+ * @wake_at: optional; returns when the next wait must end, or %NEVER
+ * @after_wait: optional; called on every turn, after the packets, with the
+ *	WOKEN_BY bits. Returns a negative errno on failure.
+ */
+struct loop_timers {
+	int fd;
+	uint32_t events;
+	uint64_t (*wake_at)(void);
+	int (*after_wait)(unsigned int woken);
+};
+
+static inline int loop_watch(int epoll, int fd, uint32_t events, uint32_t bit)
+{
+	struct epoll_event event = { .events = events, .data.u32 = bit };
+
+	return or_errno(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
+}
+
+/* Returns the WOKEN_BY bits, or a negative errno. */
+static inline __inlined int loop_wait(int epoll, uint64_t until)
+{
+	struct epoll_event events[2];
+	struct timespec timeout;
+	int count, woken = 0;
+
+	if (until == NEVER) {
+		count = epoll_wait(epoll, events, 2, -1);
+	} else {
+		timeout = to_timespec(time_between(now_ns(), until));
+		count = epoll_pwait2(epoll, events, 2, &timeout, NULL);
+	}
+	if (count < 0)
+		return errno == EINTR ? 0 : -errno;
+	while (count--)
+		woken |= events[count].data.u32;
+	return woken;
+}
+
+/* The @loop of &struct subject, for the given timers. */
+static inline __inlined int epoll_loop(int socket, bool (*receive)(void),
+				       const struct loop_timers timers)
+{
+	int epoll = epoll_create1(0), err, woken;
+
+	if (epoll < 0)
+		return -errno;
+	err = loop_watch(epoll, socket, EPOLLIN, WOKEN_BY_SOCKET);
+	if (!err && timers.events)
+		err = loop_watch(epoll, timers.fd, timers.events,
+				 WOKEN_BY_TIMERS);
+	while (err >= 0) {
+		woken = loop_wait(epoll,
+				  timers.wake_at ? timers.wake_at() : NEVER);
+		if (woken < 0)
+			err = woken;
+		else if (woken & WOKEN_BY_SOCKET && !receive())
+			break;
+		else if (timers.after_wait)
+			err = timers.after_wait(woken);
+	}
+	close(epoll);
+	return err < 0 ? err : 0;
+}
+
+/* A loop over the timerfd of alarm.c. Edge triggering saves polling it twice. */
+static inline __inlined int alarm_loop(int socket, bool (*receive)(void),
+				       int (*after_wait)(unsigned int))
+{
+	const struct loop_timers timers = {
+		.fd = alarm_fd(),
+		.events = EPOLLIN | EPOLLET,
+		.after_wait = after_wait,
+	};
+
+	return epoll_loop(socket, receive, timers);
+}
+
+/* A loop that has time-outs instead of a descriptor for its timers. */
+static inline __inlined int timeout_loop(int socket, bool (*receive)(void),
+					 uint64_t (*wake_at)(void),
+					 int (*after_wait)(unsigned int))
+{
+	const struct loop_timers timers = {
+		.wake_at = wake_at,
+		.after_wait = after_wait,
+	};
+
+	return epoll_loop(socket, receive, timers);
+}
+
+/* The time in an @after_wait. Receiving packets has read the clock already. */
+static inline uint64_t loop_now(unsigned int woken)
+{
+	return woken & WOKEN_BY_SOCKET ? turn_time : now_ns();
+}
+
+#endif /* BENCH_EPOLL_LOOP_H */

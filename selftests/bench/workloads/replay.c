@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Recorded traffic, replayed in real time in the subject's event loop.
+ *
+ * A timerfd stands in for the socket: it is readable when the trace has an
+ * operation that a packet caused. An operation that followed an expiry is made
+ * by that timer's callback, or not at all if a packet moves the timer first.
+ * The cost is what the machine spends beyond the same loop with no timers.
+ */
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "../traffic/traffic.h"
+
+#define DENSE_LAYERS 10
+#define DENSE_BATCH_NS (100 * USEC)
+
+/* The time that it may take to put a schedule on the clock. */
+#define LEAD_NS (20 * MSEC)
+
+/* Starting on a multiple of this puts a wheel's cascades in the same places. */
+#define ALIGN_NS (UINT64_C(1) << 28)
+
+/* After the window, how long and how often to look for the last expiries. */
+#define LAST_EXPIRY_NS (2 * SEC)
+#define LAST_EXPIRY_POLL_NS (5 * MSEC)
+
+#define CALIBRATION_STEPS 200
+#define CALIBRATIONS 5
+
+struct totals {
+	double cost;
+	double wakeups;
+	double syscalls;
+	double expiries;
+};
+
+static struct trace trace;
+static struct window window;
+
+/* The loop with no timers. The first run measures it for all the others. */
+static struct totals *baseline;
+
+/* The replay in progress. */
+static const struct subject *subject;
+static struct schedule schedule;
+static struct step **next_packet;
+static struct step **latest; /* by id */
+static struct totals at_begin, at_end;
+static uint64_t expiries;
+static int socket_fd;
+
+/* What is to be done next apart from packets, and when. False ends the loop. */
+static bool (*next_phase)(void);
+static uint64_t next_phase_at;
+
+static inline void make_step(struct step *step, uint64_t now)
+{
+	step->done_at = now;
+	latest[step->id] = step;
+	must(step->deadline ? subject->arm(step->id, step->deadline) :
+			      subject->cancel(step->id),
+	     "an operation failed");
+}
+
+static void replay_callback(uint32_t id)
+{
+	struct step *step = id < schedule.timers ? latest[id] : NULL;
+
+	if (!step || !step->deadline || step->fired_at)
+		fail("a timer expired that was not pending", 0);
+	expiries++;
+	step->fired_at = now_ns();
+	if (step->follow_up)
+		make_step(step->follow_up, step->fired_at);
+}
+
+static void set_socket(void)
+{
+	uint64_t time = min_u64((*next_packet)->time, next_phase_at);
+	struct itimerspec setting = { .it_value = to_timespec(time) };
+
+	must(or_errno(timerfd_settime(socket_fd, TFD_TIMER_ABSTIME, &setting,
+				      NULL)),
+	     "cannot set the timerfd");
+}
+
+/* Setting the timerfd also stops it from being readable. */
+static bool replay_receive(void)
+{
+	turn_time = now_ns();
+	if (turn_time >= next_phase_at && !next_phase())
+		return false;
+	while ((*next_packet)->time <= turn_time)
+		make_step(*next_packet++, turn_time);
+	set_socket();
+	return true;
+}
+
+static struct totals read_totals(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return (struct totals){
+		.syscalls = subject->syscalls ? subject->syscalls() : 0,
+		.wakeups = usage.ru_nvcsw,
+		.expiries = expiries,
+		.cost = meter_read(),
+	};
+}
+
+static bool expiry_is_owed(void)
+{
+	uint32_t id;
+
+	for (id = 0; id < schedule.timers; id++)
+		if (latest[id] && latest[id]->deadline &&
+		    latest[id]->deadline < schedule.end &&
+		    !latest[id]->fired_at)
+			return true;
+	return false;
+}
+
+static bool await_last_expiries(void)
+{
+	if (subject == no_subject ||
+	    ((*next_packet)->time == NEVER && !expiry_is_owed()))
+		return false;
+	/* Polls are counted, not time, in case the process is kept waiting. */
+	if (next_phase_at > schedule.end + LAST_EXPIRY_NS)
+		fail("a timer was lost: it never expired", 0);
+	next_phase_at += LAST_EXPIRY_POLL_NS;
+	return true;
+}
+
+static bool end_measuring(void)
+{
+	at_end = read_totals();
+	profile_pause();
+	next_phase = await_last_expiries;
+	return true;
+}
+
+static bool begin_measuring(void)
+{
+	profile_begin();
+	at_begin = read_totals();
+	next_phase = end_measuring;
+	next_phase_at = schedule.end;
+	return true;
+}
+
+static void prepare_schedule(void)
+{
+	schedule = schedule_make(&trace, &window);
+	latest = allocate(schedule.timers, sizeof(*latest));
+	if (!schedule.operations)
+		fail("the trace has no operations in that window", 0);
+}
+
+static struct totals play(const struct subject *player)
+{
+	uint64_t start = now_ns() + LEAD_NS;
+
+	subject = player;
+	schedule_start_at(&schedule,
+			  run.icount ? start | (ALIGN_NS - 1) : start);
+	next_packet = schedule.packets;
+	next_phase = begin_measuring;
+	next_phase_at = schedule.begin;
+	socket_fd = timerfd_create(CLOCK_MONOTONIC, 0);
+	must(or_errno(socket_fd), "cannot create a timerfd");
+	set_socket();
+	stage_begin();
+	must(subject->loop(socket_fd, replay_receive), "the loop failed");
+	close(socket_fd);
+	profile_name(subject == no_subject ? "baseline" : run.label,
+		     schedule.operations);
+	return (struct totals){
+		.cost = at_end.cost - at_begin.cost,
+		.wakeups = at_end.wakeups - at_begin.wakeups,
+		.syscalls = at_end.syscalls - at_begin.syscalls,
+		.expiries = at_end.expiries - at_begin.expiries,
+	};
+}
+
+/* What replay_callback() itself costs, which the loop with no timers lacks. */
+static double callback_cost(void)
+{
+	static struct step steps[CALIBRATION_STEPS + 1];
+	double costs[CALIBRATIONS], before;
+	int round, i;
+
+	subject = no_subject;
+	for (round = 0; round < CALIBRATIONS; round++) {
+		for (i = 0; i < CALIBRATION_STEPS; i++)
+			steps[i] = (struct step){ .deadline = 1,
+						  .follow_up = &steps[i + 1] };
+		latest[0] = steps;
+		before = meter_read();
+		for (i = 0; i < CALIBRATION_STEPS; i++)
+			expired(0);
+		costs[round] = (meter_read() - before) / CALIBRATION_STEPS;
+	}
+	return median(costs, CALIBRATIONS);
+}
+
+static void report_rate(const char *metric, double count)
+{
+	report(metric, 1000 * count / schedule.operations, "per-thousand");
+}
+
+void run_replay(void)
+{
+	struct totals totals;
+
+	expired = replay_callback;
+	/* The kernel would otherwise add 50 microseconds to a time-out. */
+	prctl(PR_SET_TIMERSLACK, 1);
+	meter_count_sleeps();
+	if (!baseline->cost) {
+		prepare_schedule();
+		*baseline = play(no_subject);
+	}
+
+	prepare_schedule();
+	open_timers((struct setup){ .timers = schedule.timers + run.timers });
+	arm_spread(schedule.timers, run.timers, now_ns() + 3600 * SEC,
+		   60 * SEC);
+	totals = play(run.subject);
+
+	expiries_check_and_report(&schedule);
+	totals.cost -= baseline->cost + totals.expiries * callback_cost();
+	report_cost("operation", totals.cost / schedule.operations);
+	if (run.subject->syscalls)
+		report_rate("syscalls", totals.syscalls);
+	report_rate("wake-ups", totals.wakeups);
+	report_rate("expiries", totals.expiries);
+	report_cost("bare-loop", baseline->cost / schedule.operations);
+	report_rate("bare-wake-ups", baseline->wakeups);
+	report("operations", schedule.operations, "operations");
+}
+
+static void prepare(unsigned int layers, uint64_t batch)
+{
+	uint64_t end;
+
+	if (!run.trace) {
+		fputs("bench: a replay needs --trace FILE\n", stderr);
+		exit(2);
+	}
+	if (!trace.ops)
+		trace = trace_read(run.trace);
+	end = trace.ops[trace.count - 1].time + 1;
+	window = (struct window){
+		.from = run.from_ns,
+		.length = run.length_ns ?:
+				  (time_between(run.from_ns, end) + layers -
+				   1) / layers,
+		.layers = layers,
+		.batch = batch,
+	};
+	if (window.from + (layers - 1) * window.length >= end) {
+		fprintf(stderr, "bench: %s is too short for that window\n",
+			run.trace);
+		exit(2);
+	}
+	baseline = mmap(NULL, sizeof(*baseline), PROT_READ | PROT_WRITE,
+			MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (baseline == MAP_FAILED) {
+		perror("bench: cannot map a page");
+		exit(1);
+	}
+}
+
+void prepare_replay(void)
+{
+	prepare(1, 1);
+}
+
+void prepare_dense(void)
+{
+	prepare(DENSE_LAYERS, DENSE_BATCH_NS);
+}
