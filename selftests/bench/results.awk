@@ -2,18 +2,27 @@
 # Loads results.tsv, which must be the first file, for the scripts that show it.
 #
 # A measurement is named "CLOCK WORKLOAD TIMERS METRIC". CLOCK has "-rt" added
-# for a real-time kernel.
+# for a real-time kernel. The metric "best" keeps the lowest of its rows.
 
 BEGIN {
 	FS = "\t"
 	subject_count = split("ktwheel-lib ktwheel-batch ktwheel-ioctl " \
 		"ktwheel-timerfd ktwheel-lib-spin ktwheel-timerfd-spin " \
+		"ktwheel-lib-retry ktwheel-timerfd-retry " \
 		"clock_nanosleep timerfd-read timerfd-epoll timerfd-epoll-read " \
 		"posix io_uring libuv libev libevent sorted-list min-heap " \
 		"rbtree single-wheel cascading-wheel " \
+		"ktwheel-lib-fd ktwheel-lib-turn ktwheel-lib-timeout " \
+		"ktwheel-timerfd-fd ktwheel-timerfd-turn ktwheel-timerfd-timeout " \
+		"heap-fd heap-fd-moved heap-fd-slack heap-timeout heap-timeout-slack " \
+		"wheel-fd wheel-fd-moved wheel-timeout libev-loop libuv-loop " \
 		"ktwheel timer_list hrtimer nothing batch drain " \
 		"cascade-and-expire read cancel-all batch-exact drain-exact " \
 		"cascade-and-expire-exact read-exact cancel-all-exact", subjects, " ")
+	load_count = split("paced unpaced dense", loads, " ")
+	replays["paced"] = "icount replay-paced 0"
+	replays["unpaced"] = "icount replay-unpaced 0"
+	replays["dense"] = "icount dense-unpaced 100000"
 }
 
 FNR == NR {
@@ -22,7 +31,8 @@ FNR == NR {
 		run = $1 " " $3 " " $5
 	if ($6 == "stopped")
 		stopped[$4, run] = $7
-	else
+	else if ($6 != "best" || !(($4, run " best") in values) ||
+		 $7 + 0 < values[$4, run " best"] + 0)
 		values[$4, run " " $6] = $7
 	if ($3 == "irqoff" && $6 == "longest" && $7 + 0 > irqoff + 0)
 		irqoff = $7

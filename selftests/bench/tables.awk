@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # Copies the second file, a Markdown page, filling in the tables. Each stands
 # between "<!-- table NAME -->" and "<!-- end -->". With only_tables set, prints
-# just those that have figures, under their titles.
+# just those that have figures, under their titles, and then the targets unless
+# no_targets is set.
 
 function column(heading, name)
 {
@@ -20,6 +21,8 @@ function cost_columns(clock)
 	column("Arm", clock " ops 100000 arm")
 	column("Postpone", clock " ops 100000 postpone")
 	column("Bring forward", clock " ops 100000 advance")
+	if (clock == "icount")
+		column("Swing", clock " swing 100000 swing")
 	column("Cancel", clock " ops 100000 cancel")
 	column("Expire", clock " expire 100000 expire")
 }
@@ -35,7 +38,21 @@ function lateness_columns(prefix)
 function define(table,    moves, i)
 {
 	columns = 0
-	if (table == "costs") {
+	if (table == "replay") {
+		column("Paced", replays["paced"] " operation")
+		column("Unpaced", replays["unpaced"] " operation")
+		column("Dense", replays["dense"] " operation")
+		return "Instructions an operation on recorded QUIC traffic"
+	} else if (table ~ /^replay-/) {
+		sub(/^replay-/, "", table)
+		column("Instructions", replays[table] " operation")
+		column("System calls", replays[table] " syscalls")
+		column("Wake-ups", replays[table] " wake-ups")
+		column("Expiries", replays[table] " expiries")
+		lateness_columns(replays[table])
+		return "The " table " load: instructions an operation, events per " \
+			"1,000 operations, and lateness in µs of guest time"
+	} else if (table == "costs") {
 		cost_columns("icount")
 		return "Instructions an operation, among 100,000 timers"
 	} else if (table ~ /^sizes-/) {
@@ -50,6 +67,16 @@ function define(table,    moves, i)
 	} else if (table == "mix-sizes") {
 		size_columns("icount mix-20", "packet", 1e6)
 		return "Instructions a packet at 20 moves, by number of timers"
+	} else if (table == "mix-variants") {
+		column("Retries with jitter", "icount jittered-20 100000 packet")
+		column("Varied time-outs", "icount varied-20 100000 packet")
+		return "Instructions a packet with random time-outs, at 20 moves"
+	} else if (table == "restart") {
+		column("20 moves", "icount restart-20 10000 packet")
+		column("Reach the wheel, %", "icount restart-20 10000 reached-wheel")
+		column("200 moves", "icount restart-200 1000 packet")
+		column("Reach the wheel, %", "icount restart-200 1000 reached-wheel")
+		return "Instructions to restart a retry with jitter"
 	} else if (table == "latency") {
 		column("Alone", "icount latency 1 p99")
 		column("100,000 timers", "icount latency 100000 p99")
@@ -96,6 +123,10 @@ function define(table,    moves, i)
 	} else if (table == "native-sizes") {
 		size_columns("native ops", "postpone", 1e6)
 		return "Native nanoseconds of CPU to postpone, by number of timers"
+	} else if (table == "native-advance") {
+		column("1,000", "native advance 1000 best")
+		column("1,000,000", "native advance 1000000 best")
+		return "Native nanoseconds of CPU to bring forward, at best, by number of timers"
 	} else if (table == "native-latency") {
 		lateness_columns("native latency 1")
 		column("CPU, %", "native latency 1 cpu")
@@ -155,6 +186,6 @@ function print_table(table,    title, rows, head, rule, i)
 }
 
 END {
-	if (only_tables)
+	if (only_tables && !no_targets)
 		targets()
 }

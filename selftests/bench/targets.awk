@@ -52,11 +52,11 @@ function cost(subject, timers, operation)
 		     " " timers " " operation)
 }
 
-function by_store(operation,    figure, calls)
+function by_store(label, subject, operation,    figure, calls)
 {
-	figure = cost("ktwheel-lib", 100000, operation)
-	calls = value("ktwheel-lib", "icount ops 100000 " operation "-syscalls")
-	target("Library, " operation, "at most 25 instructions, no system call",
+	figure = cost(subject, 100000, operation)
+	calls = value(subject, "icount ops 100000 " operation "-syscalls")
+	target(label ", " operation, "at most 25 instructions, no system call",
 	       shown(figure) ", " (calls ? "some calls" : "no call"), figure,
 	       figure <= 25 && !calls)
 }
@@ -126,6 +126,129 @@ function flat(operation,    timers, figure, low, high)
 	       figure <= 1.25)
 }
 
+function replayed(subject, load, metric)
+{
+	return value(subject, replays[loads[load]] " " metric)
+}
+
+# A target that each load's figure, in @figures, is at most its limit. One limit
+# stands for all three.
+function on_each_load(measure, goal, figures, limits, suffix,    limit, count,
+		      load, found, missing, met)
+{
+	count = split(limits, limit, " ")
+	met = 1
+	for (load = 1; load <= load_count; load++) {
+		found = found (load > 1 ? ", " : "") shown(figures[load]) suffix
+		missing = missing || figures[load] == ""
+		met = met && figures[load] <= limit[count > 1 ? load : 1] + 0
+	}
+	target(measure, goal, found, missing ? "" : 1, met)
+}
+
+function replay_at_most(measure, goal, subject, metric, limits,    load, figures)
+{
+	for (load = 1; load <= load_count; load++)
+		figures[load] = replayed(subject, load, metric)
+	on_each_load(measure, goal, figures, limits)
+}
+
+function replay_near(measure, times, subject, rival,    load, figures)
+{
+	for (load = 1; load <= load_count; load++)
+		figures[load] = ratio(replayed(subject, load, "operation"),
+				      replayed(rival, load, "operation"))
+	on_each_load(measure, "at most " times "× `" rival "`", figures, times, "×")
+}
+
+# The cheapest rival whose p99 lateness is within 100 µs: a tick and a wake-up.
+function best_replay_rival(load,    i, best, figure)
+{
+	best = ""
+	for (i = 1; i <= subject_count; i++) {
+		figure = replayed(subjects[i], load, "operation")
+		if (subjects[i] !~ /^ktwheel/ && figure != "" &&
+		    replayed(subjects[i], load, "p99") <= 100 &&
+		    (best == "" || figure < best))
+			best = figure
+	}
+	return best
+}
+
+function module_replay_targets(label, subject,    load, figures)
+{
+	replay_near(label, 0.95, subject, "heap-fd")
+	replay_near(label ", further goal", 0.7, subject, "heap-fd")
+	for (load = 1; load <= load_count; load++)
+		figures[load] = ratio(replayed(subject, load, "operation"),
+				      best_replay_rival(load))
+	on_each_load(label ", further goal", "below every rival that keeps to the tick",
+		     figures, 0.9999, "×")
+	replay_at_most(label ", system calls", "at most 30 per 1,000 operations",
+		       subject, "syscalls", 30)
+}
+
+function lateness_kept(label, subject, limits,    listed)
+{
+	listed = limits
+	gsub(/ /, ", ", listed)
+	replay_at_most(label ", p99 lateness", "at most version 1.0's " listed,
+		       subject, "p99", limits)
+}
+
+function replay_targets()
+{
+	module_replay_targets("QUIC, `ktwheel-lib-fd`", "ktwheel-lib-fd")
+	module_replay_targets("QUIC, `ktwheel-lib-turn`", "ktwheel-lib-turn")
+	replay_near("QUIC, `ktwheel-timerfd-fd`", 1, "ktwheel-timerfd-fd", "heap-fd")
+	replay_near("QUIC, `ktwheel-timerfd-turn`", 1, "ktwheel-timerfd-turn", "heap-fd")
+	replay_near("QUIC, `ktwheel-timerfd-timeout`", 1.1, "ktwheel-timerfd-timeout",
+		    "heap-timeout")
+	lateness_kept("QUIC, `ktwheel-lib-fd`", "ktwheel-lib-fd", "76 76 79")
+	lateness_kept("QUIC, `ktwheel-timerfd-fd`", "ktwheel-timerfd-fd", "72 71 74")
+}
+
+function always_a_store(label, subject,    few, many)
+{
+	few = value(subject "-retry", "icount restart-20 10000 reached-wheel")
+	many = value(subject "-retry", "icount restart-200 1000 reached-wheel")
+	target(label ", restart a retry with jitter 0.1", "always a store",
+	       shown(few) "% and " shown(many) "% reach the wheel",
+	       few == "" ? "" : many, !few && !many)
+}
+
+# The targets that each backend has, with its own limits to arm and to expire.
+function backend_targets(label, subject, arm, expire)
+{
+	at_most(label ", arm", arm, "instructions", cost(subject, 100000, "arm"))
+	at_most(label ", bring forward", arm, "instructions",
+		cost(subject, 100000, "advance"))
+	at_most(label ", swing between near and far", 35, "instructions",
+		value(subject, "icount swing 100000 swing"))
+	at_most(label ", expire and run the callback", expire, "instructions",
+		cost(subject, 100000, "expire"))
+	by_store(label, subject, "postpone")
+	by_store(label, subject, "cancel")
+	always_a_store(label, subject)
+	at_most(label ", bytes of a timer touched", 64, "bytes",
+		value(subject, "icount touched 1 touched"))
+}
+
+function library_targets(    timers, name, figure)
+{
+	backend_targets("Module", "ktwheel-lib", 130, 150)
+	backend_targets("Fallback", "ktwheel-timerfd", 70, 100)
+	for (timers = 1000; timers <= 1000000; timers *= 1000) {
+		name = "native advance " timers " best"
+		near("Fallback, bring forward, native ns, " grouped(timers) " timers",
+		     1.5, "`cascading-wheel`", value("ktwheel-timerfd", name),
+		     value("cascading-wheel", name))
+	}
+	figure = value("ktwheel-lib", "icount idle 1000 interrupts")
+	target("Module, interrupts of an idle wheel", "none", shown(figure), figure,
+	       !figure)
+}
+
 function cost_targets(    timerfd, name)
 {
 	timerfd = rearm("timerfd-epoll", 100000)
@@ -138,8 +261,6 @@ function cost_targets(    timerfd, name)
 	      value("ktwheel-batch", name), value("timerfd-epoll", name))
 	lower("Expire and deliver", 10, "timerfd, epoll and `read`",
 	      value("ktwheel-batch", name), value("timerfd-epoll-read", name))
-	by_store("postpone")
-	by_store("cancel")
 	mix_targets()
 	flat("arm")
 	flat("re-arm")
@@ -190,6 +311,8 @@ function targets(    figure)
 {
 	print "| Measure | Target | Measured | Result |"
 	print "| --- | --- | --- | --- |"
+	replay_targets()
+	library_targets()
 	cost_targets()
 	at_most("Longest stretch with interrupts off", 15000, "instructions",
 		irqoff == "" ? "" : irqoff + 0)
