@@ -188,6 +188,7 @@ function module_replay_targets(label, subject,    load, figures)
 		       subject, "syscalls", 30)
 }
 
+# @limits are what version 1.0 gives with seed 1, rounded up to whole µs.
 function lateness_kept(label, subject, limits,    listed)
 {
 	listed = limits
@@ -204,8 +205,8 @@ function replay_targets()
 	replay_near("QUIC, `ktwheel-timerfd-turn`", 1, "ktwheel-timerfd-turn", "heap-fd")
 	replay_near("QUIC, `ktwheel-timerfd-timeout`", 1.1, "ktwheel-timerfd-timeout",
 		    "heap-timeout")
-	lateness_kept("QUIC, `ktwheel-lib-fd`", "ktwheel-lib-fd", "76 76 79")
-	lateness_kept("QUIC, `ktwheel-timerfd-fd`", "ktwheel-timerfd-fd", "72 71 74")
+	lateness_kept("QUIC, `ktwheel-lib-fd`", "ktwheel-lib-fd", "76 76 80")
+	lateness_kept("QUIC, `ktwheel-timerfd-fd`", "ktwheel-timerfd-fd", "72 72 74")
 }
 
 function always_a_store(label, subject,    few, many)
