@@ -4,11 +4,11 @@
 KTWHEEL_VERSION := 1.0.0
 
 obj-m := ktwheel.o
-ktwheel-y := kmod/main.o kmod/params.o kmod/api/api.o
-ktwheel-y += $(addprefix kmod/wheel/, heap.o wheel.o)
-ktwheel-y += $(addprefix kmod/engine/, debugfs.o engine.o)
-ktwheel-y += $(addprefix kmod/device/, device.o drive.o ioctl.o map.o ops.o \
-	quota.o read.o ring.o table.o wait.o)
+ktwheel-y := kmod/main.o kmod/params.o kmod/wheel/wheel.o kmod/api/api.o
+ktwheel-y += $(addprefix kmod/engine/, debugfs.o drive.o engine.o ration.o \
+	sleep.o)
+ktwheel-y += $(addprefix kmod/device/, describe.o file.o ioctl.o map.o ops.o \
+	quota.o read.o ring.o shared.o table.o wait.o)
 
 include $(src)/kmod/compat.mk
 ccflags-y := -I$(src)/kmod -I$(src)/kmod/include -I$(src)/uapi \

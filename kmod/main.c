@@ -2,7 +2,7 @@
 #include <linux/module.h>
 
 #include "engine/debugfs.h"
-#include "device/device.h"
+#include "device/file.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"

@@ -91,11 +91,11 @@ static enum hrtimer_restart run_wheel(struct hrtimer *hrtimer)
 	if (ktwheel_engine_enter(engine)) {
 		u64 now = ktwheel_engine_now(engine);
 
-		ktwheel_engine_pass(engine, now);
+		ktwheel_engine_pass(engine, now, engine->budget,
+				    ktwheel_wheel_visit_plain);
 		run_callbacks(container_of(engine, struct ktwheel, engine),
 			      now);
-		ktwheel_engine_leave(engine, ktwheel_engine_now(engine) - now,
-				     0);
+		ktwheel_engine_leave(engine, now, ktwheel_engine_now(engine));
 		schedule_next(engine);
 	}
 	raw_spin_unlock_irq(&engine->lock);
@@ -197,9 +197,9 @@ static __always_inline int arm(struct ktwheel_timer *timer, u64 deadline,
 			deadline = ktwheel_add_time(now, deadline);
 		timer->node.period = period;
 		timer->node.grain =
-			ktwheel_wheel_grain(wheel,
-					    timer->flags & KTWHEEL_ARM_EXACT,
-					    READ_ONCE(timer->slack_ns));
+			ktwheel_grain(wheel->shift,
+				      timer->flags & KTWHEEL_ARM_EXACT,
+				      READ_ONCE(timer->slack_ns));
 		ret = ktwheel_wheel_arm(wheel, &timer->node, deadline, now);
 		schedule_next(engine);
 	}

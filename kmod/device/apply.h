@@ -15,11 +15,13 @@
 static __always_inline int ktwheel_apply(struct ktwheel_device *dev,
 					 const struct ktwheel_op *op, u64 now)
 {
-	struct ktwheel_wheel *wheel = &dev->engine.wheel;
+	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
 	u64 deadline = op->deadline_ns;
 	struct ktwheel_chunk *chunk;
-	struct ktwheel_entry *entry;
+	struct ktwheel_node *node;
 
+	if (unlikely(dev->queues))
+		return -EOPNOTSUPP;
 	if (unlikely(op->id >= dev->capacity))
 		return -ERANGE;
 	chunk = ktwheel_table_chunk(&dev->table, op->id);
@@ -31,8 +33,8 @@ static __always_inline int ktwheel_apply(struct ktwheel_device *dev,
 			return -EINVAL;
 		if (!chunk)
 			return 0;
-		entry = ktwheel_chunk_entry(chunk, op->id);
-		return ktwheel_wheel_cancel(wheel, &entry->node);
+		node = ktwheel_chunk_node(chunk, op->id);
+		return ktwheel_wheel_cancel(wheel, node);
 	}
 
 	if (unlikely(op->flags & ~ARM_FLAGS))
@@ -43,15 +45,14 @@ static __always_inline int ktwheel_apply(struct ktwheel_device *dev,
 	if (op->flags & KTWHEEL_ARM_RELATIVE)
 		deadline = ktwheel_add_time(now, deadline);
 
-	entry = ktwheel_chunk_entry(chunk, op->id);
-	entry->cookie = op->cookie;
-	entry->node.id = op->id;
-	entry->node.period = op->period_ns;
-	entry->node.lazy = op->flags & KTWHEEL_ARM_MAPPED;
-	entry->node.grain = ktwheel_wheel_grain(wheel,
-						op->flags & KTWHEEL_ARM_EXACT,
-						op->slack_ns);
-	return ktwheel_wheel_arm(wheel, &entry->node, deadline, now);
+	*ktwheel_chunk_cookie(chunk, op->id) = op->cookie;
+	node = ktwheel_chunk_node(chunk, op->id);
+	node->id = op->id;
+	node->period = op->period_ns;
+	node->flags = op->flags;
+	node->grain = ktwheel_grain(wheel->shift, op->flags & KTWHEEL_ARM_EXACT,
+				    op->slack_ns);
+	return ktwheel_wheel_arm(wheel, node, deadline, now);
 }
 
 #endif /* _KTWHEEL_APPLY_H */

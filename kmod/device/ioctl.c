@@ -2,13 +2,17 @@
 #include <linux/capability.h>
 #include <linux/uaccess.h>
 
-#include "device.h"
+#include "describe.h"
+#include "ioctl.h"
+#include "ops.h"
 #include "params.h"
+#include "read.h"
+#include "shared.h"
 
 #define FEATURES                                                               \
 	(KTWHEEL_FEATURE_EXACT | KTWHEEL_FEATURE_SLACK |                       \
 	 KTWHEEL_FEATURE_WAIT | KTWHEEL_FEATURE_WORDS | KTWHEEL_FEATURE_RING | \
-	 KTWHEEL_FEATURE_STATS)
+	 KTWHEEL_FEATURE_STATS | KTWHEEL_FEATURE_SHARED)
 
 static long ioctl_info(struct ktwheel_device *dev,
 		       struct ktwheel_info __user *to)
@@ -19,7 +23,7 @@ static long ioctl_info(struct ktwheel_device *dev,
 	};
 
 	ktwheel_quota_describe(dev->table.quota, &info);
-	ktwheel_device_settings(dev, &info);
+	ktwheel_describe_settings(dev, &info);
 	return copy_to_user(to, &info, sizeof(info)) ? -EFAULT : 0;
 }
 
@@ -40,18 +44,19 @@ static long ioctl_configure(struct ktwheel_device *dev,
 	    config.budget <= KTWHEEL_BUDGET_MAX && !capable(CAP_SYS_NICE))
 		return -EPERM;
 
-	ktwheel_drive_lock(dev);
+	ktwheel_drive_lock(&dev->drive);
 	/* A promised drain is a time on the present clock. */
-	if (config.set & KTWHEEL_SET_CLOCK && dev->drain.at != KTWHEEL_NEVER)
+	if (config.set & KTWHEEL_SET_CLOCK &&
+	    dev->drive.drain_at != KTWHEEL_NEVER)
 		err = -EBUSY;
 	else
-		err = ktwheel_engine_configure(&dev->engine, &config);
+		err = ktwheel_engine_configure(&dev->drive.engine, &config);
 	if (!err && config.set & KTWHEEL_SET_CAPACITY)
 		WRITE_ONCE(dev->capacity, config.capacity);
-	ktwheel_drive_unlock(dev);
+	ktwheel_drive_unlock(&dev->drive);
 	/* Their sleeps end on the old clock. */
 	if (!err && config.set & KTWHEEL_SET_CLOCK)
-		ktwheel_drive_wake_all(dev);
+		ktwheel_drive_wake_all(&dev->drive);
 	return err;
 }
 
@@ -87,7 +92,7 @@ static long ioctl_wait(struct ktwheel_device *dev,
 		       struct ktwheel_wait __user *arg)
 {
 	const size_t size = sizeof(struct ktwheel_record);
-	struct ktwheel_patience patience;
+	struct ktwheel_timeout timeout;
 	struct ktwheel_wait wait;
 	struct iov_iter to;
 	size_t room;
@@ -107,9 +112,9 @@ static long ioctl_wait(struct ktwheel_device *dev,
 		return ret;
 
 	iov_iter_ubuf(&to, ITER_DEST, u64_to_user_ptr(wait.records), room);
-	patience.until = wait.until_ns;
-	patience.spin = wait.flags & KTWHEEL_WAIT_SPIN;
-	ret = ktwheel_read_records(dev, &to, patience, &wait.due_by_ns);
+	timeout.until = wait.until_ns;
+	timeout.spin = wait.flags & KTWHEEL_WAIT_SPIN;
+	ret = ktwheel_read_records(dev, &to, timeout, &wait.due_by_ns);
 	/* A restart would apply the batch again. */
 	if (ret == -ERESTARTSYS)
 		return wait.batch.count ? -EINTR : -ERESTARTNOHAND;
@@ -125,20 +130,20 @@ static void describe_timer(struct ktwheel_device *dev,
 			   struct ktwheel_query *query)
 {
 	struct ktwheel_chunk *chunk;
-	struct ktwheel_entry *entry;
+	const struct ktwheel_node *node;
 
 	chunk = ktwheel_table_chunk(&dev->table, query->id);
 	if (!chunk)
 		return;
-	entry = ktwheel_chunk_entry(chunk, query->id);
-	if (entry->node.state == KTWHEEL_NODE_IDLE)
+	node = ktwheel_chunk_node(chunk, query->id);
+	if (node->state == KTWHEEL_NODE_IDLE)
 		return;
-	query->state = entry->node.state == KTWHEEL_NODE_READY ?
-			       KTWHEEL_TIMER_READY :
-			       KTWHEEL_TIMER_ARMED;
-	query->deadline_ns = entry->node.deadline;
-	query->period_ns = entry->node.period;
-	query->cookie = entry->cookie;
+	query->state = node->state == KTWHEEL_NODE_READY ? KTWHEEL_TIMER_READY :
+							   KTWHEEL_TIMER_ARMED;
+	query->deadline_ns = node->deadline;
+	query->period_ns = node->period;
+	if (!dev->queues)
+		query->cookie = *ktwheel_chunk_cookie(chunk, query->id);
 }
 
 static long ioctl_query(struct ktwheel_device *dev,
@@ -155,10 +160,10 @@ static long ioctl_query(struct ktwheel_device *dev,
 		return -ERANGE;
 	query = (struct ktwheel_query){ .id = query.id };
 
-	ktwheel_drive_lock(dev);
-	err = ktwheel_drive_catch_up(dev);
+	ktwheel_drive_lock(&dev->drive);
+	err = ktwheel_wait_caught_up(dev);
 	describe_timer(dev, &query);
-	ktwheel_drive_unlock(dev);
+	ktwheel_drive_unlock(&dev->drive);
 	if (err)
 		return err;
 	return copy_to_user(arg, &query, sizeof(query)) ? -EFAULT : 0;
@@ -166,35 +171,72 @@ static long ioctl_query(struct ktwheel_device *dev,
 
 static long ioctl_next(struct ktwheel_device *dev, u64 __user *to)
 {
-	struct ktwheel_wheel *wheel = &dev->engine.wheel;
+	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
 	const struct ktwheel_node *ready;
-	u64 next;
+	u64 now, next;
 	int err;
 
-	ktwheel_drive_lock(dev);
-	err = ktwheel_wait_ready(dev, KTWHEEL_NO_WAIT, &next);
+	ktwheel_drive_lock(&dev->drive);
+	err = ktwheel_wait_ready(dev, KTWHEEL_NO_WAIT, &now);
 	ready = ktwheel_wheel_first_ready(wheel, KTWHEEL_NEVER);
-	next = ready ? ready->due : ktwheel_wheel_next_expiry(wheel);
-	ktwheel_drive_unlock(dev);
+	if (ready)
+		next = ready->due;
+	else
+		next = err ? ktwheel_wheel_next_expiry(wheel) : now;
+	ktwheel_drive_unlock(&dev->drive);
 	return err == -EINTR ? err : put_user(next, to);
 }
 
 static long ioctl_drain(struct ktwheel_device *dev, const u64 __user *from)
 {
 	u64 again;
-	int err = 0;
+	int err;
 
-	if (copy_from_user(&again, from, sizeof(again)))
+	if (get_user(again, from))
 		return -EFAULT;
-	if (!READ_ONCE(dev->drain.ring))
+	if (!READ_ONCE(dev->ring) && !READ_ONCE(dev->queues))
 		return -ENXIO;
 
-	ktwheel_drive_lock(dev);
-	ktwheel_ring_begin_drain(dev, again);
-	while (!err && dev->drain.active && !ktwheel_ring_continue_drain(dev))
-		err = ktwheel_drive_breathe(dev);
-	ktwheel_drive_unlock(dev);
+	ktwheel_drive_lock(&dev->drive);
+	err = ktwheel_wait_drained(dev, again);
+	ktwheel_drive_unlock(&dev->drive);
 	return err;
+}
+
+static long ioctl_collect(struct ktwheel_device *dev,
+			  struct ktwheel_collect __user *arg)
+{
+	struct ktwheel_collect collect;
+	struct ktwheel_timeout timeout;
+	u64 now;
+	int ret;
+
+	if (copy_from_user(&collect, arg, sizeof(collect)))
+		return -EFAULT;
+	if (collect.flags & ~KTWHEEL_WAIT_SPIN || collect.reserved0 ||
+	    collect.reserved)
+		return -EINVAL;
+	if (!READ_ONCE(dev->queues))
+		return -ENXIO;
+
+	timeout.until = collect.until_ns;
+	timeout.spin = collect.flags & KTWHEEL_WAIT_SPIN;
+	ktwheel_drive_lock(&dev->drive);
+	ret = ktwheel_wait_posted(dev, timeout, &now);
+	ktwheel_drive_unlock(&dev->drive);
+	if (ret < 0)
+		return ret == -ERESTARTSYS ? -ERESTARTNOHAND : ret;
+	return put_user(now, &arg->now_ns) ?: ret;
+}
+
+static long ioctl_notify(struct ktwheel_device *dev)
+{
+	if (!READ_ONCE(dev->queues))
+		return -ENXIO;
+	ktwheel_drive_lock(&dev->drive);
+	ktwheel_shared_notify(dev);
+	ktwheel_drive_unlock(&dev->drive);
+	return 0;
 }
 
 static long ioctl_stats(struct ktwheel_device *dev,
@@ -202,11 +244,11 @@ static long ioctl_stats(struct ktwheel_device *dev,
 {
 	struct ktwheel_stats stats;
 
-	ktwheel_device_stats(dev, &stats);
+	ktwheel_describe_stats(dev, &stats);
 	return copy_to_user(to, &stats, sizeof(stats)) ? -EFAULT : 0;
 }
 
-/* Out of line, so that arming does not pay for this stack frame. */
+/* Out of line, so that the frequent commands do not pay for this stack frame. */
 static noinline long ioctl_other(struct ktwheel_device *dev, unsigned int cmd,
 				 void __user *user)
 {
@@ -229,10 +271,12 @@ static noinline long ioctl_other(struct ktwheel_device *dev, unsigned int cmd,
 		return ioctl_next(dev, user);
 	case KTWHEEL_IOC_CANCEL_ALL:
 		return ktwheel_op_cancel_all(dev);
-	case KTWHEEL_IOC_DRAIN:
-		return ioctl_drain(dev, user);
 	case KTWHEEL_IOC_STATS:
 		return ioctl_stats(dev, user);
+	case KTWHEEL_IOC_SHARE:
+		return ktwheel_shared_create(dev);
+	case KTWHEEL_IOC_NOTIFY:
+		return ioctl_notify(dev);
 	default:
 		return -ENOTTY;
 	}
@@ -245,5 +289,9 @@ long ktwheel_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 
 	if (cmd == KTWHEEL_IOC_ARM)
 		return ktwheel_op_arm(dev, user);
+	if (cmd == KTWHEEL_IOC_COLLECT)
+		return ioctl_collect(dev, user);
+	if (cmd == KTWHEEL_IOC_DRAIN)
+		return ioctl_drain(dev, user);
 	return ioctl_other(dev, cmd, user);
 }

@@ -1,47 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* mmap(), and the kernel's half of the protocol of mapped words. */
+/* mmap(): the ring or the queues, and the timers' words. */
 #include <linux/mm.h>
 #include <linux/vmalloc.h>
 
 #include "compat.h"
-#include "device.h"
+#include "map.h"
+#include "ring.h"
 
-#define RING_PAGES PFN_UP(sizeof(struct ktwheel_ring))
 #define WORDS_PGOFF (KTWHEEL_MAP_WORDS >> PAGE_SHIFT)
-
-/* A word is loaded and exchanged whole. */
-static_assert(BITS_PER_LONG == 64, "ktwheel needs a 64-bit kernel");
-
-/*
- * The word is untrusted, so it is loaded once and there is no retry. Whatever
- * it holds can only postpone or drop its own timer.
- */
-u64 ktwheel_node_revise(struct ktwheel_node *node)
-{
-	u64 *word = ktwheel_node_word(node);
-	u64 value = READ_ONCE(*word);
-
-	/*
-	 * A process that arms a cancelled timer exchanges the word. Either it
-	 * gets in first and this returns its deadline, or it finds the mark.
-	 */
-	if (unlikely(value == KTWHEEL_WORD_CANCELLED))
-		value = cmpxchg(word, value, KTWHEEL_WORD_DROPPED);
-	return value == KTWHEEL_WORD_DROPPED ? KTWHEEL_WORD_CANCELLED : value;
-}
 
 static struct page *find_page(struct ktwheel_device *dev, pgoff_t pgoff)
 {
-	struct ktwheel_chunk *chunk;
-	u64 *words;
+	const struct ktwheel_table *table = &dev->table;
+	struct ktwheel_chunk *chunk = NULL;
+	unsigned long id;
+	void *words;
 
 	if (pgoff < WORDS_PGOFF)
-		return vmalloc_to_page((void *)dev->drain.ring +
-				       pgoff * PAGE_SIZE);
+		return vmalloc_to_page(table->area + pgoff * PAGE_SIZE);
 
-	chunk = ktwheel_table_chunk(&dev->table, (pgoff - WORDS_PGOFF) *
-							 PAGE_SIZE /
-							 sizeof(*words));
+	id = (pgoff - WORDS_PGOFF) * ktwheel_table_page_timers(table);
+	if (id < table->limit)
+		chunk = ktwheel_table_chunk(table, id);
 	words = chunk ? READ_ONCE(chunk->words) : NULL;
 	return words ? virt_to_page(words) : NULL;
 }
@@ -59,25 +39,42 @@ static const struct vm_operations_struct map_ops = {
 	.fault = map_fault,
 };
 
+static int check_range(struct vm_area_struct *vma, pgoff_t base,
+		       unsigned long pages)
+{
+	unsigned long first = vma->vm_pgoff - base;
+
+	return first < pages && vma_pages(vma) <= pages - first ? 0 : -EINVAL;
+}
+
+/* The first mapping creates the ring, unless the wheel has queues instead. */
+static int map_area(struct ktwheel_device *dev, struct vm_area_struct *vma)
+{
+	static_assert(sizeof(*dev->queues) <= sizeof(*dev->ring));
+
+	return check_range(vma, 0, PFN_UP(sizeof(*dev->ring))) ?:
+		       ktwheel_ring_create(dev)		       ?:
+		       check_range(vma, 0, PFN_UP(dev->table.area_bytes));
+}
+
 int ktwheel_map(struct file *file, struct vm_area_struct *vma)
 {
 	struct ktwheel_device *dev = file->private_data;
-	unsigned long first = vma->vm_pgoff, limit = RING_PAGES;
+	const struct ktwheel_table *table = &dev->table;
+	int err;
 
-	if (first >= WORDS_PGOFF) {
-		first -= WORDS_PGOFF;
-		limit = PFN_UP(dev->table.limit * sizeof(u64));
-	}
-	if (!(vma->vm_flags & VM_MAYSHARE) || first >= limit ||
-	    vma_pages(vma) > limit - first)
+	if (!(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
+	if (vma->vm_pgoff < WORDS_PGOFF)
+		err = map_area(dev, vma);
+	else
+		err = check_range(vma, WORDS_PGOFF,
+				  DIV_ROUND_UP(table->limit,
+					       ktwheel_table_page_timers(
+						       table)));
+	if (err)
+		return err;
 
-	if (vma->vm_pgoff < WORDS_PGOFF) {
-		int err = ktwheel_ring_create(dev);
-
-		if (err)
-			return err;
-	}
 	/* The range was checked here, so it must not grow. */
 	vm_flags_set(vma, VM_DONTEXPAND | VM_DONTDUMP);
 	vma->vm_ops = &map_ops;

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Arms and cancels: by ioctl: one, a batch, or all. */
 #include <linux/uaccess.h>
 
 #include "apply.h"
+#include "ops.h"
+#include "wait.h"
 
 /* Operations applied in one hold of the lock. */
 #define CHUNK_OPS 16
@@ -23,11 +24,12 @@ static __always_inline int submit(struct ktwheel_device *dev,
 		u64 now = 0;
 		int ret;
 
-		ktwheel_drive_lock(dev);
+		ktwheel_drive_lock(&dev->drive);
 		if (op->opcode == KTWHEEL_OP_ARM)
-			now = ktwheel_engine_now_for(&dev->engine, deadline);
+			now = ktwheel_engine_now_for(&dev->drive.engine,
+						     deadline);
 		ret = ktwheel_apply(dev, op, now);
-		ktwheel_drive_unlock(dev);
+		ktwheel_drive_unlock(&dev->drive);
 		if (likely(ret != -ENOTRESERVED))
 			return ret;
 		ret = reserve_for(dev, op);
@@ -68,15 +70,15 @@ static int submit_chunk(struct ktwheel_device *dev,
 	while (i < count && ret >= 0) {
 		u64 now;
 
-		ktwheel_drive_lock(dev);
-		now = ktwheel_engine_now(&dev->engine);
+		ktwheel_drive_lock(&dev->drive);
+		now = ktwheel_engine_now(&dev->drive.engine);
 		for (; i < count; i++) {
 			ret = ktwheel_apply(dev, &ops[i], now);
 			if (unlikely(ret < 0))
 				break;
 			results[i] = ret;
 		}
-		ktwheel_drive_unlock(dev);
+		ktwheel_drive_unlock(&dev->drive);
 		if (ret == -ENOTRESERVED)
 			ret = reserve_for(dev, &ops[i]);
 	}
@@ -136,27 +138,26 @@ int ktwheel_op_submit_batch(struct ktwheel_device *dev,
 	return count && put_user(count, done) ? -EFAULT : err;
 }
 
-/* Returns how many timers were pending. */
 int ktwheel_op_cancel_all(struct ktwheel_device *dev)
 {
-	struct ktwheel_wheel *wheel = &dev->engine.wheel;
+	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
 	u32 id, cancelled = 0, steps = 0;
 	int err;
 
-	ktwheel_drive_lock(dev);
-	err = ktwheel_drive_catch_up(dev);
+	ktwheel_drive_lock(&dev->drive);
+	err = dev->queues ? -EOPNOTSUPP : ktwheel_wait_caught_up(dev);
 	for (id = 0; id < dev->capacity && wheel->stats.live && !err; id++) {
 		struct ktwheel_chunk *chunk;
 
 		chunk = ktwheel_table_chunk(&dev->table, id);
 		if (chunk)
 			cancelled += ktwheel_wheel_cancel(
-				wheel, &ktwheel_chunk_entry(chunk, id)->node);
+				wheel, ktwheel_chunk_node(chunk, id));
 		else
 			id |= KTWHEEL_CHUNK_TIMERS - 1;
 		if (++steps % CHUNK_OPS == 0)
-			err = ktwheel_drive_breathe(dev);
+			err = ktwheel_drive_relock(&dev->drive);
 	}
-	ktwheel_drive_unlock(dev);
+	ktwheel_drive_unlock(&dev->drive);
 	return err ?: cancelled;
 }

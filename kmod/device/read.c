@@ -7,7 +7,7 @@
  */
 #include <linux/uaccess.h>
 
-#include "device.h"
+#include "read.h"
 
 #define RECORD_SIZE sizeof(struct ktwheel_record)
 #define CHUNK_RECORDS 32
@@ -34,7 +34,9 @@ static unsigned int stage(const struct ktwheel_wheel *wheel, u64 due_by,
 		expiry = ktwheel_node_expiry(node, due_by);
 		records[count] = (struct ktwheel_record){
 			.id = node->id,
-			.cookie = ktwheel_entry_of(node)->cookie,
+			.cookie =
+				*ktwheel_chunk_cookie(ktwheel_node_chunk(node),
+						      node->id),
 			.deadline_ns = expiry.deadline_ns,
 			.fired_ns = expiry.fired_ns,
 			.count = expiry.count,
@@ -67,17 +69,17 @@ static bool deliver_chunk(struct ktwheel_wheel *wheel, struct iov_iter *to,
 }
 
 static int fault_in_record(struct ktwheel_device *dev, struct iov_iter *to)
-	__must_hold(&dev->engine.lock)
+	__must_hold(&dev->drive.engine.lock)
 {
 	int err = 0;
 
-	ktwheel_drive_unlock(dev);
+	ktwheel_drive_unlock(&dev->drive);
 	if (fault_in_iov_iter_writeable(to, RECORD_SIZE))
 		err = -EFAULT;
 	else if (fatal_signal_pending(current))
 		err = -EINTR;
 	cond_resched();
-	ktwheel_drive_lock(dev);
+	ktwheel_drive_lock(&dev->drive);
 	return err;
 }
 
@@ -87,12 +89,12 @@ static int fault_in_record(struct ktwheel_device *dev, struct iov_iter *to)
  */
 static int deliver(struct ktwheel_device *dev, struct iov_iter *to, u64 due_by)
 {
-	struct ktwheel_wheel *wheel = &dev->engine.wheel;
+	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
 	int err = 0;
 
 	while (!err) {
 		if (!wheel->stats.ready) {
-			due_by = min(due_by, ktwheel_drive_pass(dev));
+			due_by = min(due_by, ktwheel_drive_pass(&dev->drive));
 		} else if (!deliver_chunk(wheel, to, due_by)) {
 			err = fault_in_record(dev, to);
 			continue;
@@ -101,9 +103,9 @@ static int deliver(struct ktwheel_device *dev, struct iov_iter *to, u64 due_by)
 			break;
 		if (wheel->stats.ready ?
 			    !ktwheel_wheel_first_ready(wheel, due_by) :
-			    !ktwheel_drive_behind(dev, due_by))
+			    !ktwheel_drive_behind(&dev->drive, due_by))
 			break;
-		err = ktwheel_drive_breathe(dev);
+		err = ktwheel_drive_relock(&dev->drive);
 	}
 	return err;
 }
@@ -112,30 +114,37 @@ static int deliver(struct ktwheel_device *dev, struct iov_iter *to, u64 due_by)
  * ktwheel_read_records() - wait for records and copy them out
  * @dev: the device, unlocked
  * @to: room for one record or more
- * @patience: how to wait
+ * @timeout: how to wait
  * @due_by: deadlines after this are left for later, and if it is not 0 there is
  *	no waiting; set to the time that was used
  *
  * Return: the bytes copied, or if there are none -EAGAIN or another error.
  */
 ssize_t ktwheel_read_records(struct ktwheel_device *dev, struct iov_iter *to,
-			     struct ktwheel_patience patience, u64 *due_by)
+			     struct ktwheel_timeout timeout, u64 *due_by)
 {
 	size_t room = iov_iter_count(to);
-	u64 limit = *due_by, now;
-	int err;
+	u64 limit = *due_by, now = 0;
+	int err = 0;
 
-	ktwheel_drive_lock(dev);
+	ktwheel_drive_lock(&dev->drive);
 	do {
-		err = ktwheel_wait_ready(dev,
-					 limit ? KTWHEEL_NO_WAIT : patience,
-					 &now);
+		if (!dev->queues)
+			err = ktwheel_wait_ready(dev,
+						 limit ? KTWHEEL_NO_WAIT :
+							 timeout,
+						 &now);
+		/* It may have become shared while the lock was dropped. */
+		if (dev->queues) {
+			err = -EOPNOTSUPP;
+			break;
+		}
 		*due_by = limit ? min(limit, now) : now;
 		if (!err)
 			err = deliver(dev, to, *due_by);
 		/* Others may take the records while a page is faulted in. */
 	} while (!err && !limit && iov_iter_count(to) == room);
-	ktwheel_drive_unlock(dev);
+	ktwheel_drive_unlock(&dev->drive);
 
 	if (iov_iter_count(to) != room)
 		return room - iov_iter_count(to);

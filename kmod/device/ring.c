@@ -1,86 +1,82 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The ring lets a process queue operations with no system call. The kernel
- * drains it at a time that the process has named, before the wheel moves past
- * that time, so a queued timer is neither late nor out of order.
- *
- * Everything in it is untrusted. Each field is read once, a drain takes at most
- * one ring's worth, and only an ioctl can schedule another.
+ * Mapped words postpone and cancel timers that were armed by an operation, and
+ * the ring queues such operations. Both are untrusted. Each field is read once,
+ * and only an ioctl can schedule a drain.
  */
-#include <linux/mm.h>
-#include <linux/vmalloc.h>
-
 #include "apply.h"
+#include "drain.h"
+#include "ring.h"
+#include "wheel/visit.h"
 
-#define RING_BYTES PAGE_ALIGN(sizeof(struct ktwheel_ring))
+/* Whatever the word holds can only postpone or drop its own timer. */
+static __always_inline bool obey_word(struct ktwheel_wheel *wheel,
+				      struct ktwheel_node *node, u64 now)
+{
+	u64 *word, value;
+
+	if (!(node->flags & KTWHEEL_ARM_MAPPED))
+		return true;
+	word = ktwheel_node_word(node);
+	value = READ_ONCE(*word);
+	/*
+	 * A process that arms a cancelled timer exchanges the word. Either it
+	 * gets in first and this finds its deadline, or it finds the mark.
+	 */
+	if (unlikely(value == KTWHEEL_WORD_CANCELLED))
+		value = cmpxchg(word, value, KTWHEEL_WORD_DROPPED);
+	if (value == KTWHEEL_WORD_CANCELLED || value == KTWHEEL_WORD_DROPPED)
+		return false;
+	if (value > node->deadline) {
+		node->deadline = value;
+		node->due = ktwheel_node_round(node, value);
+	}
+	return true;
+}
+
+static int visit(struct ktwheel_wheel *wheel, struct ktwheel_link *list,
+		 u64 now, int budget)
+{
+	return ktwheel_wheel_visit(wheel, list, now, budget, obey_word,
+				   ktwheel_wheel_make_ready);
+}
 
 int ktwheel_ring_create(struct ktwheel_device *dev)
 {
-	struct ktwheel_ring *ring;
+	struct ktwheel_ring *ring = NULL;
 	int err = 0;
 
 	if (mutex_lock_killable(&dev->table.lock))
 		return -EINTR;
-	if (dev->drain.ring)
-		goto unlock;
-	err = ktwheel_table_charge(&dev->table, RING_BYTES);
-	if (err)
-		goto unlock;
-
-	ring = __vmalloc(RING_BYTES, KTWHEEL_GFP);
-	if (!ring) {
-		ktwheel_table_uncharge(&dev->table, RING_BYTES);
-		err = -ENOMEM;
-		goto unlock;
+	if (!dev->ring && !dev->queues)
+		ring = ktwheel_table_alloc_area(&dev->table, sizeof(*ring));
+	if (IS_ERR(ring)) {
+		err = PTR_ERR(ring);
+	} else if (ring) {
+		ring->drain_ns = KTWHEEL_NEVER;
+		/* Pairs with READ_ONCE() wherever the table's lock is not held. */
+		smp_store_release(&dev->ring, ring);
 	}
-	ring->drain_ns = KTWHEEL_NEVER;
-	/* Pairs with READ_ONCE() wherever the table's lock is not held. */
-	smp_store_release(&dev->drain.ring, ring);
-unlock:
 	mutex_unlock(&dev->table.lock);
 	return err;
 }
 
-void ktwheel_ring_destroy(struct ktwheel_device *dev)
+void ktwheel_ring_begin_drain(struct ktwheel_device *dev, u64 again, u64 now)
 {
-	vfree(dev->drain.ring);
-}
+	struct ktwheel_ring *ring = READ_ONCE(dev->ring);
 
-/* Starts a drain of all that is queued, and promises another at @again. */
-void ktwheel_ring_begin_drain(struct ktwheel_device *dev, u64 again)
-{
-	struct ktwheel_drain *drain = &dev->drain;
-	struct ktwheel_ring *ring = READ_ONCE(drain->ring);
-	u64 now = ktwheel_engine_now(&dev->engine);
-	u32 queued;
-
-	lockdep_assert_held(&dev->engine.lock);
-	if (again <= now || again >= KTWHEEL_END_OF_TIME)
-		again = KTWHEEL_NEVER;
 	WRITE_ONCE(ring->drain_ns, again);
-	/*
-	 * The process stores the tail, has a full barrier and loads drain_ns.
-	 * So either this sees its operation, or it sees the new promise.
-	 */
-	smp_mb();
-	/* Pairs with the store of the tail, which follows the operations. */
-	queued = smp_load_acquire(&ring->tail) - drain->head;
-
-	drain->end = drain->head + min_t(u32, queued, KTWHEEL_RING_ENTRIES);
-	drain->again = again;
-	drain->at = min(drain->at, now);
-	drain->active = true;
+	ktwheel_drain_begin(dev, &ring->tail, KTWHEEL_RING_ENTRIES, again, now);
 }
 
-/* Does one budget of a drain that is due. Returns whether that ended it. */
-bool ktwheel_ring_continue_drain(struct ktwheel_device *dev)
+bool ktwheel_ring_continue_drain(struct ktwheel_device *dev, u64 now)
 {
 	struct ktwheel_drain *drain = &dev->drain;
-	struct ktwheel_ring *ring = drain->ring;
-	int budget = dev->engine.budget;
+	struct ktwheel_ring *ring = dev->ring;
+	int budget = dev->drive.engine.budget;
 
-	if (!drain->active)
-		ktwheel_ring_begin_drain(dev, KTWHEEL_NEVER);
+	if (!dev->drive.draining)
+		ktwheel_ring_begin_drain(dev, KTWHEEL_NEVER, now);
 
 	for (; drain->head != drain->end && budget > 0; drain->head++) {
 		const struct ktwheel_op *shared =
@@ -91,17 +87,27 @@ bool ktwheel_ring_continue_drain(struct ktwheel_device *dev)
 		barrier_data(&op);
 		/* Nothing can be allocated here, and a delay has no start. */
 		if (op.flags & KTWHEEL_ARM_RELATIVE ||
-		    ktwheel_apply(dev, &op, drain->at) < 0)
+		    ktwheel_apply(dev, &op, dev->drive.drain_at) < 0)
 			WRITE_ONCE(ring->rejected, ++drain->rejected);
 		/* An operation can take a timer out and put it back. */
-		budget -= 2 * (dev->engine.wheel.heap ? KTWHEEL_HEAP_COST : 1);
+		budget -= 2 * (ktwheel_device_wheel(dev)->heap ?
+				       KTWHEEL_HEAP_COST :
+				       1);
 	}
-	/* The process may reuse the entries once it sees this. */
-	smp_store_release(&ring->head, drain->head);
-	if (drain->head != drain->end)
-		return false;
+	return ktwheel_drain_progress(dev, &ring->head);
+}
 
-	drain->at = drain->again;
-	drain->active = false;
-	return true;
+void ktwheel_ring_pass(struct ktwheel_drive *drive, u64 now)
+{
+	struct ktwheel_device *dev = ktwheel_device_of(drive);
+
+	if (unlikely(now >= drive->drain_at) &&
+	    !ktwheel_ring_continue_drain(dev, now))
+		return;
+	/* The drain that it promised may have come due while it ran. */
+	if (unlikely(now >= drive->drain_at))
+		ktwheel_ring_begin_drain(dev, KTWHEEL_NEVER, now);
+	else
+		ktwheel_engine_pass(&drive->engine, now, drive->engine.budget,
+				    visit);
 }

@@ -2,11 +2,10 @@
 #include <linux/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
+#include <linux/vmalloc.h>
 
 #include "params.h"
 #include "table.h"
-
-#define PAGE_TIMERS ((u32)(PAGE_SIZE / sizeof(u64)))
 
 enum part {
 	PART_BLOCK,
@@ -15,44 +14,81 @@ enum part {
 	PART_KINDS
 };
 
-static const struct {
-	u32 timers;
-	size_t bytes;
-} parts[PART_KINDS] = {
-	[PART_BLOCK] = { KTWHEEL_BLOCK_TIMERS, sizeof(struct ktwheel_block) },
-	[PART_CHUNK] = { KTWHEEL_CHUNK_TIMERS, sizeof(struct ktwheel_chunk) },
-	[PART_WORDS] = { PAGE_TIMERS, PAGE_SIZE },
-};
+/* By whether the wheel is shared. kmalloc() would round a chunk up by a third. */
+static struct kmem_cache *chunk_caches[2];
 
-/* kmalloc() would round a chunk up by a seventh. */
-static struct kmem_cache *chunk_cache;
+static size_t chunk_bytes(bool shared)
+{
+	return sizeof(struct ktwheel_chunk) +
+	       (shared ? 0 : KTWHEEL_CHUNK_TIMERS * sizeof(u64));
+}
 
 int ktwheel_table_cache_create(void)
 {
-	chunk_cache = KMEM_CACHE(ktwheel_chunk, SLAB_ACCOUNT);
-	return chunk_cache ? 0 : -ENOMEM;
+	chunk_caches[0] = kmem_cache_create("ktwheel_chunk", chunk_bytes(false),
+					    0, SLAB_ACCOUNT, NULL);
+	chunk_caches[1] = kmem_cache_create("ktwheel_shared_chunk",
+					    chunk_bytes(true), 0, SLAB_ACCOUNT,
+					    NULL);
+	if (chunk_caches[0] && chunk_caches[1])
+		return 0;
+	ktwheel_table_cache_destroy();
+	return -ENOMEM;
 }
 
 void ktwheel_table_cache_destroy(void)
 {
-	kmem_cache_destroy(chunk_cache);
+	kmem_cache_destroy(chunk_caches[0]);
+	kmem_cache_destroy(chunk_caches[1]);
 }
 
-static void *part_alloc(enum part part)
+static int charge(struct ktwheel_table *table, size_t bytes)
+{
+	int err = ktwheel_quota_charge(table->quota, bytes);
+
+	if (!err)
+		WRITE_ONCE(table->bytes, table->bytes + bytes);
+	return err;
+}
+
+static void uncharge(struct ktwheel_table *table, size_t bytes)
+{
+	ktwheel_quota_uncharge(table->quota, bytes);
+	WRITE_ONCE(table->bytes, table->bytes - bytes);
+}
+
+/* How many ids a part serves. */
+static u32 part_timers(const struct ktwheel_table *table, enum part part)
+{
+	if (part == PART_WORDS)
+		return ktwheel_table_page_timers(table);
+	return part == PART_BLOCK ? KTWHEEL_BLOCK_TIMERS : KTWHEEL_CHUNK_TIMERS;
+}
+
+static size_t part_bytes(const struct ktwheel_table *table, enum part part)
+{
+	if (part == PART_CHUNK)
+		return chunk_bytes(table->shared);
+	return part == PART_BLOCK ? sizeof(struct ktwheel_block) : PAGE_SIZE;
+}
+
+static void *part_alloc(const struct ktwheel_table *table, enum part part)
 {
 	if (part == PART_BLOCK)
 		return kzalloc(sizeof(struct ktwheel_block), KTWHEEL_GFP);
 	if (part == PART_CHUNK)
-		return kmem_cache_alloc(chunk_cache, KTWHEEL_GFP);
+		return kmem_cache_alloc(chunk_caches[table->shared],
+					KTWHEEL_GFP);
 	return (void *)get_zeroed_page(KTWHEEL_GFP);
 }
 
-static void part_free(enum part part, void *memory)
+static void part_free(const struct ktwheel_table *table, enum part part,
+		      void *memory)
 {
 	if (part == PART_BLOCK)
 		kfree(memory);
 	else if (part == PART_CHUNK)
-		kmem_cache_free(chunk_cache, memory);
+		kmem_cache_free(chunk_caches[table->shared], memory);
 	else
 		free_page((unsigned long)memory);
 	cond_resched();
@@ -81,14 +117,21 @@ static void part_publish(struct ktwheel_table *table, enum part part, u32 id,
 		/* Pairs with ktwheel_table_chunk(). */
 		smp_store_release(block, memory);
 	} else if (part == PART_CHUNK) {
+		table->has_chunks = true;
 		/* Pairs with ktwheel_table_chunk(). */
 		smp_store_release(&(*block)->chunks[index], memory);
 	} else {
-		for (i = 0; i < PAGE_TIMERS && id + i < table->limit;
+		u32 timers = ktwheel_table_page_timers(table);
+
+		/* A shared timer starts with no deadline, and not filed. */
+		if (table->shared)
+			memset64(memory, KTWHEEL_NEVER,
+				 PAGE_SIZE / sizeof(u64));
+		for (i = 0; i < timers && id + i < table->limit;
 		     i += KTWHEEL_CHUNK_TIMERS)
 			/* Pairs with READ_ONCE() in arming and in faults. */
 			smp_store_release(&(*block)->chunks[index++]->words,
-					  (u64 *)memory + i);
+					  memory + i * (PAGE_SIZE / timers));
 	}
 }
 
@@ -102,14 +145,15 @@ static void *spare_pop(void **spares)
 	return spare;
 }
 
-static int spares_alloc(void **spares, enum part part, u32 count)
+static int spares_alloc(const struct ktwheel_table *table, void **spares,
+			enum part part, u32 count)
 {
 	while (count--) {
 		void **spare;
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		spare = part_alloc(part);
+		spare = part_alloc(table, part);
 		if (!spare)
 			return -ENOMEM;
 		*spare = *spares;
@@ -123,7 +167,7 @@ static int spares_alloc(void **spares, enum part part, u32 count)
 static u32 visit_gaps(struct ktwheel_table *table, enum part part, u32 first,
 		      u32 end, void **spares)
 {
-	u32 step = parts[part].timers, gaps = 0, id;
+	u32 step = part_timers(table, part), gaps = 0, id;
 
 	for (id = round_down(first, step); id < end; id += step) {
 		if (id % KTWHEEL_BLOCK_TIMERS == 0)
@@ -140,55 +184,61 @@ static u32 visit_gaps(struct ktwheel_table *table, enum part part, u32 first,
 int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end,
 			  bool words)
 {
-	enum part part, kinds = words ? PART_KINDS : PART_WORDS;
+	enum part part, kinds = PART_WORDS;
 	void *spares[PART_KINDS] = {};
 	u32 gaps[PART_KINDS];
 	size_t bytes = 0;
 	int err;
 
-	if (words) {
-		first = round_down(first, PAGE_TIMERS);
-		end = min(round_up(end, PAGE_TIMERS), table->limit);
-	}
 	if (mutex_lock_killable(&table->lock))
 		return -EINTR;
+	if (words || table->shared) {
+		u32 timers = ktwheel_table_page_timers(table);
+
+		kinds = PART_KINDS;
+		first = round_down(first, timers);
+		end = min(round_up(end, timers), table->limit);
+	}
 
 	for (part = 0; part < kinds; part++) {
 		gaps[part] = visit_gaps(table, part, first, end, NULL);
-		bytes += gaps[part] * parts[part].bytes;
+		bytes += gaps[part] * part_bytes(table, part);
 	}
-	err = bytes ? ktwheel_table_charge(table, bytes) : 0;
+	err = bytes ? charge(table, bytes) : 0;
 	if (err)
 		goto unlock;
 
 	for (part = 0; part < kinds && !err; part++)
-		err = spares_alloc(&spares[part], part, gaps[part]);
+		err = spares_alloc(table, &spares[part], part, gaps[part]);
 	for (part = 0; part < kinds; part++) {
 		if (!err)
 			visit_gaps(table, part, first, end, &spares[part]);
 		while (spares[part])
-			part_free(part, spare_pop(&spares[part]));
+			part_free(table, part, spare_pop(&spares[part]));
 	}
 	if (err)
-		ktwheel_table_uncharge(table, bytes);
+		uncharge(table, bytes);
 unlock:
 	mutex_unlock(&table->lock);
 	return err;
 }
 
-int ktwheel_table_charge(struct ktwheel_table *table, size_t bytes)
+void *ktwheel_table_alloc_area(struct ktwheel_table *table, size_t bytes)
 {
-	int err = ktwheel_quota_charge(table->quota, bytes);
+	int err;
 
-	if (!err)
-		WRITE_ONCE(table->bytes, table->bytes + bytes);
-	return err;
-}
-
-void ktwheel_table_uncharge(struct ktwheel_table *table, size_t bytes)
-{
-	ktwheel_quota_uncharge(table->quota, bytes);
-	WRITE_ONCE(table->bytes, table->bytes - bytes);
+	lockdep_assert_held(&table->lock);
+	bytes = PAGE_ALIGN(bytes);
+	err = charge(table, bytes);
+	if (err)
+		return ERR_PTR(err);
+	table->area = __vmalloc(bytes, KTWHEEL_GFP);
+	if (!table->area) {
+		uncharge(table, bytes);
+		return ERR_PTR(-ENOMEM);
+	}
+	table->area_bytes = bytes;
+	return table->area;
 }
 
 int ktwheel_table_init(struct ktwheel_table *table, size_t owner_bytes)
@@ -203,7 +253,7 @@ int ktwheel_table_init(struct ktwheel_table *table, size_t owner_bytes)
 	table->limit = READ_ONCE(ktwheel_param_max_timers);
 	bytes = DIV_ROUND_UP(table->limit, KTWHEEL_BLOCK_TIMERS) *
 		sizeof(*table->blocks);
-	err = ktwheel_table_charge(table, owner_bytes + bytes);
+	err = charge(table, owner_bytes + bytes);
 	if (err)
 		goto put_quota;
 
@@ -216,13 +266,14 @@ int ktwheel_table_init(struct ktwheel_table *table, size_t owner_bytes)
 	return 0;
 
 uncharge:
-	ktwheel_table_uncharge(table, table->bytes);
+	uncharge(table, table->bytes);
 put_quota:
 	ktwheel_quota_put(table->quota);
 	return err;
 }
 
-static void block_free(struct ktwheel_block *block)
+static void block_free(const struct ktwheel_table *table,
+		       struct ktwheel_block *block)
 {
 	unsigned int i;
 
@@ -232,10 +283,10 @@ static void block_free(struct ktwheel_block *block)
 		if (!chunk)
 			continue;
 		if (chunk->words && PAGE_ALIGNED(chunk->words))
-			part_free(PART_WORDS, chunk->words);
-		part_free(PART_CHUNK, chunk);
+			part_free(table, PART_WORDS, chunk->words);
+		part_free(table, PART_CHUNK, chunk);
 	}
-	part_free(PART_BLOCK, block);
+	part_free(table, PART_BLOCK, block);
 }
 
 void ktwheel_table_destroy(struct ktwheel_table *table)
@@ -244,9 +295,10 @@ void ktwheel_table_destroy(struct ktwheel_table *table)
 
 	for (i = 0; i < DIV_ROUND_UP(table->limit, KTWHEEL_BLOCK_TIMERS); i++)
 		if (table->blocks[i])
-			block_free(table->blocks[i]);
+			block_free(table, table->blocks[i]);
 	kvfree(table->blocks);
+	vfree(table->area);
 	mutex_destroy(&table->lock);
-	ktwheel_table_uncharge(table, table->bytes);
+	uncharge(table, table->bytes);
 	ktwheel_quota_put(table->quota);
 }

@@ -13,14 +13,17 @@
 #define KTWHEEL_BLOCK_CHUNKS 512
 #define KTWHEEL_BLOCK_TIMERS (KTWHEEL_BLOCK_CHUNKS * KTWHEEL_CHUNK_TIMERS)
 
-struct ktwheel_entry {
-	struct ktwheel_node node;
-	u64 cookie;
-};
-
+/**
+ * struct ktwheel_chunk - the memory of neighbouring ids
+ * @nodes: their timers
+ * @words: what the process can map of them, or NULL: a u64 for each, or on a
+ *	shared wheel a &struct ktwheel_shared_timer
+ * @cookies: one for each, unless the wheel is shared
+ */
 struct ktwheel_chunk {
-	struct ktwheel_entry entries[KTWHEEL_CHUNK_TIMERS];
-	u64 *words; /* the entries' mapped words, or NULL */
+	struct ktwheel_node nodes[KTWHEEL_CHUNK_TIMERS];
+	void *words;
+	u64 cookies[];
 };
 
 struct ktwheel_block {
@@ -31,7 +34,11 @@ struct ktwheel_block {
  * struct ktwheel_table - a two-level array that grows in place
  * @blocks: enough pointers for @limit ids
  * @limit: ids lie below this; constant
- * @lock: serialises growth, and guards @bytes against other writers
+ * @shared: it serves a shared wheel; set once, while it is unused
+ * @has_chunks: some id has memory
+ * @lock: serialises growth, and guards the other fields against other writers
+ * @area: the pages of the ring or the queues, or NULL
+ * @area_bytes: their size
  * @bytes: all that has been charged to @quota for this file
  * @quota: the opener's
  *
@@ -41,7 +48,11 @@ struct ktwheel_block {
 struct ktwheel_table {
 	struct ktwheel_block **blocks;
 	u32 limit;
+	bool shared;
+	bool has_chunks;
 	struct mutex lock; /* nests inside mmap_lock */
+	void *area;
+	size_t area_bytes;
 	size_t bytes;
 	struct ktwheel_quota *quota;
 };
@@ -52,11 +63,30 @@ void ktwheel_table_cache_destroy(void);
 int ktwheel_table_init(struct ktwheel_table *table, size_t owner_bytes);
 void ktwheel_table_destroy(struct ktwheel_table *table);
 
-/* Charges memory, or gives it back, on the file's behalf; needs table->lock. */
-int ktwheel_table_charge(struct ktwheel_table *table, size_t bytes);
-void ktwheel_table_uncharge(struct ktwheel_table *table, size_t bytes);
+/*
+ * Allocates the file's one area of zeroed pages, which is freed with the table.
+ * Needs table->lock. Returns an ERR_PTR() on failure.
+ */
+void *ktwheel_table_alloc_area(struct ktwheel_table *table, size_t bytes);
 
-/* Allocates what the ids from @first to @end - 1 lack: all of it or none. */
+/* Needs table->lock. */
+static inline bool ktwheel_table_unused(const struct ktwheel_table *table)
+{
+	return !table->has_chunks && !table->area;
+}
+
+/* How many timers have their words on one page. */
+static inline u32 ktwheel_table_page_timers(const struct ktwheel_table *table)
+{
+	return READ_ONCE(table->shared) ?
+		       PAGE_SIZE / sizeof(struct ktwheel_shared_timer) :
+		       PAGE_SIZE / sizeof(u64);
+}
+
+/*
+ * Allocates what the ids from @first to @end - 1 lack: all of it or none. Those
+ * of a shared wheel always get their @words.
+ */
 int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end,
 			  bool words);
 
@@ -75,25 +105,44 @@ ktwheel_table_chunk(const struct ktwheel_table *table, u32 id)
 	return READ_ONCE(block->chunks[id]);
 }
 
-static inline struct ktwheel_entry *
-ktwheel_chunk_entry(struct ktwheel_chunk *chunk, u32 id)
+static inline struct ktwheel_node *
+ktwheel_chunk_node(struct ktwheel_chunk *chunk, u32 id)
 {
-	return &chunk->entries[id % KTWHEEL_CHUNK_TIMERS];
+	return &chunk->nodes[id % KTWHEEL_CHUNK_TIMERS];
 }
 
-static inline struct ktwheel_entry *ktwheel_entry_of(struct ktwheel_node *node)
+/* Not for a shared wheel. */
+static inline u64 *ktwheel_chunk_cookie(struct ktwheel_chunk *chunk, u32 id)
 {
-	return container_of(node, struct ktwheel_entry, node);
+	return &chunk->cookies[id % KTWHEEL_CHUNK_TIMERS];
 }
 
-/* The mapped word of a node that was armed with one. */
+/* Only for a shared wheel. */
+static inline struct ktwheel_shared_timer *
+ktwheel_chunk_shared(const struct ktwheel_chunk *chunk, u32 id)
+{
+	return (struct ktwheel_shared_timer *)chunk->words +
+	       id % KTWHEEL_CHUNK_TIMERS;
+}
+
+/* The next three are for a node that has been armed, and so knows its id. */
+static inline struct ktwheel_chunk *
+ktwheel_node_chunk(struct ktwheel_node *node)
+{
+	return container_of(node - node->id % KTWHEEL_CHUNK_TIMERS,
+			    struct ktwheel_chunk, nodes[0]);
+}
+
 static inline u64 *ktwheel_node_word(struct ktwheel_node *node)
 {
-	unsigned int index = node->id % KTWHEEL_CHUNK_TIMERS;
-	struct ktwheel_entry *first = ktwheel_entry_of(node) - index;
+	return (u64 *)ktwheel_node_chunk(node)->words +
+	       node->id % KTWHEEL_CHUNK_TIMERS;
+}
 
-	return container_of(first, struct ktwheel_chunk, entries[0])->words +
-	       index;
+static inline struct ktwheel_shared_timer *
+ktwheel_node_shared(struct ktwheel_node *node)
+{
+	return ktwheel_chunk_shared(ktwheel_node_chunk(node), node->id);
 }
 
 #endif /* _KTWHEEL_TABLE_H */

@@ -1,132 +1,123 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A thread that waits for records, and drives the wheel meanwhile. */
 #include <linux/sched/signal.h>
 
-#include "device.h"
+#include "drain.h"
+#include "engine/sleep.h"
+#include "ring.h"
+#include "shared.h"
+#include "wait.h"
 
-/*
- * Waiters are woken under the lock, so there can be only so many. Further
- * threads wait as pollers do.
- */
-#define MAX_WAITERS 16
-
-/*
- * A task takes longer than this to wake, so its sleep can end this much early.
- * One that does wake too soon sleeps again.
- */
-#define WAKE_LEAD_NS 1000
-
-/*
- * A waiter that leaves with a record has to start the hrtimer. Doing that before
- * it sleeps keeps the cost out of an exact timer's lateness.
- */
-static void prepare_relief(struct ktwheel_device *dev, u64 when)
+bool ktwheel_readable(struct ktwheel_device *dev)
 {
-	u64 after = ktwheel_wheel_next_after(&dev->engine.wheel, when);
-
-	/* With pollers about, the hrtimer is needed for @when itself. */
-	if (after > when && !waitqueue_active(&dev->pollers))
-		ktwheel_engine_program(&dev->engine, after);
+	return READ_ONCE(ktwheel_device_wheel(dev)->stats.ready) ||
+	       (READ_ONCE(dev->queues) && ktwheel_shared_unread(dev));
 }
 
-static void spin_until(const struct ktwheel_engine *engine,
-		       const struct ktwheel_waiter *waiter)
+static void begin_drain(struct ktwheel_device *dev, u64 again, u64 now)
 {
-	while (ktwheel_engine_now(engine) < READ_ONCE(waiter->wake_at) &&
-	       !signal_pending(current) && !need_resched())
-		cpu_relax();
-	cond_resched();
+	if (again <= now || again >= KTWHEEL_END_OF_TIME)
+		again = KTWHEEL_NEVER;
+	if (dev->queues)
+		ktwheel_shared_begin_drain(dev, again, now);
+	else
+		ktwheel_ring_begin_drain(dev, again, now);
 }
 
-static void sleep_until(const struct ktwheel_clock *clock,
-			const struct ktwheel_waiter *waiter, u64 now)
+static bool has_queued(const struct ktwheel_device *dev)
 {
-	u64 when;
+	const struct ktwheel_ring *ring = READ_ONCE(dev->ring);
 
-	/* Orders the state before the load, against a waker's stores. */
-	set_current_state(TASK_INTERRUPTIBLE);
-	when = READ_ONCE(waiter->wake_at);
-	if (when > now + 2 * WAKE_LEAD_NS && when < KTWHEEL_END_OF_TIME)
-		when -= WAKE_LEAD_NS;
-	if (when)
-		ktwheel_clock_sleep(clock, when);
-	__set_current_state(TASK_RUNNING);
+	if (dev->queues)
+		return READ_ONCE(dev->queues->arm_tail) != dev->drain.end;
+	return ring && READ_ONCE(ring->tail) != dev->drain.end;
 }
 
-/* Drops the lock until @until, or until there is something to do sooner. */
-static void pause_until(struct ktwheel_device *dev, u64 until, u64 now,
-			bool spin) __must_hold(&dev->engine.lock)
+/* A call's first pass, which begins to apply what the process has queued. */
+static u64 first_pass(struct ktwheel_device *dev)
 {
-	u64 when = min(ktwheel_drive_next(dev), until);
-	struct ktwheel_waiter waiter = { .task = current, .wake_at = when };
-	const struct ktwheel_clock *clock = dev->engine.clock;
+	struct ktwheel_drive *drive = &dev->drive;
+	u64 now = ktwheel_engine_now(&drive->engine);
 
-	list_add_tail(&waiter.link, &dev->waiters);
-	dev->waiter_count++;
-	if (when > now) {
-		prepare_relief(dev, when);
-		ktwheel_drive_unlock(dev);
-		if (spin)
-			spin_until(&dev->engine, &waiter);
+	if (has_queued(dev))
+		begin_drain(dev, ktwheel_drain_next(dev), now);
+	drive->pass(drive, now);
+	return now;
+}
+
+int ktwheel_wait_drained(struct ktwheel_device *dev, u64 again)
+	__must_hold(&dev->drive.engine.lock)
+{
+	struct ktwheel_drive *drive = &dev->drive;
+	u64 now = ktwheel_engine_now(&drive->engine);
+
+	begin_drain(dev, again, now);
+	do {
+		if (dev->queues)
+			drive->pass(drive, now);
 		else
-			sleep_until(clock, &waiter, now);
-		ktwheel_drive_lock(dev);
-	} else {
-		ktwheel_drive_breathe(dev);
+			ktwheel_ring_continue_drain(dev, now);
+		if (!drive->draining)
+			break;
+		if (ktwheel_drive_relock(drive))
+			return -EINTR;
+		now = ktwheel_engine_now(&drive->engine);
+	} while (drive->draining);
+	return 0;
+}
+
+int ktwheel_wait_caught_up(struct ktwheel_device *dev)
+	__must_hold(&dev->drive.engine.lock)
+{
+	struct ktwheel_drive *drive = &dev->drive;
+	u64 start = first_pass(dev);
+
+	while (ktwheel_drive_behind(drive, start)) {
+		if (ktwheel_drive_relock(drive))
+			return -EINTR;
+		start = min(start, ktwheel_drive_pass(drive));
 	}
-	dev->waiter_count--;
-	list_del(&waiter.link);
+	return 0;
 }
 
-/* Drops the lock until @until, or until somebody else finds a record. */
-static void pause_as_poller(struct ktwheel_device *dev, u64 until)
-	__must_hold(&dev->engine.lock)
-{
-	const struct ktwheel_clock *clock = dev->engine.clock;
-	DEFINE_WAIT(wait);
-	bool sleep;
-
-	ktwheel_drive_unlock(dev);
-	prepare_to_wait(&dev->pollers, &wait, TASK_INTERRUPTIBLE);
-	ktwheel_drive_lock(dev);
-	sleep = !dev->engine.wheel.stats.ready && dev->engine.clock == clock;
-	ktwheel_drive_unlock(dev);
-	if (sleep)
-		ktwheel_clock_sleep(clock, until);
-	finish_wait(&dev->pollers, &wait);
-	cond_resched();
-	ktwheel_drive_lock(dev);
-}
-
-/*
- * Drives the wheel until a record is ready, and stores the time of the last
- * pass in @now. Returns -EAGAIN once @patience has run out and nothing is due.
- */
 int ktwheel_wait_ready(struct ktwheel_device *dev,
-		       struct ktwheel_patience patience, u64 *now)
+		       struct ktwheel_timeout timeout, u64 *now)
+	__must_hold(&dev->drive.engine.lock)
 {
-	u64 start, until;
+	struct ktwheel_drive *drive = &dev->drive;
+	u64 start = first_pass(dev), until = max(timeout.until, start);
 
-	ktwheel_ring_sync(dev);
-	start = ktwheel_drive_pass(dev);
-	until = max(patience.until, start);
 	*now = start;
-
 	/* What was queued before the call may yet cancel a ready timer. */
-	while (!dev->engine.wheel.stats.ready || dev->drain.at <= start) {
+	while (!ktwheel_readable(dev) || drive->drain_at <= start) {
 		if (*now < until) {
 			if (signal_pending(current))
 				return -ERESTARTSYS;
-			if (unlikely(dev->waiter_count == MAX_WAITERS))
-				pause_as_poller(dev, until);
-			else
-				pause_until(dev, until, *now, patience.spin);
-		} else if (!ktwheel_drive_behind(dev, until)) {
+			ktwheel_drive_sleep(drive, until, *now, timeout.spin);
+		} else if (!ktwheel_drive_behind(drive, until)) {
 			return -EAGAIN;
-		} else if (ktwheel_drive_breathe(dev)) {
+		} else if (ktwheel_drive_relock(drive)) {
 			return -EINTR;
 		}
-		*now = ktwheel_drive_pass(dev);
+		*now = ktwheel_drive_pass(drive);
 	}
 	return 0;
+}
+
+int ktwheel_wait_posted(struct ktwheel_device *dev,
+			struct ktwheel_timeout timeout, u64 *now)
+	__must_hold(&dev->drive.engine.lock)
+{
+	struct ktwheel_drive *drive = &dev->drive;
+	int err = ktwheel_wait_ready(dev, timeout, now);
+
+	if (err)
+		return err == -EAGAIN ? 0 : err;
+	while (ktwheel_drive_behind(drive, *now)) {
+		if (ktwheel_shared_full(dev))
+			return 1;
+		if (ktwheel_drive_relock(drive))
+			return -EINTR;
+		*now = min(*now, ktwheel_drive_pass(drive));
+	}
+	return !!ktwheel_device_wheel(dev)->stats.ready;
 }

@@ -12,11 +12,7 @@
 #include "engine.h"
 #include "params.h"
 
-/*
- * The least time between two runs of the hrtimer. Without it unfinished work
- * would continue inside the same interrupt, and nothing else would run.
- */
-#define MIN_GAP_NS 10000
+/* The longest gap that a long run earns. */
 #define MAX_GAP_NS 1000000
 
 static void take_namespace_offsets(struct ktwheel_engine *engine)
@@ -131,22 +127,23 @@ bool ktwheel_engine_enter(struct ktwheel_engine *engine)
 	return true;
 }
 
-void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 cost, u64 pause)
+void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 start, u64 end)
 {
 	/* A long run earns a long gap, but a jump of the clock must not. */
-	u64 gap = clamp_t(u64, cost, MIN_GAP_NS, MAX_GAP_NS);
+	u64 gap = clamp_t(u64, end - start, KTWHEEL_MIN_GAP_NS, MAX_GAP_NS);
 
 	lockdep_assert_held(&engine->lock);
-	engine->not_before = ktwheel_engine_now(engine) + max(gap, pause);
+	engine->not_before = end + gap;
 	if (!engine->stopped)
 		engine->programmed = KTWHEEL_NEVER;
 }
 
-void ktwheel_engine_rest(struct ktwheel_engine *engine)
+void ktwheel_engine_keep_gap(struct ktwheel_engine *engine)
 {
 	lockdep_assert_held(&engine->lock);
-	engine->not_before = max(engine->not_before,
-				 ktwheel_engine_now(engine) + MIN_GAP_NS);
+	engine->not_before =
+		max(engine->not_before,
+		    ktwheel_engine_now(engine) + KTWHEEL_MIN_GAP_NS);
 	ktwheel_engine_program(engine, engine->programmed);
 }
 

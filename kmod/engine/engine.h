@@ -10,6 +10,12 @@
 
 #include "wheel/wheel.h"
 
+/*
+ * The least time between two runs of an hrtimer. Without it unfinished work
+ * would continue inside the same interrupt, and nothing else would run.
+ */
+#define KTWHEEL_MIN_GAP_NS 10000
+
 struct ktwheel_clock {
 	struct hrtimer timer;
 	struct ktwheel_engine *engine;
@@ -70,13 +76,13 @@ int ktwheel_engine_configure(struct ktwheel_engine *engine,
 bool ktwheel_engine_enter(struct ktwheel_engine *engine);
 
 /*
- * Ends a run of the hrtimer that took @cost, and keeps the next run at least
- * @pause away. The caller then schedules that run.
+ * Ends a run of the hrtimer that lasted from @start to @end, and keeps the next
+ * as far away as that. The caller then schedules that run.
  */
-void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 cost, u64 pause);
+void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 start, u64 end);
 
 /* Keeps a run of the hrtimer from following a thread's pass with no gap. */
-void ktwheel_engine_rest(struct ktwheel_engine *engine);
+void ktwheel_engine_keep_gap(struct ktwheel_engine *engine);
 
 void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when);
 
@@ -95,13 +101,28 @@ static inline void ktwheel_engine_schedule(struct ktwheel_engine *engine,
 		ktwheel_engine_program(engine, when);
 }
 
-static inline u64 ktwheel_engine_now(const struct ktwheel_engine *engine)
+/* Keeps the hrtimer from running up to @when, for which a thread is awake. */
+static inline void ktwheel_engine_stop_until(struct ktwheel_engine *engine,
+					     u64 when)
+{
+	if (engine->programmed <= when)
+		ktwheel_engine_program(engine, KTWHEEL_NEVER);
+}
+
+/* The wheel's time at a recent reading of CLOCK_MONOTONIC. It needs no lock. */
+static inline u64 ktwheel_engine_time(const struct ktwheel_engine *engine,
+				      u64 monotonic)
 {
 	const struct ktwheel_clock *clock = READ_ONCE(engine->clock);
 
-	return clock->offset + (clock->id == CLOCK_MONOTONIC ?
-					ktime_get_ns() :
-					ktime_get_boottime_ns());
+	if (likely(clock->id == CLOCK_MONOTONIC))
+		return clock->offset + monotonic;
+	return clock->offset + ktime_mono_to_any(monotonic, TK_OFFS_BOOT);
+}
+
+static inline u64 ktwheel_engine_now(const struct ktwheel_engine *engine)
+{
+	return ktwheel_engine_time(engine, ktime_get_ns());
 }
 
 /*
@@ -121,15 +142,17 @@ static inline u64 ktwheel_engine_now_for(struct ktwheel_engine *engine,
 	return engine->recent;
 }
 
-/* Runs one pass if there is work for it. */
-static inline void ktwheel_engine_pass(struct ktwheel_engine *engine, u64 now)
+/* Runs one pass if there is work for it. Returns what is left of @budget. */
+static inline int ktwheel_engine_pass(struct ktwheel_engine *engine, u64 now,
+				      int budget, ktwheel_visit_fn *visit)
 {
 	lockdep_assert_held(&engine->lock);
 	if (now < engine->wheel.next)
-		return;
-	ktwheel_wheel_advance(&engine->wheel, now, engine->budget);
+		return budget;
+	budget = ktwheel_wheel_advance(&engine->wheel, now, budget, visit);
 	if (engine->programmed)
-		ktwheel_engine_rest(engine);
+		ktwheel_engine_keep_gap(engine);
+	return budget;
 }
 
 static inline struct ktwheel_engine *ktwheel_engine_of(struct hrtimer *timer)

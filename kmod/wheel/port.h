@@ -21,6 +21,8 @@
 #include <stdint.h>
 #include <string.h>
 
+typedef __u8 u8;
+typedef __u16 u16;
 typedef __u32 u32;
 typedef __u64 u64;
 
@@ -29,11 +31,11 @@ typedef __u64 u64;
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define div64_u64(a, b) ((a) / (b))
 #define __ffs64(x) ((unsigned int)__builtin_ctzll(x))
+#define __fls(x) (63 ^ (unsigned int)__builtin_clzll(x))
 
-static inline unsigned int fls64(u64 x)
-{
-	return x ? 64 - __builtin_clzll(x) : 0;
-}
+#ifndef __always_inline
+#define __always_inline inline __attribute__((__always_inline__))
+#endif
 
 #define trace_ktwheel_arm(...) ((void)0)
 #define trace_ktwheel_cancel(...) ((void)0)

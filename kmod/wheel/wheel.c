@@ -2,16 +2,16 @@
 /*
  * Slots are numbered from time zero: slot n of a level covers the n-th stretch
  * of that level's width, and is stored at n modulo KTWHEEL_SLOTS. A timer goes
- * to the finest level that reaches it from the clock, which on a coarse level
- * is always two slots ahead or more. So when the clock enters slot n - 1,
- * nothing more will join slot n, and all of it fits the level below. It moves
- * there a budget at a time, and has a whole slot's width to do so.
+ * to a level on which it is two slots or more ahead of the clock, unless that
+ * is level 0. So when the clock enters slot n - 1, nothing more will join slot
+ * n, and all of it fits the level below. It moves there a budget at a time, and
+ * has a whole slot's width to do so.
  *
  * If it is not empty by its start, the clock waits there until it is. That
  * makes overload late but keeps it in order.
  */
-#include "wheel.h"
 #include "heap.h"
+#include "visit.h"
 
 #define SLOT_MASK (KTWHEEL_SLOTS - 1)
 #define TOP_LEVEL (KTWHEEL_LEVELS - 1)
@@ -23,30 +23,16 @@
 #define EXACT_GUARD_NS 20000
 #define GUARDED_BUDGET 16
 
-static void link_init(struct ktwheel_link *head)
+/* Ties go by id, so that the order does not depend on addresses. */
+static bool due_earlier(const struct ktwheel_node *a,
+			const struct ktwheel_node *b)
 {
-	head->next = head;
-	head->prev = head;
+	return a->due != b->due ? a->due < b->due : a->id < b->id;
 }
 
-static void link_append(struct ktwheel_link *head, struct ktwheel_link *link)
+static void heap_del(struct ktwheel_wheel *wheel, struct ktwheel_node *node)
 {
-	struct ktwheel_link *last = head->prev;
-
-	link->next = head;
-	link->prev = last;
-	last->next = link;
-	head->prev = link;
-}
-
-/* Returns whether that empties the list; link->next is then its head. */
-static bool link_remove(const struct ktwheel_link *link)
-{
-	struct ktwheel_link *next = link->next, *prev = link->prev;
-
-	next->prev = prev;
-	prev->next = next;
-	return next == prev;
+	ktwheel_heap_del(&wheel->heap, node, due_earlier);
 }
 
 static u64 slot_number(const struct ktwheel_wheel *wheel, unsigned int level,
@@ -71,6 +57,8 @@ static void slot_mark_empty(struct ktwheel_wheel *wheel, unsigned int index)
 	unsigned int level = index / KTWHEEL_SLOTS, bit = index & SLOT_MASK;
 	unsigned int word;
 
+	if (level)
+		wheel->next_cascade = 0;
 	wheel->occupied[level][bit / 64] &= ~(1ULL << bit % 64);
 	for (word = 0; word < KTWHEEL_BITMAP_WORDS; word++)
 		if (wheel->occupied[level][word])
@@ -79,7 +67,8 @@ static void slot_mark_empty(struct ktwheel_wheel *wheel, unsigned int index)
 }
 
 /* The number of the first occupied slot of a level that is not empty. */
-static u64 first_slot(const struct ktwheel_wheel *wheel, unsigned int level)
+static __always_inline u64 first_slot(const struct ktwheel_wheel *wheel,
+				      unsigned int level)
 {
 	u64 current_slot = slot_number(wheel, level, wheel->clock);
 	unsigned int from = current_slot & SLOT_MASK, word = from / 64;
@@ -103,7 +92,7 @@ static const struct ktwheel_node *lone_node(const struct ktwheel_wheel *wheel,
 	const struct ktwheel_node *node;
 
 	slot = &wheel->slots[slot_index(level, number)];
-	node = (const struct ktwheel_node *)slot->next;
+	node = ktwheel_node_of(slot->next);
 	if (slot->next != slot->prev ||
 	    slot_number(wheel, level, node->due) != number)
 		return NULL;
@@ -116,50 +105,40 @@ static void lower(u64 *time, u64 candidate)
 		*time = candidate;
 }
 
-static __always_inline void make_ready(struct ktwheel_wheel *wheel,
-				       struct ktwheel_node *node, u64 now)
-{
-	unsigned int bucket = fls64(now - node->deadline);
-
-	if (bucket >= KTWHEEL_LATENESS_BUCKETS)
-		bucket = KTWHEEL_LATENESS_BUCKETS - 1;
-	wheel->stats.lateness[bucket]++;
-	wheel->stats.expiries++;
-	wheel->stats.ready++;
-	node->due = now;
-	node->state = KTWHEEL_NODE_READY;
-	link_append(&wheel->ready, &node->link);
-	trace_ktwheel_expire(wheel->serial, node);
-}
-
-/* The first and second timers in a slot change when it needs attention. */
-static void slot_joined(struct ktwheel_wheel *wheel, unsigned int level,
-			u64 number, u64 due)
+static __always_inline void slot_joined(struct ktwheel_wheel *wheel,
+					unsigned int level, u64 number, u64 due)
 {
 	unsigned int bit = number & SLOT_MASK;
 
 	wheel->occupied[level][bit / 64] |= 1ULL << bit % 64;
 	wheel->levels |= 1U << level;
-	if (level && !lone_node(wheel, level, number))
-		due = slot_start(wheel, level, number - 1);
+	if (level) {
+		if (!lone_node(wheel, level, number))
+			due = slot_start(wheel, level, number - 1);
+		lower(&wheel->next_cascade, due);
+	}
 	lower(&wheel->next, due);
 }
 
-/* Files a node that is due after the clock. */
-static __always_inline void file_node(struct ktwheel_wheel *wheel,
-				      struct ktwheel_node *node)
+void ktwheel_wheel_slot_joined(struct ktwheel_wheel *wheel,
+			       struct ktwheel_node *node, unsigned int level)
+{
+	slot_joined(wheel, level, node->due >> node->slot_shift, node->due);
+}
+
+void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
+			     struct ktwheel_node *node)
 {
 	u64 due = node->due, number = due >> wheel->shift;
 	u64 current_slot = wheel->clock >> wheel->shift;
-	struct ktwheel_link *slot;
 	unsigned int level = 0;
 
-	if (unlikely(due >= KTWHEEL_END_OF_TIME)) {
+	if (due >= KTWHEEL_END_OF_TIME) {
 		node->state = KTWHEEL_NODE_PARKED;
 		return;
 	}
 	while (number - current_slot >= KTWHEEL_SLOTS) {
-		if (unlikely(level == TOP_LEVEL)) {
+		if (level == TOP_LEVEL) {
 			number = current_slot + KTWHEEL_SLOTS - 1;
 			break;
 		}
@@ -169,17 +148,16 @@ static __always_inline void file_node(struct ktwheel_wheel *wheel,
 	}
 	if (!level && number << wheel->shift != due) {
 		node->state = KTWHEEL_NODE_HEAP;
-		ktwheel_heap_add(&wheel->heap, node);
+		ktwheel_heap_add(&wheel->heap, node, due_earlier);
 		lower(&wheel->next, due);
 		return;
 	}
 
-	slot = &wheel->slots[slot_index(level, number)];
 	node->state = level ? KTWHEEL_NODE_COARSE : KTWHEEL_NODE_FINE;
 	node->slot_shift = wheel->shift + level * KTWHEEL_LEVEL_BITS;
-	link_append(slot, &node->link);
-	if (unlikely(node->link.prev == slot || node->link.prev == slot->next))
-		slot_joined(wheel, level, number, due);
+	ktwheel_list_append(ktwheel_wheel_slot(wheel, level, number),
+			    &node->link);
+	slot_joined(wheel, level, number, due);
 }
 
 static void note_if_empty(struct ktwheel_wheel *wheel)
@@ -190,42 +168,56 @@ static void note_if_empty(struct ktwheel_wheel *wheel)
 	}
 }
 
-/* Unlinks a node from wherever it is. Returns whether it was pending. */
-static __always_inline bool unfile_node(struct ktwheel_wheel *wheel,
-					struct ktwheel_node *node)
+void ktwheel_wheel_slot_left(struct ktwheel_wheel *wheel,
+			     const struct ktwheel_link *slot)
 {
-	if (likely(node->state == KTWHEEL_NODE_FINE ||
-		   node->state == KTWHEEL_NODE_COARSE)) {
-		if (unlikely(link_remove(&node->link))) {
-			slot_mark_empty(wheel, node->link.next - wheel->slots);
-			note_if_empty(wheel);
-		}
-	} else if (node->state == KTWHEEL_NODE_HEAP) {
-		ktwheel_heap_del(&wheel->heap, node);
+	slot_mark_empty(wheel, slot - wheel->slots);
+	note_if_empty(wheel);
+}
+
+void ktwheel_wheel_unfile_rare(struct ktwheel_wheel *wheel,
+			       struct ktwheel_node *node)
+{
+	if (node->state == KTWHEEL_NODE_HEAP) {
+		heap_del(wheel, node);
 		note_if_empty(wheel);
 	} else if (node->state == KTWHEEL_NODE_READY) {
-		link_remove(&node->link);
+		ktwheel_list_remove(&node->link);
 		wheel->stats.ready--;
-	} else {
-		return node->state == KTWHEEL_NODE_PARKED;
 	}
-	return true;
 }
 
 /* Files a node, or makes it ready if the clock has reached it. */
 static __always_inline void place_node(struct ktwheel_wheel *wheel,
-				       struct ktwheel_node *node, u64 now)
+				       struct ktwheel_node *node)
 {
 	if (node->due > wheel->clock)
-		file_node(wheel, node);
+		ktwheel_wheel_file(wheel, node);
 	else
-		make_ready(wheel, node, now);
+		ktwheel_wheel_make_ready(wheel, node, wheel->clock);
 }
 
 void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 {
-	wheel->shift = fls64(tick_ns) - 1;
+	unsigned int bit, level = 0, shift = __fls(tick_ns);
+
+	wheel->shift = shift;
 	wheel->clock = now;
+	wheel->misfit[KTWHEEL_NODE_FINE] = (1ULL << shift) - 1;
+	wheel->misfit[KTWHEEL_NODE_COARSE] = 1ULL << 63;
+
+	for (bit = 0; bit < 64; bit++) {
+		if (bit > shift + KTWHEEL_LEVEL_BITS && level < TOP_LEVEL) {
+			shift += KTWHEEL_LEVEL_BITS;
+			level++;
+		}
+		wheel->reach[bit] = (struct ktwheel_reach){
+			.first_slot = level * KTWHEEL_SLOTS,
+			.state = level ? KTWHEEL_NODE_COARSE :
+					 KTWHEEL_NODE_FINE,
+			.slot_shift = shift,
+		};
+	}
 }
 
 void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
@@ -234,8 +226,8 @@ void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 
 	memset(wheel, 0, offsetof(struct ktwheel_wheel, slots));
 	for (i = 0; i < KTWHEEL_LEVELS * KTWHEEL_SLOTS; i++)
-		link_init(&wheel->slots[i]);
-	link_init(&wheel->ready);
+		ktwheel_list_init(&wheel->slots[i]);
+	ktwheel_list_init(&wheel->ready);
 	wheel->next = KTWHEEL_NEVER;
 	ktwheel_wheel_reset(wheel, tick_ns, now);
 }
@@ -243,13 +235,11 @@ void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 			u64 deadline, u64 now)
 {
-	bool was_pending = unfile_node(wheel, node);
+	bool was_pending = node->state != KTWHEEL_NODE_IDLE;
 
-	if (!was_pending)
-		wheel->stats.live++;
+	ktwheel_wheel_unfile(wheel, node);
 	wheel->stats.arms++;
-	if (now > wheel->clock && now < wheel->next)
-		wheel->clock = now;
+	ktwheel_wheel_skip_to(wheel, now);
 
 	/* An overdue timer queues behind those that fell due before now. */
 	node->deadline = deadline;
@@ -257,7 +247,7 @@ bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 			    ktwheel_node_round(node, node->deadline) :
 			    now;
 	trace_ktwheel_arm(wheel->serial, node);
-	place_node(wheel, node, wheel->clock);
+	place_node(wheel, node);
 	return was_pending;
 }
 
@@ -266,92 +256,87 @@ void ktwheel_wheel_repeat(struct ktwheel_wheel *wheel,
 {
 	node->deadline = ktwheel_add_time(last_deadline, node->period);
 	node->due = ktwheel_node_round(node, node->deadline);
-	place_node(wheel, node, wheel->clock);
-}
-
-static void retire_node(struct ktwheel_wheel *wheel, struct ktwheel_node *node)
-{
-	node->state = KTWHEEL_NODE_IDLE;
-	wheel->stats.live--;
-	wheel->stats.cancels++;
-	trace_ktwheel_cancel(wheel->serial, node);
+	place_node(wheel, node);
 }
 
 bool ktwheel_wheel_cancel(struct ktwheel_wheel *wheel,
 			  struct ktwheel_node *node)
 {
-	if (!unfile_node(wheel, node))
+	if (node->state == KTWHEEL_NODE_IDLE)
 		return false;
-	retire_node(wheel, node);
+	ktwheel_wheel_unfile(wheel, node);
+	ktwheel_wheel_drop(wheel, node);
 	return true;
 }
 
-/* Expires, moves or drops an unlinked node. Returns the budget that took. */
-static __always_inline int visit_node(struct ktwheel_wheel *wheel,
-				      struct ktwheel_node *node, u64 now)
+int ktwheel_wheel_visit_plain(struct ktwheel_wheel *wheel,
+			      struct ktwheel_link *list, u64 now, int budget)
 {
-	if (node->lazy) {
-		u64 deadline = ktwheel_node_revise(node);
-
-		if (deadline == KTWHEEL_WORD_CANCELLED) {
-			retire_node(wheel, node);
-			return 1;
-		}
-		if (deadline > node->deadline) {
-			node->deadline = deadline;
-			node->due = ktwheel_node_round(node, node->deadline);
-		}
-	}
-	if (node->due <= wheel->clock) {
-		make_ready(wheel, node, now);
-		return 1;
-	}
-	wheel->stats.moves++;
-	trace_ktwheel_cascade(wheel->serial, node);
-	file_node(wheel, node);
-	return node->state == KTWHEEL_NODE_HEAP ? KTWHEEL_HEAP_COST : 1;
+	return ktwheel_wheel_visit(wheel, list, now, budget, NULL,
+				   ktwheel_wheel_make_ready);
 }
 
 /* Returns what is left of @budget. No node goes back to the slot it left. */
-static int drain_slot(struct ktwheel_wheel *wheel, unsigned int index, u64 now,
-		      int budget)
+static int visit_slot(struct ktwheel_wheel *wheel, unsigned int index, u64 now,
+		      int budget, ktwheel_visit_fn *visit)
 {
-	struct ktwheel_link *slot = &wheel->slots[index], *link = slot->next;
+	struct ktwheel_link *slot = &wheel->slots[index];
 
-	while (link != slot && budget > 0) {
-		struct ktwheel_node *node = (struct ktwheel_node *)link;
-
-		link = link->next;
-		__builtin_prefetch(link);
-		budget -= visit_node(wheel, node, now);
-	}
-	slot->next = link;
-	link->prev = slot;
-	if (link == slot)
+	budget = visit(wheel, slot, now, budget);
+	if (ktwheel_list_empty(slot))
 		slot_mark_empty(wheel, index);
 	return budget;
+}
+
+static int visit_heap_top(struct ktwheel_wheel *wheel, u64 now, int budget,
+			  ktwheel_visit_fn *visit)
+{
+	struct ktwheel_node *node = wheel->heap;
+	struct ktwheel_link list;
+
+	heap_del(wheel, node);
+	ktwheel_list_init(&list);
+	ktwheel_list_append(&list, &node->link);
+	return visit(wheel, &list, now, budget) - KTWHEEL_HEAP_COST;
 }
 
 /**
  * struct outlook - what lies ahead of the clock
  * @stop: the clock cannot pass this without work
  * @index: the slot that stops it, or -1 for the top of the heap
- * @work: when the next work can begin, early cascading included
  * @expiry: no timer expires before this
  */
 struct outlook {
 	u64 stop;
 	int index;
-	u64 work;
 	u64 expiry;
 };
 
-static void look_at_levels(const struct ktwheel_wheel *wheel,
-			   struct outlook *ahead)
+/* Starts an outlook from the heap and level 0. */
+static __always_inline void look_at_fine(const struct ktwheel_wheel *wheel,
+					 struct outlook *ahead)
 {
+	ahead->stop = wheel->heap ? wheel->heap->due : KTWHEEL_NEVER;
+	ahead->index = -1;
+	if (wheel->levels & 1) {
+		u64 number = first_slot(wheel, 0);
+
+		if (slot_start(wheel, 0, number) < ahead->stop) {
+			ahead->stop = slot_start(wheel, 0, number);
+			ahead->index = (int)slot_index(0, number);
+		}
+	}
+	ahead->expiry = ahead->stop;
+}
+
+/* Adds the other levels to an outlook. Returns when they next need a pass. */
+static u64 look_at_coarse(const struct ktwheel_wheel *wheel,
+			  struct outlook *ahead)
+{
+	u64 work = KTWHEEL_NEVER;
 	u32 levels;
 
-	for (levels = wheel->levels; levels; levels &= levels - 1) {
+	for (levels = wheel->levels & ~1U; levels; levels &= levels - 1) {
 		unsigned int level = __ffs64(levels);
 		u64 number = first_slot(wheel, level);
 		u64 start = slot_start(wheel, level, number);
@@ -364,33 +349,48 @@ static void look_at_levels(const struct ktwheel_wheel *wheel,
 		}
 		lone = lone_node(wheel, level, number);
 		lower(&ahead->expiry, lone ? lone->due : start);
-		if (!level) {
-			lower(&ahead->work, start);
-		} else if (!lone) {
-			lower(&ahead->work,
+		if (!lone) {
+			lower(&work,
 			      number ? slot_start(wheel, level, number - 1) :
 				       0);
 		} else {
 			/* The slot after it may want to start before that. */
 			after = &wheel->slots[slot_index(level, number + 1)];
-			lower(&ahead->work,
+			lower(&work,
 			      after->next != after->prev ? start : lone->due);
 		}
 	}
+	return work;
 }
 
-static inline void look_ahead(const struct ktwheel_wheel *wheel,
-			      struct outlook *ahead)
+/*
+ * Looks at all that can matter by @now, which for most passes is only level 0.
+ * Returns when the next work can begin, early cascading included.
+ */
+static __always_inline u64 look_ahead(struct ktwheel_wheel *wheel, u64 now,
+				      struct outlook *ahead)
 {
-	u64 first = wheel->heap ? wheel->heap->due : KTWHEEL_NEVER;
+	u64 work;
 
-	*ahead = (struct outlook){ first, -1, first, first };
-	if (wheel->levels)
-		look_at_levels(wheel, ahead);
+	look_at_fine(wheel, ahead);
+	work = ahead->stop;
+	if (unlikely(now >= wheel->next_cascade))
+		wheel->next_cascade = look_at_coarse(wheel, ahead);
+	lower(&work, wheel->next_cascade);
+	return work;
+}
+
+void ktwheel_wheel_find_next(struct ktwheel_wheel *wheel)
+{
+	struct outlook ahead;
+
+	if (!wheel->behind)
+		wheel->next = look_ahead(wheel, wheel->clock, &ahead);
 }
 
 /* Works on the slots that come up next, the most urgent level first. */
-static void cascade_early(struct ktwheel_wheel *wheel, u64 now, int budget)
+static int cascade_early(struct ktwheel_wheel *wheel, u64 now, int budget,
+			 ktwheel_visit_fn *visit)
 {
 	u32 levels;
 
@@ -399,70 +399,77 @@ static void cascade_early(struct ktwheel_wheel *wheel, u64 now, int budget)
 		unsigned int level = __ffs64(levels);
 		u64 number = slot_number(wheel, level, now) + 1;
 
-		budget = drain_slot(wheel, slot_index(level, number), now,
-				    budget);
+		budget = visit_slot(wheel, slot_index(level, number), now,
+				    budget, visit);
 	}
+	return budget;
 }
 
-void ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget)
+int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
+			  ktwheel_visit_fn *visit)
 {
 	struct outlook ahead;
 	bool guard = false;
+	u64 work;
 
 	wheel->stats.passes++;
-	for (look_ahead(wheel, &ahead); ahead.stop <= now && budget > 0;
-	     look_ahead(wheel, &ahead)) {
-		struct ktwheel_node *node = wheel->heap;
-
+	for (;;) {
+		work = look_ahead(wheel, now, &ahead);
+		if (ahead.stop > now || budget <= 0)
+			break;
 		if (ahead.stop > wheel->clock)
 			wheel->clock = ahead.stop;
 		if (ahead.index >= 0) {
-			budget = drain_slot(wheel, ahead.index, now, budget);
+			budget = visit_slot(wheel, ahead.index, now, budget,
+					    visit);
 		} else {
-			ktwheel_heap_del(&wheel->heap, node);
-			budget -= visit_node(wheel, node, now);
-			budget -= KTWHEEL_HEAP_COST;
+			budget = visit_heap_top(wheel, now, budget, visit);
 			guard = true;
 		}
 		budget -= KTWHEEL_SEARCH_COST;
 	}
 
 	wheel->behind = ahead.stop <= now;
+	wheel->next = wheel->behind ? ahead.stop : work;
 	if (!wheel->behind)
 		wheel->clock = now;
-	if (!wheel->behind && ahead.work <= now) {
+	if (!wheel->behind && work <= now) {
 		guard |= wheel->heap && wheel->heap->due - now < EXACT_GUARD_NS;
 		if (guard && budget > GUARDED_BUDGET)
 			budget = GUARDED_BUDGET;
-		cascade_early(wheel, now, budget);
-		look_ahead(wheel, &ahead);
+		budget = cascade_early(wheel, now, budget, visit);
+		ktwheel_wheel_find_next(wheel);
 	}
-	wheel->next = wheel->behind ? ahead.stop : ahead.work;
 	if (wheel->next <= now)
 		wheel->stats.passes_over_budget++;
+	return budget;
 }
 
 u64 ktwheel_wheel_next_expiry(const struct ktwheel_wheel *wheel)
 {
 	struct outlook ahead;
 
-	look_ahead(wheel, &ahead);
+	look_at_fine(wheel, &ahead);
+	look_at_coarse(wheel, &ahead);
 	return ahead.expiry;
 }
 
 u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when)
 {
-	struct outlook ahead = { .work = KTWHEEL_NEVER };
 	const struct ktwheel_node *first = wheel->heap;
+	struct outlook unused = { 0 };
 	unsigned int side;
+	u64 work;
 
 	if (!first || first->due != when)
 		return KTWHEEL_NEVER;
+	work = wheel->next_cascade ?: look_at_coarse(wheel, &unused);
+	if (wheel->levels & 1)
+		lower(&work, slot_start(wheel, 0, first_slot(wheel, 0)));
 	if (first->period)
-		ahead.work = ktwheel_add_time(first->deadline, first->period);
+		lower(&work, ktwheel_add_time(first->deadline, first->period));
 	for (side = 0; side < 2; side++)
 		if (first->child[side])
-			lower(&ahead.work, first->child[side]->due);
-	look_at_levels(wheel, &ahead);
-	return ahead.work;
+			lower(&work, first->child[side]->due);
+	return work;
 }

@@ -9,7 +9,7 @@
 #include <ktwheel/node.h>
 #include <linux/ktwheel.h>
 
-#include "port.h"
+#include "list.h"
 
 /*
  * A level has KTWHEEL_SLOTS slots, but the next is only half that many times
@@ -34,11 +34,19 @@ _Static_assert(KTWHEEL_SLOTS >= 8 && KTWHEEL_SLOTS <= 512 &&
 #define KTWHEEL_HEAP_COST 8
 #define KTWHEEL_SEARCH_COST 4
 
+/* The level for timers at some distance, in the terms that filing needs. */
+struct ktwheel_reach {
+	u16 first_slot;
+	u8 state;
+	u8 slot_shift;
+};
+
 /**
  * struct ktwheel_wheel - timers, filed by when they are due
  * @clock: every timer due before this is ready, and slots are counted from it.
  *	It trails the owner's time while work is outstanding.
  * @next: no work is due before this; it may be needlessly early
+ * @next_cascade: the same for the levels above 0 alone, or 0 if it is unknown
  * @shift: log2 of the tick
  * @levels: a bit for each level that holds a timer
  * @serial: the owner's name for the wheel, shown in traces
@@ -46,12 +54,16 @@ _Static_assert(KTWHEEL_SLOTS >= 8 && KTWHEEL_SLOTS <= 512 &&
  * @heap: timers within the reach of level 0 that are not due on a tick
  * @ready: expired timers, in the order they fell due
  * @stats: counters; @stats.live and @stats.ready are exact
+ * @misfit: by node state, the bits that a due time must lack to go into a slot.
+ *	One between two ticks needs the heap, and one that never comes nothing.
+ * @reach: the level for a distance, by its highest bit
  * @occupied: a bit for each slot that holds a timer
  * @slots: the slots of level 0, then of level 1, and so on
  */
 struct ktwheel_wheel {
 	u64 clock;
 	u64 next;
+	u64 next_cascade;
 	unsigned int shift;
 	u32 levels;
 	u32 serial;
@@ -59,6 +71,8 @@ struct ktwheel_wheel {
 	struct ktwheel_node *heap;
 	struct ktwheel_link ready;
 	struct ktwheel_stats stats;
+	u64 misfit[KTWHEEL_NODE_COARSE + 1];
+	struct ktwheel_reach reach[64];
 	u64 occupied[KTWHEEL_LEVELS][KTWHEEL_BITMAP_WORDS];
 	struct ktwheel_link slots[KTWHEEL_LEVELS * KTWHEEL_SLOTS];
 };
@@ -77,10 +91,26 @@ bool ktwheel_wheel_cancel(struct ktwheel_wheel *wheel,
 			  struct ktwheel_node *node);
 
 /*
- * One pass: makes due timers ready, then cascades ahead of time, handling about
- * @budget timers in all. Work is left if wheel->next is still at or before @now.
+ * How a pass treats its owner's timers; see visit.h. It takes nodes from @list
+ * while @budget lasts, and returns what is left of that.
  */
-void ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget);
+typedef int ktwheel_visit_fn(struct ktwheel_wheel *wheel,
+			     struct ktwheel_link *list, u64 now, int budget);
+
+/* For timers that change only through this API, and expire to the ready queue. */
+int ktwheel_wheel_visit_plain(struct ktwheel_wheel *wheel,
+			      struct ktwheel_link *list, u64 now, int budget);
+
+/*
+ * One pass: expires due timers, then cascades ahead of time, handling about
+ * @budget timers in all. Work is left if wheel->next is still at or before @now.
+ * Returns the budget that it did not use.
+ */
+int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
+			  ktwheel_visit_fn *visit);
+
+/* Makes wheel->next as late as it can be, after timers have left their slots. */
+void ktwheel_wheel_find_next(struct ktwheel_wheel *wheel);
 
 /* No timer that is still filed can become ready before the time returned. */
 u64 ktwheel_wheel_next_expiry(const struct ktwheel_wheel *wheel);
@@ -95,12 +125,12 @@ u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when);
 void ktwheel_wheel_repeat(struct ktwheel_wheel *wheel,
 			  struct ktwheel_node *node, u64 last_deadline);
 
-/*
- * The program that links the wheel defines this. The wheel calls it whenever a
- * pass meets a lazy node. It returns KTWHEEL_WORD_CANCELLED to drop the node,
- * or else a deadline, which counts only if it is later than the node's.
- */
-u64 ktwheel_node_revise(struct ktwheel_node *node);
+/* Moves the clock forward to @now, if there is no work on the way. */
+static inline void ktwheel_wheel_skip_to(struct ktwheel_wheel *wheel, u64 now)
+{
+	if (now > wheel->clock && now < wheel->next)
+		wheel->clock = now;
+}
 
 static inline u64 ktwheel_add_time(u64 a, u64 b)
 {
@@ -111,12 +141,12 @@ static inline u64 ktwheel_add_time(u64 a, u64 b)
  * The grain for a timer. Slack rounds it up to the largest power of two that
  * fits, so that timers with unrelated deadlines and slacks meet on one instant.
  */
-static inline unsigned int
-ktwheel_wheel_grain(const struct ktwheel_wheel *wheel, bool exact, u64 slack)
+static inline unsigned int ktwheel_grain(unsigned int tick_shift, bool exact,
+					 u64 slack)
 {
-	unsigned int grain = exact ? 0 : wheel->shift;
+	unsigned int grain = exact ? 0 : tick_shift;
 
-	return unlikely(slack >> grain) ? fls64(slack) - 1 : grain;
+	return unlikely(slack >> grain) ? __fls(slack) : grain;
 }
 
 /* Rounds a deadline that is not 0 up to the node's grain. */
@@ -127,21 +157,34 @@ static inline u64 ktwheel_node_round(const struct ktwheel_node *node,
 				1);
 }
 
+/* The same but faster, for any deadline up to KTWHEEL_END_OF_TIME. */
+static inline u64 ktwheel_round(u64 deadline, unsigned int grain)
+{
+	return (((deadline - 1) >> grain) + 1) << grain;
+}
+
 /*
- * Arms or moves a node whose period, grain and lazy flag are set. Returns
- * whether it was pending.
+ * A cascade will file a node in a coarse slot anew anyway, so it can stay there
+ * with a new @deadline, unless that needs an earlier slot or the wheel is waiting
+ * for the node's own due time. Staying touches no other node's memory.
+ */
+static inline bool ktwheel_node_can_stay(const struct ktwheel_node *node,
+					 u64 deadline)
+{
+	return node->state == KTWHEEL_NODE_COARSE &&
+	       deadline >> node->slot_shift >= node->due >> node->slot_shift &&
+	       node->link.next != node->link.prev;
+}
+
+/*
+ * Arms or moves a node whose period and grain are set. Returns whether it was
+ * pending.
  */
 static inline bool ktwheel_wheel_arm(struct ktwheel_wheel *wheel,
 				     struct ktwheel_node *node, u64 deadline,
 				     u64 now)
 {
-	/*
-	 * A cascade will file the node anew anyway, so it can stay where it is
-	 * unless it needs an earlier slot. That touches no other node's memory.
-	 */
-	if (node->state != KTWHEEL_NODE_COARSE ||
-	    deadline >> node->slot_shift < node->due >> node->slot_shift ||
-	    deadline <= now || node->link.next == node->link.prev)
+	if (!ktwheel_node_can_stay(node, deadline) || deadline <= now)
 		return ktwheel_wheel_move(wheel, node, deadline, now);
 
 	node->deadline = deadline;
@@ -156,8 +199,7 @@ static inline struct ktwheel_node *
 ktwheel_wheel_ready_after(const struct ktwheel_wheel *wheel,
 			  const struct ktwheel_link *link)
 {
-	return link->next == &wheel->ready ? NULL :
-					     (struct ktwheel_node *)link->next;
+	return link->next == &wheel->ready ? NULL : ktwheel_node_of(link->next);
 }
 
 /* The first ready node, if its deadline is at or before @now. */
@@ -194,7 +236,7 @@ ktwheel_node_expiry(const struct ktwheel_node *node, u64 now)
 static inline void ktwheel_wheel_deliver(struct ktwheel_wheel *wheel,
 					 u64 deadline)
 {
-	struct ktwheel_node *node = (struct ktwheel_node *)wheel->ready.next;
+	struct ktwheel_node *node = ktwheel_node_of(wheel->ready.next);
 
 	wheel->ready.next = node->link.next;
 	wheel->ready.next->prev = &wheel->ready;

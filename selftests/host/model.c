@@ -20,9 +20,24 @@ struct run {
 	u64 now, last_due, deliveries;
 };
 
-u64 ktwheel_node_revise(struct ktwheel_node *node)
+/* As the module treats a timer that obeys a mapped word. */
+static bool obey_word(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
+		      u64 now)
 {
-	return ((struct timer *)node)->word;
+	u64 word = node->flags ? ((struct timer *)node)->word : 0;
+
+	if (word != KTWHEEL_WORD_CANCELLED && word > node->deadline) {
+		node->deadline = word;
+		node->due = ktwheel_node_round(node, word);
+	}
+	return word != KTWHEEL_WORD_CANCELLED;
+}
+
+static int visit(struct ktwheel_wheel *wheel, struct ktwheel_link *list,
+		 u64 now, int budget)
+{
+	return ktwheel_wheel_visit(wheel, list, now, budget, obey_word,
+				   ktwheel_wheel_make_ready);
 }
 
 static unsigned int take_byte(struct run *run)
@@ -77,8 +92,8 @@ static void arm(struct run *run, struct timer *timer, u64 deadline, u64 kind)
 		timer->grain_ns *= 2;
 
 	timer->node.period = timer->period;
-	timer->node.lazy = kind & 32;
-	timer->node.grain = ktwheel_wheel_grain(&run->wheel, kind & 4, slack);
+	timer->node.flags = kind & 32;
+	timer->node.grain = ktwheel_grain(run->wheel.shift, kind & 4, slack);
 	check_was_pending(timer, ktwheel_wheel_arm(&run->wheel, &timer->node,
 						   deadline, run->now));
 	timer->word = 0;
@@ -91,7 +106,7 @@ static void store_word(struct run *run, struct timer *timer, bool cancel)
 {
 	u64 from = timer->deadline > run->now ? timer->deadline : run->now;
 
-	if (!timer->pending || !timer->node.lazy || timer->period ||
+	if (!timer->pending || !timer->node.flags || timer->period ||
 	    timer->node.state == KTWHEEL_NODE_READY || from >= LAST_TIME)
 		return;
 	if (cancel) {
@@ -114,7 +129,7 @@ static void pass(struct run *run, int budget)
 
 	if (run->now < run->wheel.next)
 		return;
-	ktwheel_wheel_advance(&run->wheel, run->now, budget);
+	ktwheel_wheel_advance(&run->wheel, run->now, budget, visit);
 	REQUIRE(handled(&run->wheel.stats) - before <= (u64)budget);
 	REQUIRE(handled(&run->wheel.stats) > before ||
 		run->wheel.next > run->now);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "wheel/wheel.h"
+#include "wheel/visit.h"
 
 #define REQUIRE(condition)                                                 \
 	do {                                                               \

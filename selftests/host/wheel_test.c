@@ -18,8 +18,13 @@ static u64 level_span(unsigned int level)
 
 static void arm(struct ktwheel_node *node, u64 deadline, u64 now, bool exact)
 {
-	node->grain = ktwheel_wheel_grain(&wheel, exact, 0);
+	node->grain = ktwheel_grain(wheel.shift, exact, 0);
 	ktwheel_wheel_arm(&wheel, node, deadline, now);
+}
+
+static void advance(u64 now, int budget)
+{
+	ktwheel_wheel_advance(&wheel, now, budget, ktwheel_wheel_visit_plain);
 }
 
 /* Drives the wheel as an hrtimer would. Returns when a timer became ready. */
@@ -29,7 +34,7 @@ static u64 run_until_ready(u64 now, u64 limit)
 		if (wheel.next > limit)
 			return KTWHEEL_NEVER;
 		now = wheel.next > now ? wheel.next : now;
-		ktwheel_wheel_advance(&wheel, now, KTWHEEL_BUDGET_DEFAULT);
+		advance(now, KTWHEEL_BUDGET_DEFAULT);
 	}
 	return now;
 }
@@ -102,7 +107,7 @@ TEST(never_fires_an_unrepresentable_deadline)
 	arm(&nodes[1], ktwheel_add_time(5, UINT64_MAX - 1), 5, false);
 	arm(&nodes[2], UINT64_MAX - 1, 5, true);
 	arm(&nodes[3], INT64_MAX - 1, 5, false);
-	ktwheel_wheel_advance(&wheel, INT64_MAX - 1, KTWHEEL_BUDGET_MAX);
+	advance(INT64_MAX - 1, KTWHEEL_BUDGET_MAX);
 	EXPECT_EQ(0, wheel.stats.ready);
 	EXPECT_EQ(4, wheel.stats.live);
 	EXPECT_EQ(KTWHEEL_NEVER, wheel.next);
@@ -132,7 +137,7 @@ TEST(missed_periods_come_as_one_expiry)
 	ktwheel_wheel_init(&wheel, TICK, 0);
 	nodes[0].period = 10 * MS;
 	arm(&nodes[0], 10 * MS, 0, true);
-	ktwheel_wheel_advance(&wheel, 105 * MS, KTWHEEL_BUDGET_MAX);
+	advance(105 * MS, KTWHEEL_BUDGET_MAX);
 	expiry = ktwheel_node_expiry(&nodes[0], 105 * MS);
 	EXPECT_EQ(10, expiry.count);
 	EXPECT_EQ(100 * MS, expiry.deadline_ns);
@@ -163,7 +168,7 @@ TEST(probe_stays_on_time_while_a_crowd_cascades)
 	arm(&probe, crowd_at % (10 * MS), now, true);
 
 	while (now < crowd_at) {
-		ktwheel_wheel_advance(&wheel, now, KTWHEEL_BUDGET_DEFAULT);
+		advance(now, KTWHEEL_BUDGET_DEFAULT);
 		if (wheel.stats.ready) {
 			ASSERT_LE(now - probe.deadline, 10000);
 			ktwheel_wheel_deliver(&wheel, probe.deadline);

@@ -92,7 +92,7 @@ TEST(jitter_spreads_waits_within_bounds_and_repeats_with_a_seed)
 	struct ktw_retry_policy policy = { 100 * MS, 110 * MS, .jitter = 0.25,
 					   .max_attempts = 1, .seed = 7 };
 	static struct log logs[2][200];
-	int run, i, low = 0, capped = 0;
+	int run, i, low = 0, high = 0;
 
 	for (run = 0; run < 2; run++) {
 		struct ktw *wheel = manual_wheel();
@@ -108,10 +108,10 @@ TEST(jitter_spreads_waits_within_bounds_and_repeats_with_a_seed)
 		ASSERT_GE(logs[0][i].at[0], 75 * MS);
 		ASSERT_LE(logs[0][i].at[0], 110 * MS);
 		low += logs[0][i].at[0] < 90 * MS;
-		capped += logs[0][i].at[0] == 110 * MS;
+		high += logs[0][i].at[0] > 100 * MS;
 	}
 	EXPECT_GT(low, 40);
-	EXPECT_GT(capped, 40);
+	EXPECT_GT(high, 40);
 }
 
 TEST_F(lib, bad_policies_are_refused)

@@ -153,6 +153,7 @@ struct ktwheel_config {
 #define KTWHEEL_FEATURE_WORDS (1ULL << 3)
 #define KTWHEEL_FEATURE_RING (1ULL << 4)
 #define KTWHEEL_FEATURE_STATS (1ULL << 5)
+#define KTWHEEL_FEATURE_SHARED (1ULL << 6)
 
 /**
  * struct ktwheel_info - features, settings and limits
@@ -293,8 +294,118 @@ struct ktwheel_ring {
 };
 
 /*
+ * Offsets for mmap() on a shared wheel. Timer n is at KTWHEEL_MAP_TIMERS plus n
+ * times the size of struct ktwheel_shared_timer.
+ */
+#define KTWHEEL_MAP_QUEUES 0
+#define KTWHEEL_MAP_TIMERS 0x100000
+
+/**
+ * struct ktwheel_shared_timer - a timer of a shared wheel
+ * @deadline_ns: written by the process: when it fires, or %KTWHEEL_NEVER
+ * @filed_ns: written by the kernel: when it will read @deadline_ns at the
+ *	latest, or %KTWHEEL_NEVER
+ *
+ * Both start as %KTWHEEL_NEVER.
+ */
+struct ktwheel_shared_timer {
+	__aligned_u64 deadline_ns;
+	__aligned_u64 filed_ns;
+};
+
+#define KTWHEEL_GRAIN_MAX 63
+
+/**
+ * struct ktwheel_arm_entry - a timer for the kernel to file anew
+ * @id: the timer, which must be reserved
+ * @grain: from now on its deadlines are rounded up to a multiple of 2 to this
+ *	power, at most %KTWHEEL_GRAIN_MAX. The power of the wheel's tick is the
+ *	cheapest, 0 makes the timer exact, and more gives it slack.
+ */
+struct ktwheel_arm_entry {
+	__u32 id;
+	__u32 grain;
+};
+
+#define KTWHEEL_NO_TIMER 0xffffffffU
+
+/**
+ * struct ktwheel_expiry_entry - a timer that the kernel found due, and let go of
+ * @id: the timer, or %KTWHEEL_NO_TIMER after %KTWHEEL_IOC_NOTIFY
+ * @reserved: zero
+ * @fired_ns: when it did
+ */
+struct ktwheel_expiry_entry {
+	__u32 id;
+	__u32 reserved;
+	__aligned_u64 fired_ns;
+};
+
+#define KTWHEEL_QUEUE_ENTRIES 256
+#define KTWHEEL_UPCOMING_MAX 8
+
+/* The value of look_ns while the kernel looks, when it promises nothing. */
+#define KTWHEEL_LOOKING 0ULL
+
+/**
+ * struct ktwheel_queues - what a process and its shared wheel tell each other
+ * @arm_tail: how many entries the process has ever added to @arms
+ * @expiry_head: how many it has taken from @expiries
+ * @reserved0: zero
+ * @arm_head: how many the kernel has taken from @arms
+ * @expiry_tail: how many it has added to @expiries
+ * @look_ns: when it will next take @arms and expire timers unasked,
+ *	%KTWHEEL_NEVER or %KTWHEEL_LOOKING. All that it had filed for an earlier
+ *	time has expired.
+ * @backlog: 1 if expired timers are waiting for room in @expiries, else 0
+ * @upcoming_count: how many ids @upcoming has
+ * @upcoming_ns: the latest deadline among them, or %KTWHEEL_NEVER if there is
+ *	no such list
+ * @upcoming: a hint: the timers that are filed for @look_ns
+ * @rejected: how many of @arms it has skipped as invalid or not reserved
+ * @reserved1: zero
+ * @arms: entry n is at n modulo %KTWHEEL_QUEUE_ENTRIES
+ * @expiries: likewise
+ *
+ * The process writes @arm_tail, @expiry_head and @arms, and the kernel the rest.
+ */
+struct ktwheel_queues {
+	__u32 arm_tail;
+	__u32 expiry_head;
+	__u32 reserved0[14];
+	__u32 arm_head;
+	__u32 expiry_tail;
+	__aligned_u64 look_ns;
+	__u32 backlog;
+	__u32 upcoming_count;
+	__aligned_u64 upcoming_ns;
+	__u32 upcoming[KTWHEEL_UPCOMING_MAX];
+	__aligned_u64 rejected;
+	__aligned_u64 reserved1[15];
+	struct ktwheel_arm_entry arms[KTWHEEL_QUEUE_ENTRIES];
+	struct ktwheel_expiry_entry expiries[KTWHEEL_QUEUE_ENTRIES];
+};
+
+/**
+ * struct ktwheel_collect - bring a shared wheel up to date, and wait for it
+ * @until_ns: when to stop waiting; 0 not to wait, %KTWHEEL_NEVER for no limit
+ * @flags: %KTWHEEL_WAIT_SPIN, as for &struct ktwheel_wait
+ * @reserved0: zero
+ * @now_ns: out: the time up to which this call expired timers
+ * @reserved: zero
+ */
+struct ktwheel_collect {
+	__aligned_u64 until_ns;
+	__u32 flags;
+	__u32 reserved0;
+	__aligned_u64 now_ns;
+	__aligned_u64 reserved;
+};
+
+/*
  * On success CANCEL returns 1 if the timer was pending and 0 if not, CANCEL_ALL
- * the number that were, and WAIT the number of records. The others return 0.
+ * the number that were, WAIT the number of records, and COLLECT 1 if the expiry
+ * queue had no room for all that was due. The others return 0.
  */
 #define KTWHEEL_IOC_MAGIC 0xD7
 
@@ -310,5 +421,8 @@ struct ktwheel_ring {
 #define KTWHEEL_IOC_CANCEL_ALL _IO(KTWHEEL_IOC_MAGIC, 9)
 #define KTWHEEL_IOC_DRAIN _IOW(KTWHEEL_IOC_MAGIC, 10, __u64)
 #define KTWHEEL_IOC_STATS _IOR(KTWHEEL_IOC_MAGIC, 11, struct ktwheel_stats)
+#define KTWHEEL_IOC_SHARE _IO(KTWHEEL_IOC_MAGIC, 12)
+#define KTWHEEL_IOC_COLLECT _IOWR(KTWHEEL_IOC_MAGIC, 13, struct ktwheel_collect)
+#define KTWHEEL_IOC_NOTIFY _IO(KTWHEEL_IOC_MAGIC, 14)
 
 #endif /* _UAPI_LINUX_KTWHEEL_H */

@@ -2,106 +2,85 @@
 /* Running timers in the caller's event loop. */
 #include <limits.h>
 
-#include "internal.h"
+#include "arm.h"
+#include "due.h"
+#include "jobs.h"
+#include "open.h"
+#include "precision.h"
 
-static unsigned int run_records(struct ktw *wheel, unsigned int count)
+/* Returns 0 if the caller may use the descriptor and run the callbacks. */
+static int check_direct(const struct ktw *wheel)
 {
-	const struct ktwheel_record *record = wheel->records;
-	unsigned int ran = 0;
-
-	for (; count-- && !wheel->closed; record++) {
-		struct timer *timer = record_claim(wheel, record);
-		struct ktw_expiry expiry = {
-			.deadline_ns = record->deadline_ns,
-			.fired_ns = record->fired_ns,
-			.count = record->count,
-		};
-
-		wheel->unhandled = count;
-		if (!timer)
-			continue;
-		if (timer->state == TIMER_QUEUED) {
-			timer_set_state(timer, TIMER_IDLE);
-			wheel->gate->pending--;
-		}
-		timer->callback((struct ktw_timer *)timer, &expiry,
-				timer->data);
-		ran++;
-		/* The callback may have forked, and this may be the child. */
-		if (unlikely(wheel->gate->state == GATE_FORKED))
-			break;
-	}
-	return ran;
-}
-
-static bool wheel_gone(const struct ktw *wheel)
-{
-	return wheel->closed || wheel->gate->state == GATE_FORKED;
-}
-
-static void file_deferred(struct ktw *wheel)
-{
-	while (wheel->first_deferred != NO_ID) {
-		struct timer *timer;
-
-		timer = wheel->slots[slot_pop_deferred(wheel)].timer;
-		if (timer && timer->state == TIMER_DEFERRED)
-			timer_file(timer);
-	}
+	if (!wheel)
+		return -EINVAL;
+	if (wheel->access == ACCESS_FORKED)
+		return -ECHILD;
+	return wheel->access == ACCESS_LOCKED ? -EBUSY : 0;
 }
 
 /*
- * Waits for records and handles all that were due by then, adding the callbacks
- * to @ran. Returns whether there were any records, or an error.
+ * Runs up to @max due timers, and returns how many. Backends add to the queue
+ * only as they collect, so what a callback arms waits for the next dispatch.
  */
-static int run_round(struct ktw *wheel, unsigned int max, uint64_t until,
-		     unsigned int *ran)
+static int run_due(struct ktw *wheel, int max)
 {
-	bool any = false;
-	int wanted, count;
+	enum wheel_access access = wheel->access;
+	int left = max;
 
-	wheel->due_by = 0;
-	wheel->dispatching = true;
 	do {
-		wanted = (int)min_u64(max - *ran, FETCH_RECORDS);
-		count = wheel_fetch(wheel, wanted, any ? 0 : until,
-				    &wheel->due_by);
-		if (count <= 0)
-			break;
-		any = true;
-		*ran += run_records(wheel, count);
-	} while (count == wanted && *ran < max && !wheel_gone(wheel));
-	wheel->dispatching = false;
+		struct timer *timer = due_take(wheel);
+		struct ktw_expiry expiry;
+		uint64_t deadline;
 
-	if (!wheel_gone(wheel))
-		file_deferred(wheel);
-	return count < 0 ? count : any;
+		if (!timer)
+			break;
+		deadline = timer->node.deadline;
+		if (unlikely(!timer_expire(timer, &expiry)))
+			continue;
+		/* Of missed periods, the first shows how long the loop stalled. */
+		if (likely(expiry.count == 1))
+			deadline = expiry.deadline_ns;
+		wheel_count_lateness(wheel, wheel_time(wheel) - deadline);
+		timer_start_callback(wheel, timer);
+		timer->callback((struct ktw_timer *)timer, &expiry,
+				timer->data);
+		left--;
+		/* It may have closed the wheel, or forked and left this the child. */
+	} while (likely(wheel->access == access) && left);
+	return max - left;
 }
 
-static int run(struct ktw *wheel, unsigned int max, uint64_t until)
+static int run(struct ktw *wheel, int max, uint64_t until)
 {
-	unsigned int ran = 0;
-	int ret;
+	int ran = 0, err = check_direct(wheel);
+	enum wheel_access access;
+	bool unfinished;
 
-	if (wheel->gate->state != GATE_OPEN)
-		return wheel->gate->state == GATE_FORKED ? -ECHILD : -EBUSY;
-	if (wheel->dispatching)
+	if (unlikely(err))
+		return err;
+	if (unlikely(wheel->dispatching))
 		return -EDEADLK;
 
-	do
-		ret = run_round(wheel, max, until, &ran);
-	while (ret > 0 && !ran);
+	access = wheel->access;
+	wheel->dispatching = true;
+	do {
+		err = wheel_collect(wheel, max, until);
+		unfinished = due_count(wheel) >= (uint64_t)max;
+		if (due_count(wheel))
+			ran = run_due(wheel, max);
+	} while (!ran && !err && (unfinished || wheel_time(wheel) < until));
+	wheel->dispatching = false;
 
-	if (wheel->closed)
+	if (likely(wheel->access == access))
+		wheel->backend->settle(wheel, unfinished);
+	else if (wheel->access == ACCESS_CLOSED)
 		wheel_free(wheel);
-	else if (!wheel_gone(wheel))
-		wheel->backend->settle(wheel);
-	return ran ? (int)ran : ret;
+	return ran ?: err;
 }
 
 int ktw_dispatch(struct ktw *wheel, unsigned int max)
 {
-	return run(wheel, max && max < INT_MAX ? max : INT_MAX, 0);
+	return run(wheel, max && max < INT_MAX ? (int)max : INT_MAX, 0);
 }
 
 int ktw_wait(struct ktw *wheel, uint64_t until_ns)
@@ -111,15 +90,15 @@ int ktw_wait(struct ktw *wheel, uint64_t until_ns)
 
 int ktw_fd(struct ktw *wheel)
 {
-	int err = 0;
+	int err = check_direct(wheel);
 
-	if (wheel->gate->state != GATE_OPEN)
-		return wheel->gate->state == GATE_FORKED ? -ECHILD : -EBUSY;
-	if (!wheel->watched) {
-		wheel->watched = true;
-		err = wheel->backend->settle(wheel);
+	if (!err && !wheel->watched) {
+		if (wheel->backend->flush)
+			err = wheel->backend->flush(wheel);
+		wheel->watched = !err;
+		err = err ?: wheel->backend->settle(wheel, true);
 	}
-	return err ? err : wheel->fd;
+	return err ?: wheel->fd;
 }
 
 uint64_t ktw_next(struct ktw *wheel)
@@ -128,11 +107,10 @@ uint64_t ktw_next(struct ktw *wheel)
 
 	if (wheel_lock(wheel))
 		return KTW_NEVER;
-	if (!wheel->gate->pending)
+	if (!wheel->pending)
 		next = KTW_NEVER;
-	else if (wheel->unhandled || wheel->first_deferred != NO_ID ||
-		 (wheel->threads && threads_backlog(wheel)))
-		next = ktw_now(wheel);
+	else if (due_count(wheel) || (wheel->jobs && jobs_first(wheel->jobs)))
+		next = wheel_time(wheel);
 	else
 		next = wheel->backend->next(wheel);
 	wheel_unlock(wheel);

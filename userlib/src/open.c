@@ -1,38 +1,25 @@
 // SPDX-License-Identifier: MIT
-/* A wheel's life, its choice of backend, and questions about it. */
-#include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "internal.h"
+#include "backends/backend.h"
+#include "due.h"
+#include "open.h"
+#include "threads.h"
 
 #define MAX_WORKERS 1024
 #define MAX_TIMERS (1U << 28)
 
-const char *ktw_version(void)
-{
-	return KTWHEEL_VERSION;
-}
+/* The part of a wheel that lies in the page which a fork wipes. */
+#define WIPED_BYTES offsetof(struct ktw, pending)
 
-const char *ktw_backend_name(enum ktw_backend backend)
-{
-	static const char *const names[] = {
-		[KTW_BACKEND_AUTO] = "auto",
-		[KTW_BACKEND_KERNEL] = "kernel",
-		[KTW_BACKEND_TIMERFD] = "timerfd",
-		[KTW_BACKEND_MANUAL] = "manual",
-	};
-
-	return (unsigned int)backend <= KTW_BACKEND_MANUAL ? names[backend] :
-							     NULL;
-}
-
-static bool budget_valid(unsigned int budget)
-{
-	return budget >= KTWHEEL_BUDGET_MIN && budget <= KTWHEEL_BUDGET_MAX;
-}
+static const struct backend *const backends[] = {
+	[KTW_BACKEND_KERNEL] = &kernel_backend,
+	[KTW_BACKEND_TIMERFD] = &timerfd_backend,
+	[KTW_BACKEND_MANUAL] = &manual_backend,
+};
 
 static bool options_valid(const struct ktw_options *options)
 {
@@ -65,42 +52,7 @@ static int backend_from_environment(void)
 static bool absent_or_denied(int error)
 {
 	return error == ENOENT || error == ENODEV || error == ENXIO ||
-	       error == EACCES || error == EPERM;
-}
-
-static int open_backend(struct ktw *wheel, const struct ktw_options *options)
-{
-	int backend = (int)options->backend ?: backend_from_environment();
-
-	if (backend < 0)
-		return backend;
-	if (backend == KTW_BACKEND_AUTO || backend == KTW_BACKEND_KERNEL) {
-		int fd = open(KTWHEEL_DEVICE, O_RDWR | O_CLOEXEC);
-
-		if (fd >= 0) {
-			wheel->info.backend = KTW_BACKEND_KERNEL;
-			return kernel_open(wheel, fd, options);
-		}
-		if (backend == KTW_BACKEND_KERNEL || !absent_or_denied(errno))
-			return -errno;
-		wheel->info.fallback_errno = errno;
-		backend = KTW_BACKEND_TIMERFD;
-	}
-	wheel->info.backend = backend;
-	return local_open(wheel, options);
-}
-
-/* The kernel wipes the gate's page in a child, so noticing a fork is a load. */
-static int open_gate(struct ktw *wheel, bool threaded)
-{
-	void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	if (page == MAP_FAILED)
-		return -errno;
-	wheel->gate = page;
-	wheel->gate->state = threaded ? GATE_LOCKED : GATE_OPEN;
-	return madvise(page, 1, MADV_WIPEONFORK) ? -errno : 0;
+	       error == EACCES || error == EPERM || error == EPROTO;
 }
 
 /* A real-time timer thread must not wait on a preempted holder of the lock. */
@@ -114,11 +66,83 @@ static void init_lock(pthread_mutex_t *lock)
 	pthread_mutexattr_destroy(&attributes);
 }
 
+/* Returns a zeroed wheel with no backend opened yet, or NULL. */
+static struct ktw *allocate(enum ktw_backend backend,
+			    const struct ktw_options *options)
+{
+	size_t size = sizeof(struct ktw) + backends[backend]->size;
+	size_t page = getpagesize();
+	struct ktw *wheel;
+	void *memory;
+
+	if (posix_memalign(&memory, page, page - WIPED_BYTES + size))
+		return NULL;
+	wheel = memset((char *)memory + page - WIPED_BYTES, 0, size);
+	wheel->backend = backends[backend];
+	wheel->access = options->flags & KTW_THREAD ? ACCESS_LOCKED :
+						      wheel->backend->access;
+	wheel->fd = -1;
+	wheel->clock = options->flags & KTW_BOOTTIME ? CLOCK_BOOTTIME :
+						       CLOCK_MONOTONIC;
+	wheel->info.backend = backend;
+	if (backend != KTW_BACKEND_MANUAL)
+		wheel->max_margin = options->spin_ns;
+	wheel->info.margin_ns = min_u64(wheel->max_margin, KTW_MSEC);
+	due_init(&wheel->due);
+	init_lock(&wheel->lock);
+	init_lock(&wheel->growth);
+	return wheel;
+}
+
+static char *first_page(struct ktw *wheel)
+{
+	return (char *)wheel + WIPED_BYTES - getpagesize();
+}
+
+void wheel_free(struct ktw *wheel)
+{
+	wheel->backend->close(wheel);
+	if (wheel->fd >= 0)
+		close(wheel->fd);
+	ids_destroy(&wheel->ids);
+	free(wheel->threads);
+	/* The allocator must not hand out a page that a fork would wipe. */
+	if (!wheel->wiped_on_fork ||
+	    !madvise(first_page(wheel), 1, MADV_KEEPONFORK))
+		free(first_page(wheel));
+}
+
+/* Stores in @refusal why the device could not be used, if that is the error. */
+static int open_on(enum ktw_backend backend, const struct ktw_options *options,
+		   struct ktw **result, int *refusal)
+{
+	struct ktw *wheel = allocate(backend, options);
+	int err;
+
+	if (!wheel)
+		return -ENOMEM;
+	wheel->info.fallback_errno = *refusal;
+	err = wheel->backend->open(wheel, options);
+	*refusal = wheel->info.fallback_errno;
+	wheel->info.tick_ns = 1ULL << wheel->tick_shift;
+	if (!err)
+		err = ids_init(&wheel->ids, wheel->info.max_timers);
+	if (!err && madvise(first_page(wheel), 1, MADV_WIPEONFORK))
+		err = -errno;
+	wheel->wiped_on_fork = !err;
+	if (!err && options->flags & KTW_THREAD)
+		err = threads_start(wheel, options->workers, wheel_free);
+	if (err)
+		ktw_close(wheel);
+	else
+		*result = wheel;
+	return err;
+}
+
 int ktw_open(struct ktw **wheel, const struct ktw_options *options)
 {
 	static const struct ktw_options defaults;
-	struct ktw *self;
-	int err;
+	int backend, refusal = 0, err;
 
 	*wheel = NULL;
 	options = options ?: &defaults;
@@ -126,45 +150,14 @@ int ktw_open(struct ktw **wheel, const struct ktw_options *options)
 		return -EINVAL;
 	if (options->max_timers > MAX_TIMERS)
 		return -E2BIG;
-	self = calloc(1, sizeof(*self));
-	if (!self)
-		return -ENOMEM;
+	backend = (int)options->backend ?: backend_from_environment();
+	if (backend < 0)
+		return backend;
 
-	self->fd = -1;
-	self->clock = options->flags & KTW_BOOTTIME ? CLOCK_BOOTTIME :
-						      CLOCK_MONOTONIC;
-	self->first_free = NO_ID;
-	self->first_deferred = NO_ID;
-	if (options->backend != KTW_BACKEND_MANUAL)
-		self->max_margin = options->spin_ns;
-	self->info.margin_ns = min_u64(self->max_margin, KTW_MSEC);
-	init_lock(&self->lock);
-
-	err = open_gate(self, options->flags & KTW_THREAD);
-	if (!err)
-		err = open_backend(self, options);
-	if (!err && options->flags & KTW_THREAD)
-		err = threads_start(self, options->workers);
-	if (err)
-		ktw_close(self);
-	else
-		*wheel = self;
+	err = open_on(backend ?: KTW_BACKEND_KERNEL, options, wheel, &refusal);
+	if (backend == KTW_BACKEND_AUTO && absent_or_denied(refusal))
+		err = open_on(KTW_BACKEND_TIMERFD, options, wheel, &refusal);
 	return err;
-}
-
-void wheel_free(struct ktw *wheel)
-{
-	if (wheel->threads)
-		threads_free(wheel);
-	if (wheel->backend)
-		wheel->backend->close(wheel);
-	if (wheel->fd >= 0)
-		close(wheel->fd);
-	if (wheel->gate)
-		munmap(wheel->gate, 1);
-	free(wheel->state);
-	free(wheel->slots);
-	free(wheel);
 }
 
 void ktw_close(struct ktw *wheel)
@@ -172,79 +165,7 @@ void ktw_close(struct ktw *wheel)
 	if (!wheel)
 		return;
 	if (wheel->dispatching)
-		wheel->closed = true;
+		wheel->access = ACCESS_CLOSED;
 	else if (!wheel->threads || threads_stop(wheel))
 		wheel_free(wheel);
-}
-
-uint64_t ktw_now(struct ktw *wheel)
-{
-	struct timespec now;
-
-	if (wheel->info.backend == KTW_BACKEND_MANUAL)
-		return __atomic_load_n(&wheel->manual_now, __ATOMIC_RELAXED);
-	clock_gettime(wheel->clock, &now);
-	return (uint64_t)now.tv_sec * KTW_SEC + now.tv_nsec;
-}
-
-int ktw_flush(struct ktw *wheel)
-{
-	int err = wheel_lock(wheel);
-
-	if (err)
-		return err;
-	err = wheel->backend->flush(wheel);
-	wheel_unlock(wheel);
-	return err;
-}
-
-int ktw_set_budget(struct ktw *wheel, unsigned int budget)
-{
-	int err = budget_valid(budget) ? wheel_lock(wheel) : -EINVAL;
-
-	if (err)
-		return err;
-	err = wheel->backend->set_budget(wheel, budget);
-	if (!err)
-		wheel->info.budget = budget;
-	wheel_unlock(wheel);
-	return err;
-}
-
-int ktw_get_info(struct ktw *wheel, struct ktw_info *info)
-{
-	int err = wheel_lock(wheel);
-
-	if (err)
-		return err;
-	*info = wheel->info;
-	info->pending = wheel->gate->pending;
-	wheel_unlock(wheel);
-	return 0;
-}
-
-int ktw_get_stats(struct ktw *wheel, struct ktw_stats *stats)
-{
-	struct ktwheel_stats raw = { 0 };
-	int err = wheel_lock(wheel);
-
-	if (err)
-		return err;
-	err = wheel->backend->stats(wheel, &raw);
-	*stats = (struct ktw_stats){
-		.live = raw.live,
-		.ready = raw.ready,
-		.arms = raw.arms,
-		.cancels = raw.cancels,
-		.expiries = raw.expiries,
-		.moves = raw.moves,
-		.passes = raw.passes,
-		.passes_over_budget = raw.passes_over_budget,
-		.interrupts = raw.interrupts,
-		.kernel_bytes = raw.bytes,
-		.syscalls = wheel->syscalls,
-	};
-	memcpy(stats->lateness, raw.lateness, sizeof(stats->lateness));
-	wheel_unlock(wheel);
-	return err;
 }

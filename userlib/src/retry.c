@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Retransmission timers: exponential back-off with jitter and a limit. */
-#include "internal.h"
+#include "arm.h"
+#include "retry.h"
 
 /* What a struct ktw_retry holds; on a threaded wheel, under its lock. */
 struct retry {
@@ -31,14 +31,14 @@ static bool policy_valid(const struct ktw_retry_policy *policy)
 	       all_zero(policy->reserved, sizeof(policy->reserved));
 }
 
-/* From -1 to 1, by SplitMix64: neighbouring seeds must not stay in step. */
+/* From 0 to 1, by SplitMix64: neighbouring seeds must not stay in step. */
 static double next_random(struct retry *retry)
 {
 	uint64_t x = retry->random += 0x9e3779b97f4a7c15;
 
 	x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
 	x = (x ^ x >> 27) * 0x94d049bb133111eb;
-	return (double)(x >> 11) * 0x1p-52 - 1;
+	return (double)(x >> 11) * 0x1p-53;
 }
 
 static double capped(const struct retry *retry, double wait)
@@ -49,19 +49,35 @@ static double capped(const struct retry *retry, double wait)
 	return wait < cap ? wait : cap;
 }
 
+/*
+ * Begins a wait, which jitter spreads evenly over its range below the cap.
+ *
+ * A first wait is armed for the shortest of that range and then extended. So
+ * however the jitter falls, a restart only ever postpones the timer.
+ */
 static int begin_wait(struct retry *retry, double wait)
 {
 	struct timer *timer = timer_of(&retry->timer);
-	double jitter = retry->policy->jitter;
+	double jitter = retry->policy->jitter, shortest;
+	uint64_t deadline, extension = 0;
+	int err;
 
-	wait = capped(retry, wait);
-	retry->wait = wait;
+	retry->wait = capped(retry, wait);
+	shortest = retry->wait * (1 - jitter);
+	deadline = ktwheel_add_time(ktw_now(timer->wheel), (uint64_t)shortest);
 	if (jitter > 0)
-		wait = capped(retry, wait * (1 + jitter * next_random(retry)));
-	return timer_arm(timer,
-			 ktwheel_add_time(ktw_now(timer->wheel),
-					  (uint64_t)wait),
-			 0);
+		extension =
+			(uint64_t)((capped(retry, retry->wait * (1 + jitter)) -
+				    shortest) *
+				   next_random(retry));
+	/* A later wait is seldom restarted, and an exact timer keeps its order. */
+	if (!extension || retry->attempts > 1 ||
+	    timer_flags(timer) & TIMER_EXACT)
+		return timer_arm(timer, ktwheel_add_time(deadline, extension),
+				 0);
+	err = timer_arm(timer, deadline, 0);
+	timer_extend(timer, extension);
+	return err;
 }
 
 static void wait_ended(struct ktw_timer *timer, const struct ktw_expiry *expiry,
@@ -109,7 +125,7 @@ int ktw_retry_init(struct ktw_retry *retry, struct ktw *wheel,
 	if (err)
 		return err;
 	self->random = policy->seed ? (uint64_t)policy->seed << 32 |
-					      timer_of(&self->timer)->id :
+					      timer_of(&self->timer)->node.id :
 				      ktw_now(wheel) ^ (uintptr_t)self << 16;
 	return 0;
 }

@@ -1,210 +1,181 @@
 // SPDX-License-Identifier: MIT
 /*
- * The timer thread and its workers.
- *
- * The timer thread turns records into jobs on a queue. Workers run them, or the
- * timer thread does if there are none. Everything is under the wheel's lock,
- * which is dropped to sleep and to run a callback.
+ * The timer thread turns due timers into jobs. Workers run them, or the timer
+ * thread does if there are none. Everything is under the wheel's lock, which is
+ * dropped to sleep and to run a callback.
  */
+#include <linux/futex.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/queue.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "internal.h"
+#include "arm.h"
+#include "due.h"
+#include "jobs.h"
+#include "precision.h"
+#include "threads.h"
 
-/* One for each id. It outlives its timer, which a callback may free. */
-struct job {
-	TAILQ_ENTRY(job) link;
-	struct timer *timer;
-	struct ktw_expiry expiry; /* owed, if its count is not 0 */
-	struct runner *runner; /* the thread that is in the callback */
-	unsigned int cancellers; /* hold back the next callback */
-	unsigned int generation; /* the timers that have had the id before */
-	bool queued;
+/* The timer thread lets others have the lock after about this many timers. */
+#define BATCH 256
+
+/* How long a thread waits before it repeats a system call that was refused. */
+#define RETRY_NS (10 * KTW_MSEC)
+
+/**
+ * struct canceller - a thread that waits for a callback to end
+ * @next: in the list of the thread that runs the callback
+ * @futex: a priority-inheriting lock that is created as held by that thread, so
+ *	that the callback runs at the canceller's priority if that is higher
+ * @release: the timer is to be destroyed then
+ * @was_pending: the result
+ * @done: the callback has ended
+ */
+struct canceller {
+	struct canceller *next;
+	uint32_t futex;
+	bool release;
+	bool was_pending;
+	bool done;
 };
 
+/**
+ * struct runner - one of the threads
+ * @thread: its handle
+ * @tid: its id in the kernel
+ * @wheel: the wheel
+ * @timer: the timer whose callback it is in, unless that has been destroyed
+ * @cancellers: threads that wait for that callback
+ * @closed_the_wheel: one of its callbacks did
+ */
 struct runner {
 	pthread_t thread;
+	uint32_t tid;
 	struct ktw *wheel;
-	struct job *job;
-	uint64_t callbacks_finished;
+	struct timer *timer;
+	struct canceller *cancellers;
 	bool closed_the_wheel;
 };
 
 struct threads {
-	TAILQ_HEAD(, job) queue;
-	pthread_cond_t job_queued;
-	pthread_cond_t callback_finished;
-	struct job **jobs;
-	uint32_t jobs_allocated;
+	struct jobs jobs;
+	void (*free_wheel)(struct ktw *wheel);
 	bool stopping;
-	struct timer alarm; /* has no callback, and never counts as pending */
 	unsigned int workers, started;
 	struct runner runners[]; /* the timer thread, then the workers */
 };
 
-static struct job *job_of(const struct timer *timer)
+static long futex(uint32_t *word, int operation)
 {
-	return timer->wheel->threads->jobs[timer->id];
+	return syscall(SYS_futex, word, operation | FUTEX_PRIVATE_FLAG, 0,
+		       NULL);
 }
 
-static void enqueue_if_runnable(struct threads *threads, struct job *job)
+static void pause_before_retry(void)
 {
-	if (!job->expiry.count || job->queued || job->runner || job->cancellers)
-		return;
-	TAILQ_INSERT_TAIL(&threads->queue, job, link);
-	job->queued = true;
-	pthread_cond_signal(&threads->job_queued);
+	struct timespec pause = { .tv_nsec = RETRY_NS };
+
+	nanosleep(&pause, NULL);
 }
 
-/* Forgets an expiry whose callback has not started. */
-void threads_retract(struct timer *timer)
+static void release(struct runner *runner)
 {
-	struct job *job = job_of(timer);
-
-	if (job->queued)
-		TAILQ_REMOVE(&timer->wheel->threads->queue, job, link);
-	job->queued = false;
-	job->expiry.count = 0;
+	timer_release(runner->timer);
+	runner->timer = NULL;
 }
 
-bool threads_backlog(const struct ktw *wheel)
+bool threads_cancel_and_wait(struct timer *timer, bool destroy)
 {
-	return !TAILQ_EMPTY(&wheel->threads->queue);
-}
-
-/* Makes the timer thread look at the wheel again. */
-void threads_wake(struct ktw *wheel)
-{
-	wheel->awaited = 0;
-	wheel->threads->alarm.deadline = ktw_now(wheel);
-	timer_file(&wheel->threads->alarm);
-}
-
-/* Repeats a wake-up that was swept away with the timers. */
-void threads_cleared(struct ktw *wheel)
-{
-	if (timer_pending(&wheel->threads->alarm))
-		threads_wake(wheel);
-}
-
-int threads_attach(struct timer *timer)
-{
-	struct threads *threads = timer->wheel->threads;
-	uint32_t count = timer->wheel->slots_allocated;
-
-	if (threads->jobs_allocated < count) {
-		struct job **jobs = reallocarray(threads->jobs, count,
-						 sizeof(struct job *));
-
-		if (!jobs)
-			return -ENOMEM;
-		threads->jobs = jobs;
-		while (threads->jobs_allocated < count)
-			jobs[threads->jobs_allocated++] = NULL;
-	}
-	if (!job_of(timer))
-		threads->jobs[timer->id] = calloc(1, sizeof(struct job));
-	if (!job_of(timer))
-		return -ENOMEM;
-	job_of(timer)->timer = timer;
-	return 0;
-}
-
-/* If a callback is running, it is the caller; the id's next timer is free of it. */
-void threads_detach(struct timer *timer)
-{
-	struct job *job = job_of(timer);
-
-	if (job->runner)
-		job->runner->job = NULL;
-	job->runner = NULL;
-	job->timer = NULL;
-	job->generation++;
-}
-
-/*
- * Cancels a timer and waits for its callback. Returns false if that destroyed
- * the timer, whose memory and id may then belong to another.
- */
-bool threads_await_callback(struct timer *timer, bool *was_pending)
-{
+	struct canceller self = { .release = destroy };
 	struct ktw *wheel = timer->wheel;
-	struct job *job = job_of(timer);
-	const struct runner *runner = job->runner;
-	unsigned int generation = job->generation;
-	uint64_t finished;
+	struct runner *runner;
 
-	*was_pending = timer_cancel(timer);
-	if (!runner || pthread_equal(runner->thread, pthread_self()))
-		return true;
+	self.was_pending = timer_cancel(timer);
+	if (!timer->runner) {
+		if (destroy)
+			timer_release(timer);
+		return self.was_pending;
+	}
+	runner = &wheel->threads->runners[timer->runner - 1];
+	if (pthread_equal(runner->thread, pthread_self())) {
+		if (destroy)
+			release(runner);
+		return self.was_pending;
+	}
 
-	job->cancellers++;
-	finished = runner->callbacks_finished;
-	while (runner->callbacks_finished == finished)
-		pthread_cond_wait(&wheel->threads->callback_finished,
-				  &wheel->lock);
-	job->cancellers--;
-	if (job->generation == generation)
-		*was_pending |= timer_cancel(timer);
-	enqueue_if_runnable(wheel->threads, job);
-	return job->generation == generation;
+	self.futex = runner->tid;
+	self.next = runner->cancellers;
+	runner->cancellers = &self;
+	while (!self.done) {
+		wheel_unlock(wheel);
+		if (futex(&self.futex, FUTEX_LOCK_PI))
+			pause_before_retry();
+		wheel_lock(wheel);
+	}
+	return self.was_pending;
+}
+
+/* Acts for the cancellers here, so that a timer that re-arms cannot outrun them. */
+static void finish_callback(struct runner *runner)
+{
+	while (runner->cancellers) {
+		struct canceller *canceller = runner->cancellers;
+		uint32_t unwaited = runner->tid;
+
+		runner->cancellers = canceller->next;
+		if (runner->timer)
+			canceller->was_pending |= timer_cancel(runner->timer);
+		if (runner->timer && canceller->release)
+			release(runner);
+		canceller->done = true;
+		if (!__atomic_compare_exchange_n(&canceller->futex, &unwaited,
+						 0, false, __ATOMIC_RELEASE,
+						 __ATOMIC_RELAXED))
+			futex(&canceller->futex, FUTEX_UNLOCK_PI);
+	}
+	if (runner->timer) {
+		runner->timer->runner = 0;
+		jobs_resume(runner->timer);
+		runner->timer = NULL;
+	}
 }
 
 /* Returns false in the child, if the callback forked. */
-static bool run_job(struct runner *runner, struct job *job)
+static bool run_job(struct runner *runner, struct timer *timer)
 {
 	struct ktw *wheel = runner->wheel;
-	struct ktw_expiry expiry = job->expiry;
-	struct timer *timer = job->timer;
+	struct ktw_expiry expiry = timer->job.expiry;
 
-	threads_retract(timer);
-	if (timer->state == TIMER_QUEUED) {
-		timer_set_state(timer, TIMER_IDLE);
-		wheel->gate->pending--;
-	}
-	job->runner = runner;
-	runner->job = job;
+	jobs_retract(timer);
+	timer_start_callback(wheel, timer);
+	wheel_count_lateness(wheel, ktw_now(wheel) - expiry.deadline_ns);
+	timer->runner = runner - wheel->threads->runners + 1;
+	runner->timer = timer;
 
 	wheel_unlock(wheel);
 	timer->callback((struct ktw_timer *)timer, &expiry, timer->data);
 	if (wheel_lock(wheel))
 		return false;
-
-	if (runner->job) {
-		job->runner = NULL;
-		enqueue_if_runnable(wheel->threads, job);
-	}
-	runner->callbacks_finished++;
-	pthread_cond_broadcast(&wheel->threads->callback_finished);
+	finish_callback(runner);
 	return true;
 }
 
-static void fetch_jobs(struct ktw *wheel)
+static void collect_jobs(struct ktw *wheel)
 {
-	uint64_t due_by = 0;
-	int count = wheel_fetch(wheel, FETCH_RECORDS, KTW_NEVER, &due_by), i;
+	int err = wheel_collect(wheel, BATCH, KTW_NEVER);
+	struct timer *timer;
 
-	/* Only a program that closed the descriptor gets here; no timer can run. */
-	if (count < 0 && count != -EINTR)
-		abort();
+	while ((timer = due_take(wheel))) {
+		struct ktw_expiry expiry;
 
-	for (i = 0; i < count && !wheel->threads->stopping; i++) {
-		const struct ktwheel_record *record = &wheel->records[i];
-		struct timer *timer = record_claim(wheel, record);
-		struct job *job;
-
-		if (timer == &wheel->threads->alarm)
-			timer_set_state(timer, TIMER_IDLE);
-		if (!timer || !timer->callback)
-			continue;
-		job = job_of(timer);
-		job->expiry.deadline_ns = record->deadline_ns;
-		job->expiry.fired_ns = record->fired_ns;
-		job->expiry.count += record->count;
-		enqueue_if_runnable(wheel->threads, job);
+		if (timer_expire(timer, &expiry))
+			jobs_owe(timer, &expiry);
 	}
-	wheel_yield(wheel);
+	wheel_unlock(wheel);
+	/* The program has closed the descriptor, or a filter refuses the call. */
+	if (err && err != -EINTR)
+		pause_before_retry();
+	wheel_lock(wheel);
 }
 
 static void *run_thread(void *arg)
@@ -212,24 +183,25 @@ static void *run_thread(void *arg)
 	struct runner *runner = arg;
 	struct ktw *wheel = runner->wheel;
 	struct threads *threads = wheel->threads;
-	bool fetches = runner == threads->runners;
+	bool collects = runner == threads->runners;
 
 	wheel_lock(wheel);
+	runner->tid = syscall(SYS_gettid);
 	while (!threads->stopping) {
-		struct job *job = TAILQ_FIRST(&threads->queue);
+		struct timer *timer = jobs_first(&threads->jobs);
 
-		if (fetches && (!job || threads->workers))
-			fetch_jobs(wheel);
-		else if (!job)
-			pthread_cond_wait(&threads->job_queued, &wheel->lock);
-		else if (!run_job(runner, job))
+		if (collects && (!timer || threads->workers))
+			collect_jobs(wheel);
+		else if (!timer)
+			pthread_cond_wait(&threads->jobs.added, &wheel->lock);
+		else if (!run_job(runner, timer))
 			break;
 	}
 	wheel_unlock(wheel);
 
 	if (runner->closed_the_wheel) {
 		pthread_detach(pthread_self());
-		wheel_free(wheel);
+		threads->free_wheel(wheel);
 	}
 	return NULL;
 }
@@ -249,27 +221,23 @@ static void block_signals(sigset_t *saved)
 }
 
 /* The threads inherit the caller's priority and CPUs. */
-int threads_start(struct ktw *wheel, unsigned int workers)
+int threads_start(struct ktw *wheel, unsigned int workers,
+		  void (*free_wheel)(struct ktw *wheel))
 {
 	struct threads *threads;
 	sigset_t saved;
-	int err;
+	int err = 0;
 
 	threads = calloc(1, sizeof(*threads) +
 				    (workers + 1) * sizeof(struct runner));
 	if (!threads)
 		return -ENOMEM;
-	TAILQ_INIT(&threads->queue);
-	pthread_cond_init(&threads->job_queued, NULL);
-	pthread_cond_init(&threads->callback_finished, NULL);
+	jobs_init(&threads->jobs);
+	threads->free_wheel = free_wheel;
 	threads->workers = workers;
-	threads->alarm.wheel = wheel;
-	threads->alarm.exact = true;
 	wheel->threads = threads;
+	wheel->jobs = &threads->jobs;
 	wheel->watched = true;
-	err = timer_attach(&threads->alarm);
-	if (err)
-		return err;
 
 	block_signals(&saved);
 	wheel_lock(wheel);
@@ -286,20 +254,16 @@ int threads_start(struct ktw *wheel, unsigned int workers)
 	return err;
 }
 
-/* Returns false if the caller is one of them, and will free the wheel later. */
 bool threads_stop(struct ktw *wheel)
 {
 	struct threads *threads = wheel->threads;
-	bool all_stopped = true, forked;
+	bool all_stopped = true, forked = wheel_lock(wheel);
 	unsigned int i;
 
-	if (!threads->started)
-		return true;
-	forked = wheel_lock(wheel);
 	if (!forked) {
 		threads->stopping = true;
-		threads_wake(wheel);
-		pthread_cond_broadcast(&threads->job_queued);
+		wheel->backend->wake(wheel);
+		pthread_cond_broadcast(&threads->jobs.added);
 		wheel_unlock(wheel);
 	}
 
@@ -314,14 +278,4 @@ bool threads_stop(struct ktw *wheel)
 		}
 	}
 	return all_stopped;
-}
-
-void threads_free(struct ktw *wheel)
-{
-	struct threads *threads = wheel->threads;
-
-	while (threads->jobs_allocated)
-		free(threads->jobs[--threads->jobs_allocated]);
-	free(threads->jobs);
-	free(threads);
 }

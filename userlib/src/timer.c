@@ -1,29 +1,34 @@
 // SPDX-License-Identifier: MIT
-/*
- * Arming and cancelling, and the process's half of the protocol of mapped
- * words. The words need no ordering beyond that of a single atomic variable;
- * docs/mapped.md says why.
- */
-#include "internal.h"
+/* The public calls on a timer, with the inline paths for ordinary one-shots. */
+#include "arm.h"
+#include "backends/kernel.h"
+#include "backends/local.h"
+#include "retry.h"
+#include "threads.h"
 
-static void set_word(const struct timer *timer, uint64_t value)
+/* Ids are made usable this many at a time. */
+#define GROWTH_IDS 512
+
+/* Needs the lock, and drops it so that no timer is late for the allocation. */
+static int add_ids(struct ktw *wheel)
 {
-	__atomic_store_n(timer->word, value, __ATOMIC_RELAXED);
-}
+	struct ids *ids = &wheel->ids;
+	uint32_t seen = ids->usable, end;
+	int err = 0;
 
-int timer_attach(struct timer *timer)
-{
-	struct ktw *wheel = timer->wheel;
-	int err = slot_take(wheel, timer);
-
-	if (err)
-		return err;
-	timer->gate = wheel->gate;
-	err = wheel->backend->attach(wheel, timer);
-	if (!err && wheel->threads)
-		err = threads_attach(timer);
-	if (err)
-		slot_release(wheel, timer->id);
+	end = min_u64(seen + GROWTH_IDS, wheel->info.max_timers);
+	wheel_unlock(wheel);
+	pthread_mutex_lock(&wheel->growth);
+	/* Another thread may have done it meanwhile. */
+	if (ids->usable == seen) {
+		err = ids_allocate(ids, end);
+		if (!err && wheel->backend->reserve)
+			err = wheel->backend->reserve(wheel, end);
+	}
+	wheel_lock(wheel);
+	if (!err && ids->usable == seen)
+		ids->usable = end;
+	pthread_mutex_unlock(&wheel->growth);
 	return err;
 }
 
@@ -34,9 +39,9 @@ int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
 	int err;
 
 	*self = (struct timer){
-		.exact = flags & KTW_EXACT,
 		.callback = callback,
 		.data = data,
+		.node = { .due = KTW_NEVER, .deadline = KTW_NEVER },
 	};
 	if (flags & ~KTW_EXACT || !callback)
 		return -EINVAL;
@@ -44,138 +49,52 @@ int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
 	if (err)
 		return err;
 
-	self->wheel = wheel;
-	err = wheel->info.timers < wheel->info.max_timers ? timer_attach(self) :
-							    -ENOSPC;
-	if (err)
-		self->wheel = NULL;
-	else
+	while (!err && !ids_take(&wheel->ids, self))
+		err = wheel->ids.usable < wheel->info.max_timers ?
+			      add_ids(wheel) :
+			      -ENOSPC;
+	if (!err) {
+		bool exact = flags || wheel->info.backend == KTW_BACKEND_MANUAL;
+
+		self->wheel = wheel;
+		timer_set_flags(self, timer_flags(self) | TIMER_LIVE |
+					      (exact ? TIMER_EXACT : 0));
+		self->node.grain = ktwheel_grain(wheel->tick_shift, exact, 0);
 		wheel->info.timers++;
+	}
 	wheel_unlock(wheel);
 	return err;
-}
-
-/* Cancels a timer, and leaves the backend no reason to look at it again. */
-static void timer_withdraw(struct timer *timer)
-{
-	timer_cancel(timer);
-	timer_set_state(timer, TIMER_IDLE);
-	timer->wheel->backend->withdraw(timer->wheel, timer);
 }
 
 void ktw_timer_destroy(struct ktw_timer *timer)
 {
 	struct timer *self = timer_of(timer);
 	struct ktw *wheel = self->wheel;
-	bool was_pending;
 
 	if (wheel_lock(wheel))
 		return;
-	if (!wheel->threads || threads_await_callback(self, &was_pending)) {
-		timer_withdraw(self);
-		if (wheel->threads)
-			threads_detach(self);
-		slot_release(wheel, self->id);
-		wheel->info.timers--;
-		self->wheel = NULL;
-	}
+	if (wheel->threads)
+		threads_cancel_and_wait(self, true);
+	else
+		timer_release(self);
 	wheel_unlock(wheel);
 }
 
 int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns)
 {
 	struct timer *self = timer_of(timer);
-	int err = wheel_lock(self->wheel);
+	struct ktw *wheel = self->wheel;
+	int err = wheel_lock(wheel);
 
 	if (err)
 		return err;
-	/* The backend learns of it only if the next arming is not a store. */
-	if (self->slack != slack_ns && self->state == TIMER_POSTPONABLE)
-		timer_set_state(self, TIMER_FILED);
-	if (self->slack != slack_ns && self->state == TIMER_CANCELLED)
-		timer_set_state(self, TIMER_IDLE);
-	self->slack = slack_ns;
-	wheel_unlock(self->wheel);
+	self->next_grain = ktwheel_grain(wheel->tick_shift,
+					 timer_flags(self) & TIMER_EXACT,
+					 slack_ns);
+	if (self->next_grain != self->node.grain)
+		timer_set_flags(self, timer_flags(self) | TIMER_NEW_SLACK);
+	wheel_unlock(wheel);
 	return 0;
-}
-
-/*
- * A one-shot can be armed through its word alone only on this condition: the
- * backend may have read any deadline stored so far.
- */
-static inline bool not_earlier(const struct timer *timer, uint64_t deadline)
-{
-	/* As a signed number, a deadline beyond the end of time fails too. */
-	return likely((int64_t)deadline >= (int64_t)timer->deadline);
-}
-
-static inline bool try_postpone(struct timer *timer, uint64_t deadline)
-{
-	if (!not_earlier(timer, deadline))
-		return false;
-	timer->deadline = deadline;
-	set_word(timer, deadline);
-	return true;
-}
-
-static inline bool try_revive(struct timer *timer, uint64_t deadline)
-{
-	struct gate *gate = timer->gate;
-
-	if (!not_earlier(timer, deadline))
-		return false;
-	if (unlikely(__atomic_exchange_n(timer->word, deadline,
-					 __ATOMIC_RELAXED) ==
-		     KTWHEEL_WORD_DROPPED)) {
-		timer_set_state(timer, TIMER_IDLE);
-		return false;
-	}
-	timer->deadline = deadline;
-	gate->pending++;
-	timer_set_state(timer, TIMER_POSTPONABLE);
-	return true;
-}
-
-/* Hands a pending timer to the backend, which makes older records stale. */
-int timer_file(struct timer *timer)
-{
-	struct ktw *wheel = timer->wheel;
-	bool lazy = wheel->info.backend != KTW_BACKEND_MANUAL &&
-		    !timer->node.period;
-
-	timer->cookie = ++wheel->last_cookie;
-	if (wheel->dispatching && timer->deadline <= wheel->due_by) {
-		wheel->backend->withdraw(wheel, timer);
-		timer_set_state(timer, TIMER_DEFERRED);
-		slot_defer(wheel, timer->id);
-		return 0;
-	}
-	timer_set_state(timer, lazy ? TIMER_POSTPONABLE : TIMER_FILED);
-	set_word(timer, timer->deadline);
-	return wheel->backend->file(wheel, timer);
-}
-
-int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
-{
-	struct ktw *wheel = timer->wheel;
-
-	deadline = min_u64(deadline, KTWHEEL_END_OF_TIME);
-	if (!period &&
-	    ((timer->state == TIMER_POSTPONABLE &&
-	      try_postpone(timer, deadline)) ||
-	     (timer->state == TIMER_CANCELLED && try_revive(timer, deadline))))
-		return 0;
-	if (wheel->threads) {
-		threads_retract(timer);
-		/* The backend would wake the thread with no margin to spin in. */
-		if (timer->exact && deadline < wheel->awaited)
-			threads_wake(wheel);
-	}
-	if (!timer_pending(timer))
-		timer->gate->pending++;
-	timer->deadline = deadline;
-	timer->node.period = period;
-	return timer_file(timer);
 }
 
 static __attribute__((noinline)) int
@@ -191,28 +110,43 @@ lock_and_arm(struct timer *timer, uint64_t deadline, uint64_t period)
 	return err;
 }
 
-static inline enum timer_state peek_state(const struct timer *timer)
+/* Out of line, so that the stores before it need no stack frame. */
+static __attribute__((noinline)) int
+file_locally(struct timer *timer, uint64_t deadline, struct ktw *wheel)
 {
-	return __atomic_load_n(&timer->state, __ATOMIC_RELAXED);
-}
-
-/* Whether an initialised timer can be touched with no more ado. */
-static inline bool gate_open(const struct timer *timer)
-{
-	return likely(timer->gate->state == GATE_OPEN);
+	if (unlikely(!local_try_file(wheel, &timer->node, deadline)))
+		return wheel->backend->file(wheel, timer);
+	return local_filed(wheel);
 }
 
 int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns)
 {
 	struct timer *self = timer_of(timer);
-	enum timer_state state = peek_state(self);
+	struct ktw *wheel;
+	uint64_t old;
 
-	if (state == TIMER_POSTPONABLE && gate_open(self) &&
-	    try_postpone(self, deadline_ns))
-		return 0;
-	if (likely(state == TIMER_CANCELLED) && gate_open(self) &&
-	    try_revive(self, deadline_ns))
-		return 0;
+	if (unlikely(timer_flags(self) != TIMER_LIVE ||
+		     (int64_t)deadline_ns < 0))
+		return lock_and_arm(self, deadline_ns, 0);
+
+	wheel = self->wheel;
+	if (wheel->access == ACCESS_KERNEL) {
+		old = self->node.deadline;
+		self->node.deadline = deadline_ns;
+		if (deadline_ns >= old) {
+			kernel_postpone(wheel, self, deadline_ns);
+			return 0;
+		}
+		wheel->pending += old == KTW_NEVER;
+		return kernel_bring_forward(wheel, self, deadline_ns);
+	}
+	if (likely(wheel->access == ACCESS_LOCAL)) {
+		wheel->pending += !timer_pending(self);
+		self->node.deadline = deadline_ns;
+		if (deadline_ns >= self->node.due)
+			return 0;
+		return file_locally(self, deadline_ns, wheel);
+	}
 	return lock_and_arm(self, deadline_ns, 0);
 }
 
@@ -233,31 +167,6 @@ int ktw_arm_every(struct ktw_timer *timer, uint64_t first_deadline_ns,
 	return lock_and_arm(timer_of(timer), first_deadline_ns, period_ns);
 }
 
-static inline void cancel_by_store(struct timer *timer)
-{
-	timer->gate->pending--;
-	timer_set_state(timer, TIMER_CANCELLED);
-	set_word(timer, KTWHEEL_WORD_CANCELLED);
-}
-
-bool timer_cancel(struct timer *timer)
-{
-	struct ktw *wheel = timer->wheel;
-
-	if (!timer_pending(timer))
-		return false;
-	if (timer->state == TIMER_POSTPONABLE) {
-		cancel_by_store(timer);
-		return true;
-	}
-	if (wheel->threads)
-		threads_retract(timer);
-	wheel->gate->pending--;
-	timer_set_state(timer, TIMER_IDLE);
-	wheel->backend->withdraw(wheel, timer);
-	return true;
-}
-
 static __attribute__((noinline)) bool lock_and_cancel(struct timer *timer,
 						      bool sync)
 {
@@ -267,7 +176,7 @@ static __attribute__((noinline)) bool lock_and_cancel(struct timer *timer,
 	if (wheel_lock(wheel))
 		return false;
 	if (sync && wheel->threads)
-		threads_await_callback(timer, &was_pending);
+		was_pending = threads_cancel_and_wait(timer, false);
 	else
 		was_pending = timer_cancel(timer);
 	wheel_unlock(wheel);
@@ -277,10 +186,19 @@ static __attribute__((noinline)) bool lock_and_cancel(struct timer *timer,
 bool ktw_cancel(struct ktw_timer *timer)
 {
 	struct timer *self = timer_of(timer);
+	struct ktw *wheel;
 
-	if (unlikely(peek_state(self) != TIMER_POSTPONABLE) || !gate_open(self))
+	if (unlikely(timer_flags(self) != TIMER_LIVE))
 		return lock_and_cancel(self, false);
-	cancel_by_store(self);
+	wheel = self->wheel;
+	if (wheel->access == ACCESS_KERNEL)
+		kernel_postpone(wheel, self, KTW_NEVER);
+	else if (unlikely(wheel->access != ACCESS_LOCAL))
+		return lock_and_cancel(self, false);
+	if (!timer_pending(self))
+		return false;
+	self->node.deadline = KTW_NEVER;
+	wheel->pending--;
 	return true;
 }
 
@@ -307,16 +225,15 @@ void ktw_clear(struct ktw *wheel)
 
 	if (wheel_lock(wheel))
 		return;
-	for (id = 0; id < wheel->slots_used; id++) {
-		struct timer *timer = wheel->slots[id].timer;
+	for (id = 0; id < wheel->ids.used; id++) {
+		struct timer *timer = ids_entry(&wheel->ids, id)->timer;
 
-		if (timer && timer->callback) {
-			timer_withdraw(timer);
+		if (timer) {
+			timer_cancel(timer);
+			wheel->backend->forget(wheel, timer);
 			retry_cleared(timer);
 		}
 	}
 	wheel->backend->cleared(wheel);
-	if (wheel->threads)
-		threads_cleared(wheel);
 	wheel_unlock(wheel);
 }

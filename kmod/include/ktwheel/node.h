@@ -29,12 +29,12 @@ struct ktwheel_node {
 	};
 	__u64 due; /* the deadline, rounded up; once ready, when it fired */
 	__u64 deadline;
-	__u64 period;
 	__u32 id; /* the owner's; breaks ties in the heap */
 	__u8 state;
 	__u8 grain; /* log2 of what the deadline is rounded up to */
 	__u8 slot_shift; /* log2 of the width of its coarse slot */
-	__u8 lazy; /* the owner may have postponed or cancelled it unseen */
+	__u8 flags; /* the owner's */
+	__u64 period;
 };
 
 /**

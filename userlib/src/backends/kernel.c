@@ -1,290 +1,486 @@
 // SPDX-License-Identifier: MIT
-/* The backend on /dev/ktwheel. Armings go through its ring. */
-#include <stdlib.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <unistd.h>
+/*
+ * The process's half of the protocol for the two queues.
+ *
+ * A timer's shared deadline says whether the backend still holds it: that
+ * becomes KTW_NEVER when the timer is cancelled or falls due. So ids from any
+ * list may be out of date, and are checked against it.
+ */
+#include "../due.h"
+#include "device.h"
 
-#include "../internal.h"
+#define ENTRIES KTWHEEL_QUEUE_ENTRIES
 
-/* Ids are reserved, and their words mapped, this many at a time. */
-#define RESERVE_IDS 512
-#define SEGMENT_IDS 65536
+/* The furthest ahead that the kernel is asked to look for future armings. */
+#define MAX_LOOK_DELAY_NS (50 * KTW_MSEC)
 
-/* The longest that the kernel is asked to leave the ring alone. */
-#define MAX_DRAIN_DELAY_NS (50 * KTW_MSEC)
-
-struct kernel {
-	struct ktwheel_ring *ring;
-	uint32_t tail;
-	uint64_t last_drain; /* that an arming asked for */
-	uint64_t quiet_until; /* no record comes before this; 0 if unknown */
-	uint32_t capacity;
-	uint32_t reserved;
-	uint32_t segments_mapped;
-	uint64_t *segments[];
-};
-
-static int call(struct ktw *wheel, unsigned long request, void *arg)
+/* Whether a timer that is queued in time for @look will not be late. */
+static inline bool looks_by(uint64_t look, uint64_t due)
 {
-	wheel->syscalls++;
-	return ioctl(wheel->fd, request, arg) < 0 ? -errno : 0;
+	return look <= due && look != KTWHEEL_LOOKING;
 }
 
-static void *map(struct ktw *wheel, size_t size, off_t offset, int flags)
+static inline uint64_t due_time(const struct timer *timer)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			    MAP_SHARED | flags, wheel->fd, offset);
-
-	wheel->syscalls++;
-	return memory == MAP_FAILED ? NULL : memory;
-}
-
-static size_t segment_size(const struct kernel *kernel, uint32_t segment)
-{
-	return min_u64(kernel->capacity - segment * SEGMENT_IDS, SEGMENT_IDS) *
-	       sizeof(uint64_t);
-}
-
-static void kernel_close(struct ktw *wheel)
-{
-	struct kernel *kernel = wheel->state;
-	uint32_t i;
-
-	for (i = 0; i < kernel->segments_mapped; i++)
-		munmap(kernel->segments[i], segment_size(kernel, i));
-	if (kernel->ring)
-		munmap(kernel->ring, sizeof(*kernel->ring));
-}
-
-static void kernel_withdraw(struct ktw *wheel, struct timer *timer)
-{
-	__atomic_store_n(timer->word, KTWHEEL_WORD_CANCELLED, __ATOMIC_RELAXED);
-}
-
-static int kernel_attach(struct ktw *wheel, struct timer *timer)
-{
-	struct kernel *kernel = wheel->state;
-	uint32_t id = timer->id, segment = id / SEGMENT_IDS;
-
-	if (id >= kernel->reserved) {
-		struct ktwheel_reserve range = {
-			.first_id = id,
-			.count = min_u64(kernel->capacity - id, RESERVE_IDS),
-			.flags = KTWHEEL_RESERVE_WORDS,
-		};
-		int err = call(wheel, KTWHEEL_IOC_RESERVE, &range);
-
-		if (err)
-			return err;
-		kernel->reserved = id + range.count;
-	}
-	if (segment == kernel->segments_mapped) {
-		off_t offset = KTWHEEL_MAP_WORDS + (off_t)id * 8;
-
-		kernel->segments[segment] =
-			map(wheel, segment_size(kernel, segment), offset, 0);
-		if (!kernel->segments[segment])
-			return errno == EAGAIN ? -ENOMEM : -errno;
-		kernel->segments_mapped++;
-	}
-	timer->word = &kernel->segments[segment][id % SEGMENT_IDS];
-	/* This takes the page fault that arming must not. */
-	kernel_withdraw(wheel, timer);
-	return 0;
+	return ktwheel_round(timer->node.deadline, timer->node.grain);
 }
 
 static int drain(struct ktw *wheel, uint64_t again)
 {
-	return call(wheel, KTWHEEL_IOC_DRAIN, &again);
+	struct kernel *kernel = kernel_of(wheel);
+	int err = device_call(wheel, KTWHEEL_IOC_DRAIN, &again);
+
+	if (!err)
+		kernel->look_by = KTW_NEVER;
+	return err;
 }
 
 /*
- * Sends an arming that cannot wait for the drain @promised. If they are coming
- * thick and fast, asks for another drain, half-way to the deadline, so that
- * those with similar deadlines need no call.
+ * Drains for a timer that is @due before the kernel would look. If such timers
+ * come often, asks for a look half-way to it, so that the next need no call.
  */
-static int drain_for(struct ktw *wheel, uint64_t deadline, uint64_t promised)
+static int drain_for(struct ktw *wheel, uint64_t due)
 {
-	struct kernel *kernel = wheel->state;
-	uint64_t now = ktw_now(wheel), delay = 0;
-	uint64_t since = now - kernel->last_drain;
+	struct kernel *kernel = kernel_of(wheel);
+	uint64_t now = wheel_time(wheel), since = now - kernel->last_drain;
+	uint64_t delay = due > now ? (due - now) / 2 : 0;
 
-	if (deadline > now)
-		delay = min_u64((deadline - now) / 2, MAX_DRAIN_DELAY_NS);
+	delay = min_u64(delay, MAX_LOOK_DELAY_NS);
 	kernel->last_drain = now;
-	return drain(wheel, since < delay ? now + delay : promised);
+	return drain(wheel, since < delay ? ktwheel_round(now + delay,
+							  wheel->tick_shift) :
+					    KTW_NEVER);
 }
 
-static uint64_t promised_drain(const struct kernel *kernel)
+static __attribute__((noinline)) int make_room(struct ktw *wheel)
 {
-	return __atomic_load_n(&kernel->ring->drain_ns, __ATOMIC_SEQ_CST);
+	struct kernel *kernel = kernel_of(wheel);
+	struct ktwheel_queues *queues = kernel->queues;
+	int err = 0;
+
+	/* The kernel has read the entries before the head that it stored. */
+	if (kernel->arm_tail - LOAD(queues->arm_head, ACQUIRE) == ENTRIES)
+		err = drain(wheel, LOAD(queues->look_ns, RELAXED));
+	kernel->arm_end = LOAD(queues->arm_head, ACQUIRE) + ENTRIES;
+	return err;
 }
 
-static uint32_t queued(const struct kernel *kernel)
+/* There must be room. Returns the time of the look that will take the entry. */
+static __always_inline uint64_t append(struct kernel *kernel,
+				       const struct timer *timer)
 {
-	return kernel->tail -
-	       __atomic_load_n(&kernel->ring->head, __ATOMIC_ACQUIRE);
+	struct ktwheel_queues *queues = kernel->queues;
+	uint32_t tail = kernel->arm_tail++;
+
+	queues->arms[tail % ENTRIES] = (struct ktwheel_arm_entry){
+		timer->node.id,
+		timer->node.grain,
+	};
+	/* Either the kernel's look sees this tail, or this sees that look. */
+	STORE(queues->arm_tail, tail + 1, SEQ_CST);
+	return LOAD(queues->look_ns, SEQ_CST);
 }
 
-static int kernel_file(struct ktw *wheel, struct timer *timer)
+/* Queues a timer, and notes if the kernel has to be called to look by @due. */
+static int enqueue(struct ktw *wheel, const struct timer *timer, uint64_t due)
 {
-	struct kernel *kernel = wheel->state;
-	uint64_t deadline = timer->deadline, promised;
+	struct kernel *kernel = kernel_of(wheel);
+	int err = kernel->arm_tail == kernel->arm_end ? make_room(wheel) : 0;
 
-	if (queued(kernel) == KTWHEEL_RING_ENTRIES) {
-		int err = drain(wheel, promised_drain(kernel));
+	if (!err && !looks_by(append(kernel, timer), due))
+		kernel->look_by = min_u64(kernel->look_by, due);
+	return err;
+}
 
+/* Calls the kernel if it would otherwise look too late. */
+static int ensure_look(struct ktw *wheel)
+{
+	struct kernel *kernel = kernel_of(wheel);
+
+	if (likely(kernel->look_by == KTW_NEVER))
+		return 0;
+	if (!looks_by(LOAD(kernel->queues->look_ns, SEQ_CST), kernel->look_by))
+		return drain_for(wheel, kernel->look_by);
+	kernel->look_by = KTW_NEVER;
+	return 0;
+}
+
+static void near_reset(struct near_timers *near)
+{
+	near->count = 0;
+	near->deadline = KTW_NEVER;
+	near->due = KTW_NEVER;
+}
+
+static inline void near_add(struct near_timers *near, const struct timer *timer,
+			    uint64_t due)
+{
+	near->ids[near->count++] = timer->node.id;
+	near->deadline = min_u64(near->deadline, timer->node.deadline);
+	near->due = min_u64(near->due, due);
+}
+
+static inline uint64_t shared_deadline(struct ktw *wheel, uint32_t id)
+{
+	return LOAD(kernel_timer(wheel, id)->deadline_ns, RELAXED);
+}
+
+static inline struct timer *timer_by_id(const struct ktw *wheel, uint32_t id)
+{
+	return ids_entry(&wheel->ids, id)->timer;
+}
+
+/* Takes a timer from the kernel, which will drop it if it still has it filed. */
+static inline struct timer *take_timer(struct ktw *wheel, uint32_t id)
+{
+	STORE(kernel_timer(wheel, id)->deadline_ns, KTW_NEVER, RELAXED);
+	return timer_by_id(wheel, id);
+}
+
+/* Makes the near timers due whose deadlines have passed, and keeps the others. */
+static void collect_near(struct ktw *wheel, uint64_t now)
+{
+	struct near_timers *near = &kernel_of(wheel)->near;
+	uint64_t look = LOAD(kernel_of(wheel)->queues->look_ns, RELAXED);
+	uint32_t count = near->count, i;
+
+	near_reset(near);
+	for (i = 0; i < count; i++) {
+		uint32_t id = near->ids[i];
+		uint64_t deadline = shared_deadline(wheel, id), due;
+		struct timer *timer;
+
+		if (deadline >= KTWHEEL_END_OF_TIME)
+			continue;
+		timer = timer_by_id(wheel, id);
+		due = due_time(timer);
+		if (deadline > now) {
+			if (!wheel->watched || due <= look)
+				near_add(near, timer, due);
+		} else if (due <= now && timer->node.due < due) {
+			/* Its tick has passed, so it may belong before others. */
+			due_add_in_order(wheel, take_timer(wheel, id), now);
+		} else {
+			due_add(wheel, take_timer(wheel, id), now);
+		}
+	}
+}
+
+/* Leaves the near timers to the kernel, which must then be called. */
+static int hand_over_near(struct ktw *wheel)
+{
+	struct near_timers *near = &kernel_of(wheel)->near;
+	uint32_t i;
+
+	for (i = 0; i < near->count && !wheel->watched; i++) {
+		const struct timer *timer = timer_by_id(wheel, near->ids[i]);
+		int err = 0;
+
+		if (shared_deadline(wheel, near->ids[i]) < KTWHEEL_END_OF_TIME)
+			err = enqueue(wheel, timer, due_time(timer));
 		if (err)
 			return err;
 	}
-	kernel->ring->ops[kernel->tail++ % KTWHEEL_RING_ENTRIES] =
-		(struct ktwheel_op){
-			.id = timer->id,
-			.flags = KTWHEEL_ARM_MAPPED |
-				 (timer->exact ? KTWHEEL_ARM_EXACT : 0),
-			.deadline_ns = deadline,
-			.period_ns = timer->node.period,
-			.slack_ns = timer->slack,
-			.cookie = timer->cookie,
-		};
-	kernel->quiet_until = min_u64(kernel->quiet_until, deadline);
-
-	/* Either the kernel's drain sees this tail, or this sees that drain. */
-	__atomic_store_n(&kernel->ring->tail, kernel->tail, __ATOMIC_SEQ_CST);
-	promised = promised_drain(kernel);
-	if (deadline >= min_u64(promised, KTWHEEL_END_OF_TIME))
-		return 0;
-	return drain_for(wheel, deadline, promised);
+	near_reset(near);
+	return 0;
 }
 
 static int kernel_flush(struct ktw *wheel)
 {
-	return queued(wheel->state) ? drain(wheel, KTW_NEVER) : 0;
+	struct kernel *kernel = kernel_of(wheel);
+	int err = hand_over_near(wheel);
+
+	if (err || kernel->arm_tail == LOAD(kernel->queues->arm_head, RELAXED))
+		return err;
+	return drain(wheel, KTW_NEVER);
 }
 
-static void kernel_cleared(struct ktw *wheel)
+/* Empties the full list of near timers, for one more that is @due. */
+static int make_near_room(struct ktw *wheel, uint64_t now, uint64_t due)
 {
-	struct kernel *kernel = wheel->state;
+	struct near_timers *near = &kernel_of(wheel)->near;
 
-	drain(wheel, KTW_NEVER);
-	call(wheel, KTWHEEL_IOC_CANCEL_ALL, NULL);
-	kernel->quiet_until = 0;
+	/* The kernel would take overdue timers as they come, and not in order. */
+	if (!wheel->watched && !wheel->dispatching && near->deadline <= now)
+		collect_near(wheel, now);
+	if (near->count < NEAR_TIMERS)
+		return 0;
+	due = min_u64(due, near->due);
+	return hand_over_near(wheel) ?: drain_for(wheel, due);
 }
 
-static int kernel_fetch(struct ktw *wheel, unsigned int max, uint64_t until,
-			uint64_t *due_by)
+/* Files a timer that is @due by the kernel's next look, or may be overdue. */
+static __attribute__((noinline)) int
+file_near(struct ktw *wheel, struct timer *timer, uint64_t due)
 {
-	struct kernel *kernel = wheel->state;
-	struct ktwheel_wait wait = {
-		.records = (uintptr_t)wheel->records,
-		.max_records = max,
-		.flags = wheel->spinning ? KTWHEEL_WAIT_SPIN : 0,
-		.until_ns = until,
-		.due_by_ns = *due_by,
-	};
-	int count;
+	struct kernel *kernel = kernel_of(wheel);
+	struct near_timers *near = &kernel->near;
+	uint64_t now = wheel_arming_time(wheel), look_by = due;
+	int err = 0;
 
-	if (!until && kernel->quiet_until) {
-		uint64_t now = ktw_now(wheel);
-
-		if (now < kernel->quiet_until) {
-			*due_by = now;
-			return 0;
-		}
+	if (timer->node.deadline <= now) {
+		due = timer->node.deadline;
+		look_by = now;
+		if (!(timer_flags(timer) & TIMER_EXACT))
+			look_by += min_u64(wheel->info.tick_ns,
+					   MAX_OVERDUE_WAIT_NS);
 	}
-	wheel->syscalls++;
-	wheel_unlock(wheel);
-	count = ioctl(wheel->fd, KTWHEEL_IOC_WAIT, &wait);
-	if (count < 0)
-		count = -errno;
-	wheel_lock(wheel);
+	if (wheel->watched)
+		err = enqueue(wheel, timer, look_by);
+	if (!err && unlikely(near->count == NEAR_TIMERS))
+		err = make_near_room(wheel, now, due);
+	/* Making room may have found this very timer due. */
+	if (err || timer_flags(timer) & TIMER_DUE)
+		return err;
 
-	kernel->quiet_until = 0;
-	*due_by = wait.now_ns;
-	return count;
+	/* One that is armed overdue falls due now, behind those before it. */
+	timer->node.due = now;
+	if (!(timer_flags(timer) & TIMER_EXACT))
+		wheel_note_order(wheel, timer);
+	near_add(near, timer, due);
+	return wheel->dispatching ? 0 : ensure_look(wheel);
 }
 
-static int kernel_settle(struct ktw *wheel)
+/* The general case of kernel_queue(). */
+static __attribute__((noinline)) int
+file_slowly(struct ktw *wheel, struct timer *timer, uint64_t due)
 {
+	uint64_t look = LOAD(kernel_of(wheel)->queues->look_ns, RELAXED);
+	int err;
+
+	if (due >= KTWHEEL_END_OF_TIME)
+		return 0;
+	if (!looks_by(look, due - 1) || !due)
+		return file_near(wheel, timer, due);
+	err = enqueue(wheel, timer, due);
+	return err || (wheel->dispatching && wheel->watched) ?
+		       err :
+		       ensure_look(wheel);
+}
+
+int kernel_queue(struct ktw *wheel, struct timer *timer)
+{
+	struct kernel *kernel = kernel_of(wheel);
+	uint64_t due = due_time(timer);
+	uint64_t look = LOAD(kernel->queues->look_ns, RELAXED);
+
+	if (unlikely(due <= look || kernel->arm_tail == kernel->arm_end))
+		return file_slowly(wheel, timer, due);
+	if (likely(looks_by(append(kernel, timer), due)))
+		return 0;
+	/* The kernel is looking at this very moment, on another CPU. */
+	return drain(wheel, KTW_NEVER);
+}
+
+static int kernel_file(struct ktw *wheel, struct timer *timer)
+{
+	struct ktwheel_shared_timer *shared =
+		kernel_timer(wheel, timer->node.id);
+	uint64_t deadline = timer->node.deadline;
+	uint64_t old = LOAD(shared->deadline_ns, RELAXED);
+	unsigned int flags = timer_flags(timer);
+
+	/* Slack must not delay a timer that is moved to a time that has passed. */
+	if (flags & TIMER_SLACK && deadline < LOAD(shared->filed_ns, RELAXED) &&
+	    deadline <= wheel_arming_time(wheel)) {
+		STORE(shared->deadline_ns, deadline, RELAXED);
+		return file_near(wheel, timer, deadline);
+	}
+	if (flags & TIMER_NEW_GRAIN && deadline < KTWHEEL_END_OF_TIME) {
+		timer_set_flags(timer, flags & ~TIMER_NEW_GRAIN);
+		STORE(shared->deadline_ns, deadline, RELAXED);
+		return kernel_queue(wheel, timer);
+	}
+	if (deadline < old)
+		return kernel_bring_forward(wheel, timer, deadline);
+	kernel_postpone(wheel, timer, deadline);
 	return 0;
+}
+
+static void kernel_cancel(struct ktw *wheel, struct timer *timer)
+{
+	kernel_postpone(wheel, timer, KTW_NEVER);
+}
+
+/* The kernel knows only the id, so a cancelled timer's memory is free already. */
+static void kernel_forget(struct ktw *wheel, struct timer *timer)
+{
+}
+
+/* Empties the expiry queue. */
+static void collect_expired(struct ktw *wheel)
+{
+	struct ktwheel_queues *queues = kernel_of(wheel)->queues;
+	uint32_t head = LOAD(queues->expiry_head, RELAXED);
+	uint32_t tail = LOAD(queues->expiry_tail, ACQUIRE);
+	uint64_t fired = 0;
+
+	if (head == tail)
+		return;
+	for (; head != tail; head++) {
+		const struct ktwheel_expiry_entry *entry =
+			&queues->expiries[head % ENTRIES];
+		uint32_t id = entry->id;
+		uint64_t deadline;
+
+		if (unlikely(id >= wheel->ids.used))
+			continue;
+		fired = entry->fired_ns;
+		deadline = shared_deadline(wheel, id);
+		if (likely(deadline <= fired))
+			due_add(wheel, take_timer(wheel, id), fired);
+		else if (deadline != KTW_NEVER)
+			/* It was moved after the kernel had let go of it. */
+			kernel_queue(wheel, timer_by_id(wheel, id));
+	}
+	STORE(queues->expiry_head, head, RELEASE);
+	/* The last entries may have come after the clock was read. */
+	wheel_set_time(wheel, max_u64(wheel_time(wheel), fired));
+}
+
+/* Takes the timers of the next tick early, which spares the program a wake-up. */
+static void collect_upcoming(struct ktw *wheel, uint64_t now)
+{
+	struct kernel *kernel = kernel_of(wheel);
+	struct ktwheel_queues *queues = kernel->queues;
+	uint64_t latest = LOAD(queues->upcoming_ns, RELAXED);
+	uint32_t count, i;
+
+	if (now < latest || latest == kernel->hint_used)
+		return;
+	kernel->hint_used = latest;
+	count = LOAD(queues->upcoming_count, RELAXED);
+	for (i = 0; i < min_u64(count, KTWHEEL_UPCOMING_MAX); i++) {
+		uint32_t id = LOAD(queues->upcoming[i], RELAXED);
+
+		if (id < wheel->ids.used && shared_deadline(wheel, id) <= now)
+			due_add(wheel, take_timer(wheel, id), now);
+	}
+}
+
+static bool expiries_unread(const struct ktwheel_queues *queues)
+{
+	return LOAD(queues->backlog, ACQUIRE) ||
+	       LOAD(queues->expiry_tail, RELAXED) !=
+		       LOAD(queues->expiry_head, RELAXED);
+}
+
+/* Returns whether the kernel has more to give than is in the queue, or an error. */
+static int catch_up(struct ktw *wheel, uint64_t until, bool spin)
+{
+	struct kernel *kernel = kernel_of(wheel);
+	struct ktwheel_queues *queues = kernel->queues;
+	bool sleep = until && !due_count(wheel);
+
+	if (!sleep || kernel->near.count) {
+		uint64_t now = wheel_read_clock(wheel);
+
+		/* A time read before the look shows that nothing is missing. */
+		if (!sleep || now >= kernel->near.deadline)
+			return LOAD(queues->look_ns, ACQUIRE) <= now ||
+			       LOAD(queues->backlog, ACQUIRE);
+	}
+	return hand_over_near(wheel) ?: device_collect(wheel, until, spin);
+}
+
+static int kernel_collect(struct ktw *wheel, unsigned int max, uint64_t until,
+			  bool spin)
+{
+	struct kernel *kernel = kernel_of(wheel);
+	int more = catch_up(wheel, until, spin);
+	uint64_t now;
+
+	for (;;) {
+		collect_expired(wheel);
+		if (likely(more <= 0) || due_count(wheel) >= max)
+			break;
+		more = device_collect(wheel, 0, false);
+	}
+	if (unlikely(more))
+		return more < 0 ? more : 0;
+
+	now = wheel_time(wheel);
+	if (now >= kernel->near.deadline)
+		collect_near(wheel, now);
+	collect_upcoming(wheel, now);
+	return 0;
+}
+
+static void kernel_wake(struct ktw *wheel)
+{
+	device_call(wheel, KTWHEEL_IOC_NOTIFY, NULL);
+}
+
+static int kernel_settle(struct ktw *wheel, bool unfinished)
+{
+	if (unlikely(unfinished) && wheel->watched &&
+	    (due_count(wheel) || expiries_unread(kernel_of(wheel)->queues)))
+		kernel_wake(wheel);
+	return ensure_look(wheel);
 }
 
 static uint64_t kernel_next(struct ktw *wheel)
 {
-	struct kernel *kernel = wheel->state;
+	struct kernel *kernel = kernel_of(wheel);
+	uint64_t next = LOAD(kernel->queues->look_ns, ACQUIRE);
 
-	if (kernel->quiet_until <= ktw_now(wheel) &&
-	    call(wheel, KTWHEEL_IOC_NEXT, &kernel->quiet_until))
-		kernel->quiet_until = 0;
-	return kernel->quiet_until;
+	if (expiries_unread(kernel->queues))
+		return wheel_time(wheel);
+	/* The kernel is cascading, which the program need not wake for. */
+	if (next <= wheel_time(wheel))
+		device_call(wheel, KTWHEEL_IOC_NEXT, &next);
+	return min_u64(min_u64(next, kernel->look_by), kernel->near.due);
 }
 
-static int kernel_set_budget(struct ktw *wheel, unsigned int budget)
+/* Has the kernel drop the cancelled timers now, so that it is idle afterwards. */
+static void kernel_cleared(struct ktw *wheel)
 {
-	struct ktwheel_config config = {
-		.set = KTWHEEL_SET_BUDGET,
-		.budget = budget,
-	};
+	uint32_t id;
+	int more;
 
-	return call(wheel, KTWHEEL_IOC_CONFIGURE, &config);
+	kernel_flush(wheel);
+	for (id = 0; id < wheel->ids.used; id++) {
+		struct timer stand_in = { .node.id = id };
+
+		if (LOAD(kernel_timer(wheel, id)->filed_ns, RELAXED) ==
+		    KTW_NEVER)
+			continue;
+		if (timer_by_id(wheel, id))
+			stand_in.node.grain =
+				timer_by_id(wheel, id)->node.grain;
+		enqueue(wheel, &stand_in, KTW_NEVER);
+	}
+	drain(wheel, KTW_NEVER);
+	/* A timer thread empties the expiry queue itself. */
+	for (more = !wheel->threads; more > 0; collect_expired(wheel))
+		more = device_collect(wheel, 0, false);
 }
 
-/* Asking is not counted, so that two readings can be compared. */
-static int kernel_stats(struct ktw *wheel, struct ktwheel_stats *stats)
+static int kernel_open(struct ktw *wheel, const struct ktw_options *options)
 {
-	return ioctl(wheel->fd, KTWHEEL_IOC_STATS, stats) ? -errno : 0;
+	struct kernel *kernel = kernel_of(wheel);
+
+	kernel->look_by = KTW_NEVER;
+	kernel->hint_used = KTW_NEVER;
+	near_reset(&kernel->near);
+	return device_open(wheel, options);
 }
 
-static const struct backend kernel_backend = {
-	.close = kernel_close,
-	.attach = kernel_attach,
+const struct backend kernel_backend = {
+	.size = sizeof(struct kernel),
+	.access = ACCESS_KERNEL,
+	.open = kernel_open,
+	.close = device_close,
+	.reserve = device_reserve,
 	.file = kernel_file,
-	.withdraw = kernel_withdraw,
+	.cancel = kernel_cancel,
+	.forget = kernel_forget,
 	.cleared = kernel_cleared,
-	.fetch = kernel_fetch,
+	.collect = kernel_collect,
 	.settle = kernel_settle,
+	.wake = kernel_wake,
 	.next = kernel_next,
 	.flush = kernel_flush,
-	.set_budget = kernel_set_budget,
-	.stats = kernel_stats,
+	.set_budget = device_set_budget,
+	.stats = device_stats,
 };
-
-int kernel_open(struct ktw *wheel, int fd, const struct ktw_options *options)
-{
-	struct ktwheel_config config = {
-		.set = KTWHEEL_SET_CLOCK |
-		       (options->tick_ns ? KTWHEEL_SET_TICK : 0) |
-		       (options->budget ? KTWHEEL_SET_BUDGET : 0),
-		.clock_id = wheel->clock,
-		.tick_ns = options->tick_ns,
-		.budget = options->budget,
-	};
-	struct ktwheel_info info;
-	struct kernel *kernel;
-	uint32_t room;
-
-	wheel->fd = fd;
-	if (ioctl(fd, KTWHEEL_IOC_CONFIGURE, &config) ||
-	    ioctl(fd, KTWHEEL_IOC_INFO, &info))
-		return -errno;
-	/* The timer thread keeps one timer for itself. */
-	room = info.capacity - (options->flags & KTW_THREAD ? 1 : 0);
-	if (options->max_timers > room)
-		return -E2BIG;
-	wheel->info.max_timers = options->max_timers ?: room;
-	wheel->info.tick_ns = info.tick_ns;
-	wheel->info.budget = info.budget;
-
-	kernel = calloc(1, sizeof(*kernel) + (info.capacity / SEGMENT_IDS + 1) *
-						     sizeof(uint64_t *));
-	if (!kernel)
-		return -ENOMEM;
-	kernel->capacity = info.capacity;
-	wheel->state = kernel;
-	wheel->backend = &kernel_backend;
-	kernel->ring = map(wheel, sizeof(*kernel->ring), KTWHEEL_MAP_RING,
-			   MAP_POPULATE);
-	wheel->syscalls = 0;
-	return kernel->ring ? 0 : -errno;
-}

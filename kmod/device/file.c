@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* /dev/ktwheel as a file: open, release, read and poll. */
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/poll.h>
+#include <linux/slab.h>
+
+#include "describe.h"
+#include "file.h"
+#include "ioctl.h"
+#include "map.h"
+#include "read.h"
+#include "ring.h"
+
+static int device_open(struct inode *inode, struct file *file)
+{
+	struct ktwheel_device *dev = kvzalloc(sizeof(*dev), KTWHEEL_GFP);
+	int err;
+
+	if (!dev)
+		return -ENOMEM;
+	err = ktwheel_table_init(&dev->table, roundup_pow_of_two(sizeof(*dev)));
+	if (err) {
+		kvfree(dev);
+		return err;
+	}
+	dev->capacity = dev->table.limit;
+	ktwheel_drive_init(&dev->drive, ktwheel_ring_pass,
+			   ktwheel_quota_rations(dev->table.quota));
+
+	file->private_data = dev;
+	file->f_mode |= FMODE_NOWAIT;
+	return stream_open(inode, file);
+}
+
+static int device_release(struct inode *inode, struct file *file)
+{
+	struct ktwheel_device *dev = file->private_data;
+
+	/* Nothing can reach the timers after this, so none needs unlinking. */
+	ktwheel_drive_stop(&dev->drive);
+	ktwheel_table_destroy(&dev->table);
+	kvfree(dev);
+	return 0;
+}
+
+static ssize_t device_read(struct kiocb *iocb, struct iov_iter *to)
+{
+	struct file *file = iocb->ki_filp;
+	bool block = !(file->f_flags & O_NONBLOCK) &&
+		     !(iocb->ki_flags & IOCB_NOWAIT);
+	struct ktwheel_timeout timeout = { block ? KTWHEEL_NEVER : 0 };
+	u64 due_by = 0;
+
+	if (iov_iter_count(to) < sizeof(struct ktwheel_record))
+		return -EINVAL;
+	return ktwheel_read_records(file->private_data, to, timeout, &due_by);
+}
+
+static __poll_t device_poll(struct file *file, poll_table *wait)
+{
+	struct ktwheel_device *dev = file->private_data;
+	struct ktwheel_drive *drive = &dev->drive;
+	bool ready;
+
+	/* Epoll asks twice for each event, and is on the wait queue already. */
+	if (poll_does_not_wait(wait)) {
+		if (ktwheel_readable(dev))
+			return EPOLLIN | EPOLLRDNORM;
+		if (!ktwheel_drive_seems_due(drive))
+			return 0;
+	}
+	poll_wait(file, &drive->pollers, wait);
+	ktwheel_drive_lock(drive);
+	/* A caller that starves the hrtimer's softirq still makes progress. */
+	if (!ktwheel_readable(dev))
+		ktwheel_drive_pass(drive);
+	ready = ktwheel_readable(dev);
+	ktwheel_drive_unlock(drive);
+	return ready ? EPOLLIN | EPOLLRDNORM : 0;
+}
+
+static const struct file_operations device_fops = {
+	.owner = THIS_MODULE,
+	.open = device_open,
+	.release = device_release,
+	.read_iter = device_read,
+	.poll = device_poll,
+	.mmap = ktwheel_map,
+	.unlocked_ioctl = ktwheel_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.show_fdinfo = ktwheel_describe_fdinfo,
+};
+
+static struct miscdevice misc_device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "ktwheel",
+	.fops = &device_fops,
+};
+
+int ktwheel_device_register(void)
+{
+	int err = ktwheel_table_cache_create();
+
+	if (err)
+		return err;
+	err = misc_register(&misc_device);
+	if (err)
+		ktwheel_table_cache_destroy();
+	return err;
+}
+
+void ktwheel_device_unregister(void)
+{
+	misc_deregister(&misc_device);
+	ktwheel_table_cache_destroy();
+}

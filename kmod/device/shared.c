@@ -1,0 +1,337 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The kernel's half of the protocol of a shared wheel; docs/shared.md describes
+ * both halves.
+ *
+ * All that the process writes is untrusted. A deadline can only move or drop its
+ * own timer, a position only decides how many entries a pass may take or add,
+ * and nothing that is read here is ever waited for or retried.
+ */
+#include "drain.h"
+#include "shared.h"
+#include "wheel/visit.h"
+
+#define ENTRIES KTWHEEL_QUEUE_ENTRIES
+
+/* The process's two words for a timer are loaded and stored whole. */
+static_assert(BITS_PER_LONG == 64, "ktwheel needs a 64-bit kernel");
+
+static struct ktwheel_device *device_of(struct ktwheel_wheel *wheel)
+{
+	return container_of(wheel, struct ktwheel_device, drive.engine.wheel);
+}
+
+static __always_inline u64 due_time(u64 deadline, unsigned int grain, u64 now)
+{
+	u64 due;
+
+	if (unlikely(deadline >= KTWHEEL_END_OF_TIME))
+		return KTWHEEL_NEVER;
+	due = ktwheel_round(deadline, grain);
+	/* A deadline that has passed does not wait for its tick or slack. */
+	return unlikely(deadline <= now) ? min(due, now) : due;
+}
+
+/*
+ * Sets a node by the @deadline just read from its @timer, and publishes when it
+ * is due. Returns false if it is cancelled.
+ */
+static __always_inline bool adopt_deadline(struct ktwheel_node *node,
+					   struct ktwheel_shared_timer *timer,
+					   u64 deadline, u64 now)
+{
+	u64 due = due_time(deadline, node->grain, now), newer;
+
+	/*
+	 * The process stores an earlier deadline, has a full barrier and loads
+	 * filed_ns. So either this sees that deadline, or the process sees this
+	 * time and queues the timer. Lowering the time needs no second check,
+	 * since whatever is no earlier than the higher one is safe with both.
+	 */
+	smp_store_mb(timer->filed_ns, due);
+	newer = READ_ONCE(timer->deadline_ns);
+	if (unlikely(newer < deadline)) {
+		deadline = newer;
+		due = due_time(deadline, node->grain, now);
+		WRITE_ONCE(timer->filed_ns, due);
+	}
+	node->deadline = deadline;
+	node->due = due;
+	return due != KTWHEEL_NEVER;
+}
+
+static __always_inline bool revise(struct ktwheel_wheel *wheel,
+				   struct ktwheel_node *node, u64 now)
+{
+	struct ktwheel_shared_timer *timer = ktwheel_node_shared(node);
+	u64 deadline = READ_ONCE(timer->deadline_ns);
+
+	if (deadline > node->due)
+		return adopt_deadline(node, timer, deadline, now);
+	node->deadline = deadline;
+	return true;
+}
+
+/* There must be room. The process sees the entry once the tail is published. */
+static __always_inline void post(struct ktwheel_device *dev, u32 id, u64 fired)
+{
+	struct ktwheel_expiry_entry *entry =
+		&dev->queues->expiries[dev->expiry_tail % ENTRIES];
+
+	WRITE_ONCE(entry->id, id);
+	WRITE_ONCE(entry->fired_ns, fired);
+	WRITE_ONCE(dev->expiry_tail, dev->expiry_tail + 1);
+}
+
+/* Timers wait on the ready queue only while the expiry queue is full. */
+static __always_inline void expire(struct ktwheel_wheel *wheel,
+				   struct ktwheel_node *node, u64 now)
+{
+	struct ktwheel_device *dev = device_of(wheel);
+
+	/* A store that this misses is found when the process takes the entry. */
+	WRITE_ONCE(ktwheel_node_shared(node)->filed_ns, KTWHEEL_NEVER);
+	if (unlikely(ktwheel_shared_full(dev))) {
+		ktwheel_wheel_make_ready(wheel, node, now);
+		return;
+	}
+	ktwheel_wheel_count_expiry(wheel, node, now);
+	ktwheel_wheel_release(wheel, node);
+	post(dev, node->id, now);
+}
+
+static int visit(struct ktwheel_wheel *wheel, struct ktwheel_link *list,
+		 u64 now, int budget)
+{
+	return ktwheel_wheel_visit(wheel, list, now, budget, revise, expire);
+}
+
+/* Finds how much room the expiry queue has, and fills it from the ready queue. */
+static __always_inline void post_backlog(struct ktwheel_device *dev)
+{
+	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
+	/* Pairs with the process's store, which follows its reading of entries. */
+	u32 used =
+		dev->expiry_tail - smp_load_acquire(&dev->queues->expiry_head);
+
+	dev->expiry_end =
+		dev->expiry_tail + ENTRIES - min_t(u32, used, ENTRIES);
+	while (unlikely(wheel->stats.ready) && !ktwheel_shared_full(dev)) {
+		struct ktwheel_node *node = ktwheel_node_of(wheel->ready.next);
+
+		post(dev, node->id, node->due);
+		ktwheel_wheel_deliver(wheel, 0);
+	}
+}
+
+/* Files a queued timer for the deadline that it has by now. */
+static __always_inline void take_arm(struct ktwheel_device *dev,
+				     const struct ktwheel_arm_entry *entry,
+				     u64 now)
+{
+	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
+	u32 id = READ_ONCE(entry->id), grain = READ_ONCE(entry->grain);
+	struct ktwheel_shared_timer *timer;
+	struct ktwheel_chunk *chunk = NULL;
+	struct ktwheel_node *node;
+
+	if (likely(id < dev->capacity && grain <= KTWHEEL_GRAIN_MAX))
+		chunk = ktwheel_table_chunk(&dev->table, id);
+	if (unlikely(!chunk || !READ_ONCE(chunk->words))) {
+		WRITE_ONCE(dev->queues->rejected, ++dev->drain.rejected);
+		return;
+	}
+	node = ktwheel_chunk_node(chunk, id);
+	timer = ktwheel_chunk_shared(chunk, id);
+	node->id = id;
+	node->grain = grain;
+
+	ktwheel_wheel_unfile(wheel, node);
+	if (unlikely(!adopt_deadline(node, timer, READ_ONCE(timer->deadline_ns),
+				     now))) {
+		ktwheel_wheel_drop(wheel, node);
+		return;
+	}
+	wheel->stats.arms++;
+	trace_ktwheel_arm(wheel->serial, node);
+	if (likely(node->due > wheel->clock))
+		ktwheel_wheel_file(wheel, node);
+	else
+		expire(wheel, node, now);
+}
+
+/* Returns what is left of @budget. */
+static noinline int take_arms(struct ktwheel_device *dev, u64 now, int budget)
+{
+	const struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
+	const struct ktwheel_arm_entry *arms = dev->queues->arms;
+	u32 head = dev->drain.head;
+
+	for (; head != dev->drain.end && budget > 0; head++, budget--) {
+		take_arm(dev, &arms[head % ENTRIES], now);
+		if (unlikely(wheel->heap))
+			budget -= 2 * KTWHEEL_HEAP_COST;
+	}
+	dev->drain.head = head;
+	return budget;
+}
+
+/*
+ * Goes through the first few timers of a @slot. It moves those that have been
+ * postponed or cancelled, and lists the others for the process, unless there are
+ * too many. Returns what is left of @budget.
+ */
+static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
+			u64 now, int budget)
+{
+	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
+	struct ktwheel_queues *queues = dev->queues;
+	struct ktwheel_link *link = slot->next;
+	u64 due = ktwheel_node_of(link)->due, latest = 0;
+	unsigned int count = 0;
+
+	for (; link != slot && budget > 0; budget--) {
+		struct ktwheel_node *node = ktwheel_node_of(link);
+		bool pending;
+
+		if (count == KTWHEEL_UPCOMING_MAX)
+			return budget;
+		link = link->next;
+		pending = revise(wheel, node, now);
+		if (node->due == due) {
+			WRITE_ONCE(queues->upcoming[count++], node->id);
+			latest = max(latest, node->deadline);
+			continue;
+		}
+		ktwheel_wheel_unfile(wheel, node);
+		if (!pending)
+			ktwheel_wheel_drop(wheel, node);
+		else if (node->due <= wheel->clock)
+			expire(wheel, node, now);
+		else
+			ktwheel_wheel_refile(wheel, node);
+		if (unlikely(node->state == KTWHEEL_NODE_HEAP))
+			budget -= KTWHEEL_HEAP_COST;
+	}
+	if (count && link == slot) {
+		WRITE_ONCE(queues->upcoming_count, count);
+		WRITE_ONCE(queues->upcoming_ns, latest);
+	}
+	return budget;
+}
+
+/* Spares the wheel an interrupt for a tick whose timers have all been moved. */
+static void preview_next_tick(struct ktwheel_device *dev, u64 now, int budget)
+{
+	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
+
+	WRITE_ONCE(dev->queues->upcoming_ns, KTWHEEL_NEVER);
+	while (budget > 0) {
+		struct ktwheel_link *slot = ktwheel_wheel_next_slot(wheel);
+
+		if (!slot)
+			return;
+		budget = preview_slot(dev, slot, now, budget);
+		if (!ktwheel_list_empty(slot))
+			return;
+		ktwheel_wheel_find_next(wheel);
+		budget -= KTWHEEL_SEARCH_COST;
+	}
+}
+
+static void publish_expiries(struct ktwheel_device *dev, u32 old_tail)
+{
+	struct ktwheel_queues *queues = dev->queues;
+
+	dev->drive.posted |= dev->expiry_tail != old_tail;
+	/* Pairs with the process's load, which precedes its reading of entries. */
+	smp_store_release(&queues->expiry_tail, dev->expiry_tail);
+	/* A process that sees the backlog gone must see its entries too. */
+	smp_store_release(&queues->backlog,
+			  !!ktwheel_device_wheel(dev)->stats.ready);
+}
+
+static __always_inline void begin_drain(struct ktwheel_device *dev, u64 again,
+					u64 now)
+{
+	WRITE_ONCE(dev->queues->look_ns, KTWHEEL_LOOKING);
+	ktwheel_drain_begin(dev, &dev->queues->arm_tail, ENTRIES, again, now);
+}
+
+void ktwheel_shared_begin_drain(struct ktwheel_device *dev, u64 again, u64 now)
+{
+	begin_drain(dev, again, now);
+}
+
+/* Does a budget of a look. Returns whether that ended it. */
+static bool look(struct ktwheel_device *dev, u64 now)
+{
+	struct ktwheel_drive *drive = &dev->drive;
+	int budget = drive->engine.budget;
+
+	if (!drive->draining)
+		begin_drain(dev, KTWHEEL_NEVER, now);
+	if (dev->drain.head != dev->drain.end)
+		budget = take_arms(dev, now, budget);
+	if (!ktwheel_drain_progress(dev, &dev->queues->arm_head))
+		return false;
+
+	/* Later looks are promised afresh, so one that has passed is spent. */
+	if (drive->drain_at <= now)
+		drive->drain_at = KTWHEEL_NEVER;
+	budget = ktwheel_engine_pass(&drive->engine, now,
+				     max(budget, KTWHEEL_BUDGET_MIN), visit);
+	ktwheel_wheel_skip_to(ktwheel_device_wheel(dev), now);
+	preview_next_tick(dev, now, budget);
+	return true;
+}
+
+static void pass(struct ktwheel_drive *drive, u64 now)
+{
+	struct ktwheel_device *dev = ktwheel_device_of(drive);
+	u32 old_tail = dev->expiry_tail;
+	bool looked;
+
+	post_backlog(dev);
+	looked = now >= ktwheel_drive_next(drive) && look(dev, now);
+	publish_expiries(dev, old_tail);
+	/* A process that sees this must see all that was due before it. */
+	if (looked)
+		smp_store_release(&dev->queues->look_ns,
+				  max(ktwheel_drive_next(drive),
+				      KTWHEEL_LOOKING + 1));
+}
+
+void ktwheel_shared_notify(struct ktwheel_device *dev)
+{
+	u32 old_tail = dev->expiry_tail;
+
+	post_backlog(dev);
+	if (!ktwheel_shared_unread(dev) && !ktwheel_shared_full(dev))
+		post(dev, KTWHEEL_NO_TIMER, 0);
+	publish_expiries(dev, old_tail);
+	dev->drive.posted = true;
+}
+
+int ktwheel_shared_create(struct ktwheel_device *dev)
+{
+	struct ktwheel_queues *queues = ERR_PTR(-EBUSY);
+
+	if (mutex_lock_killable(&dev->table.lock))
+		return -EINTR;
+	if (ktwheel_table_unused(&dev->table))
+		queues = ktwheel_table_alloc_area(&dev->table, sizeof(*queues));
+	if (!IS_ERR(queues)) {
+		queues->look_ns = KTWHEEL_NEVER;
+		queues->upcoming_ns = KTWHEEL_NEVER;
+		WRITE_ONCE(dev->table.shared, true);
+
+		ktwheel_drive_lock(&dev->drive);
+		dev->drive.pass = pass;
+		/* Pairs with READ_ONCE() wherever neither lock is held. */
+		smp_store_release(&dev->queues, queues);
+		ktwheel_drive_unlock(&dev->drive);
+	}
+	mutex_unlock(&dev->table.lock);
+	return PTR_ERR_OR_ZERO(queues);
+}

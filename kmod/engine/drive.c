@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Who advances a process's wheel.
+ *
+ * A thread that waits for expiries sleeps until the wheel's next work and then
+ * does it. The kernel wakes a real-time task from such a sleep in a hard
+ * interrupt, so it runs at its own priority even on PREEMPT_RT, and depends on
+ * no other thread. While nobody waits, or somebody polls, the hrtimer drives.
+ *
+ * There is no hand-over to get wrong: whoever drops the lock first sees to it
+ * that each of those will look at the wheel in time.
+ */
+#include <linux/poll.h>
+#include <linux/sched/cputime.h>
+#include <linux/sched/signal.h>
+
+#include "drive.h"
+
+/* A thread that is working off a backlog has this long before it gets help. */
+#define HELP_AFTER_NS 200000
+
+static void wake_waiters_due_after(struct ktwheel_drive *drive, u64 time)
+{
+	struct ktwheel_waiter *waiter;
+
+	list_for_each_entry(waiter, &drive->waiters, link) {
+		if (waiter->wake_at > time) {
+			WRITE_ONCE(waiter->wake_at, 0);
+			wake_up_process(waiter->task);
+		}
+	}
+}
+
+/* Returns whether there are expiries that sleepers have not been told of. */
+static __always_inline bool take_news(struct ktwheel_drive *drive)
+{
+	const struct ktwheel_stats *stats = &drive->engine.wheel.stats;
+	bool news = drive->posted ||
+		    (stats->ready && stats->expiries != drive->announced);
+
+	drive->announcements += news;
+	drive->posted = false;
+	drive->announced = stats->expiries;
+	return news;
+}
+
+/*
+ * Sees to it that the wheel's next work gets done, though not by the hrtimer
+ * before @floor, and wakes the waiters if there is @news.
+ */
+static __always_inline void arrange_next_pass(struct ktwheel_drive *drive,
+					      bool news, u64 floor)
+{
+	struct ktwheel_engine *engine = &drive->engine;
+	u64 next = ktwheel_drive_next(drive);
+
+	lockdep_assert_held(&engine->lock);
+	if (!list_empty(&drive->waiters)) {
+		wake_waiters_due_after(drive, news ? 0 : next);
+		/* A poller joins its queue before it takes the lock. */
+		if (!waitqueue_active(&drive->pollers)) {
+			ktwheel_engine_stop_until(engine, next);
+			return;
+		}
+	}
+	ktwheel_engine_schedule(engine, max(next, floor));
+}
+
+static void wake_pollers(struct ktwheel_drive *drive)
+{
+	wake_up_interruptible_poll(&drive->pollers, EPOLLIN | EPOLLRDNORM);
+}
+
+static __always_inline void unlock(struct ktwheel_drive *drive, u64 floor)
+	__releases(&drive->engine.lock)
+{
+	bool news = take_news(drive);
+
+	arrange_next_pass(drive, news, floor);
+	/* Either this sees the poller, or the poller sees the news. */
+	news = news && waitqueue_active(&drive->pollers);
+	raw_spin_unlock_irq(&drive->engine.lock);
+	if (news)
+		wake_pollers(drive);
+}
+
+void ktwheel_drive_unlock(struct ktwheel_drive *drive)
+	__releases(&drive->engine.lock)
+{
+	unlock(drive, 0);
+}
+
+void ktwheel_drive_wake_all(struct ktwheel_drive *drive)
+{
+	ktwheel_drive_lock(drive);
+	wake_waiters_due_after(drive, 0);
+	ktwheel_drive_unlock(drive);
+	wake_pollers(drive);
+}
+
+int ktwheel_drive_relock(struct ktwheel_drive *drive)
+	__must_hold(&drive->engine.lock)
+{
+	struct ktwheel_engine *engine = &drive->engine;
+	bool backlog = drive->draining || engine->wheel.behind;
+
+	unlock(drive, backlog ? ktwheel_engine_now(engine) + HELP_AFTER_NS : 0);
+	cond_resched();
+	ktwheel_drive_lock(drive);
+	return fatal_signal_pending(current) ? -EINTR : 0;
+}
+
+bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time)
+{
+	const struct ktwheel_wheel *wheel = &drive->engine.wheel;
+
+	if (drive->drain_at <= time || (drive->draining && wheel->next <= time))
+		return true;
+	return wheel->behind && wheel->clock <= time;
+}
+
+/* The scheduler brings this up to date whenever the thread loses its CPU. */
+static u64 own_cpu_time(void)
+{
+	u64 user, system;
+
+	task_cputime_adjusted(current, &user, &system);
+	return user + system;
+}
+
+/*
+ * Returns for how long other tasks had the CPU meanwhile. On PREEMPT_RT a woken
+ * task may preempt the softirq thread, and its time is not the wheel's cost.
+ */
+static u64 wake_pollers_from_hrtimer(struct ktwheel_drive *drive)
+{
+	u64 start, before, used, elapsed;
+
+	if (!IS_ENABLED(CONFIG_PREEMPT_RT)) {
+		wake_pollers(drive);
+		return 0;
+	}
+	before = own_cpu_time();
+	start = ktime_get_ns();
+	wake_pollers(drive);
+	elapsed = ktime_get_ns() - start;
+	used = own_cpu_time() - before;
+	return used && used < elapsed ? elapsed - used : 0;
+}
+
+/*
+ * Makes the hrtimer's pass, which began at @start on CLOCK_MONOTONIC, and charges
+ * it. That includes telling the pollers, whose number is up to the user.
+ */
+static __always_inline void serve(struct ktwheel_drive *drive,
+				  struct ktwheel_ration *ration, u64 start,
+				  unsigned long flags)
+	__must_hold(&drive->engine.lock)
+{
+	struct ktwheel_engine *engine = &drive->engine;
+	u64 preempted = 0, end, now;
+
+	drive->pass(drive, ktwheel_engine_time(engine, start));
+	if (take_news(drive)) {
+		wake_waiters_due_after(drive, 0);
+		if (waitqueue_active(&drive->pollers)) {
+			raw_spin_unlock_irqrestore(&engine->lock, flags);
+			preempted = wake_pollers_from_hrtimer(drive);
+			raw_spin_lock_irqsave(&engine->lock, flags);
+		}
+	}
+	end = ktime_get_ns();
+	ktwheel_ration_charge(ration, start, end, end - start - preempted);
+	now = ktwheel_engine_time(engine, end);
+	ktwheel_engine_leave(engine, now - (end - start - preempted), now);
+	arrange_next_pass(drive, false, 0);
+}
+
+static enum hrtimer_restart run_interrupt(struct hrtimer *timer)
+{
+	struct ktwheel_engine *engine = ktwheel_engine_of(timer);
+	struct ktwheel_drive *drive =
+		container_of(engine, struct ktwheel_drive, engine);
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&engine->lock, flags);
+	if (ktwheel_engine_enter(engine)) {
+		u64 start = ktime_get_ns();
+		struct ktwheel_ration *ration;
+
+		ration = ktwheel_ration_admit(&drive->claim, start);
+		if (likely(ration))
+			serve(drive, ration, start, flags);
+	}
+	raw_spin_unlock_irqrestore(&engine->lock, flags);
+	return HRTIMER_NORESTART;
+}
+
+/* Completes a run of the hrtimer that the ration did not admit at first. */
+static void run_in_turn(struct ktwheel_claim *claim)
+{
+	struct ktwheel_drive *drive =
+		container_of(claim, struct ktwheel_drive, claim);
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&drive->engine.lock, flags);
+	serve(drive, claim->queue, ktime_get_ns(), flags);
+	raw_spin_unlock_irqrestore(&drive->engine.lock, flags);
+}
+
+void ktwheel_drive_init(struct ktwheel_drive *drive, ktwheel_pass_fn *pass,
+			struct ktwheel_ration __percpu *rations)
+{
+	init_waitqueue_head(&drive->pollers);
+	INIT_LIST_HEAD(&drive->waiters);
+	drive->pass = pass;
+	drive->drain_at = KTWHEEL_NEVER;
+	drive->claim.rations = rations;
+	drive->claim.run = run_in_turn;
+	ktwheel_engine_init(&drive->engine, true, run_interrupt);
+}
+
+void ktwheel_drive_stop(struct ktwheel_drive *drive)
+{
+	ktwheel_engine_stop(&drive->engine);
+	ktwheel_ration_withdraw(&drive->claim);
+}

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* An engine that serves a process, with the threads that wait for it. */
+#ifndef _KTWHEEL_DRIVE_H
+#define _KTWHEEL_DRIVE_H
+
+#include <linux/wait.h>
+
+#include "engine.h"
+#include "ration.h"
+
+struct ktwheel_drive;
+
+/* Does one budget of whatever work is due at @now, with the lock held. */
+typedef void ktwheel_pass_fn(struct ktwheel_drive *drive, u64 now);
+
+/**
+ * struct ktwheel_drive - what sees to it that a wheel gets its passes
+ * @pollers: the wait queue of poll(), and of threads for which @waiters has no
+ *	room; woken after the lock is dropped. The rest is under @engine.lock.
+ * @pass: the owner's
+ * @drain_at: the owner has operations to apply at this time, and the wheel must
+ *	not move past it before they are. Or %KTWHEEL_NEVER.
+ * @draining: it has begun to apply them, and needs more passes
+ * @posted: it has delivered expiries past the ready queue since sleepers were
+ *	last told
+ * @waiter_count: the length of @waiters
+ * @announcements: how often sleepers have been told of expiries
+ * @announced: the count of expiries when sleepers were last told of them
+ * @waiters: threads asleep in ktwheel_drive_sleep()
+ * @claim: on the user's share of interrupt time
+ * @engine: the wheel
+ */
+struct ktwheel_drive {
+	wait_queue_head_t pollers;
+	ktwheel_pass_fn *pass;
+	u64 drain_at;
+	bool draining;
+	bool posted;
+	unsigned int waiter_count;
+	unsigned int announcements;
+	u64 announced;
+	struct list_head waiters;
+	struct ktwheel_claim claim;
+	struct ktwheel_engine engine;
+};
+
+/**
+ * struct ktwheel_waiter - a thread that drives the wheel
+ * @link: in the list of waiters
+ * @task: the thread
+ * @wake_at: when its sleep ends, or 0 once it has been woken
+ */
+struct ktwheel_waiter {
+	struct list_head link;
+	struct task_struct *task;
+	u64 wake_at;
+};
+
+void ktwheel_drive_init(struct ktwheel_drive *drive, ktwheel_pass_fn *pass,
+			struct ktwheel_ration __percpu *rations);
+
+/* Afterwards no hrtimer reaches the wheel. Call without the lock. */
+void ktwheel_drive_stop(struct ktwheel_drive *drive);
+
+/* Makes every sleeper look at the wheel again. Call without the lock. */
+void ktwheel_drive_wake_all(struct ktwheel_drive *drive);
+
+static inline void ktwheel_drive_lock(struct ktwheel_drive *drive)
+	__acquires(&drive->engine.lock)
+{
+	raw_spin_lock_irq(&drive->engine.lock);
+}
+
+/* Drops the lock, having seen to it that the wheel's next work gets done. */
+void ktwheel_drive_unlock(struct ktwheel_drive *drive)
+	__releases(&drive->engine.lock);
+
+/*
+ * Whether a pass is due, for a caller without the lock. If a race makes the
+ * answer wrong, the thread that holds the lock sees to the pass.
+ */
+static inline bool ktwheel_drive_seems_due(const struct ktwheel_drive *drive)
+{
+	return ktwheel_engine_now(&drive->engine) >=
+	       data_race(min(drive->engine.wheel.next, drive->drain_at));
+}
+
+/* All the calls below need the lock. */
+
+/*
+ * Drops the lock and takes it again, so that others can run between two steps of
+ * a long job. Returns -EINTR if the task is being killed.
+ */
+int ktwheel_drive_relock(struct ktwheel_drive *drive)
+	__must_hold(&drive->engine.lock);
+
+/* Does one budget of whatever work is due, and returns the time. */
+static inline u64 ktwheel_drive_pass(struct ktwheel_drive *drive)
+{
+	u64 now = ktwheel_engine_now(&drive->engine);
+
+	drive->pass(drive, now);
+	return now;
+}
+
+/* When the next pass is needed. */
+static inline u64 ktwheel_drive_next(const struct ktwheel_drive *drive)
+{
+	return min(drive->engine.wheel.next, drive->drain_at);
+}
+
+/* After a pass at @time or later: may a timer due by @time still be missing? */
+bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time);
+
+#endif /* _KTWHEEL_DRIVE_H */

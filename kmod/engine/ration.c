@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Interrupt time is rationed per user and CPU, so that a thousand wheels get no
+ * more of it than one. Each run of an hrtimer adds twice its cost to a debt,
+ * which passing time pays off. While the debt is too large, wheels wait in a
+ * queue with their own hrtimers stopped, and the ration's hrtimer serves them in
+ * order of arrival.
+ */
+#include <linux/rcupdate.h>
+#include <linux/spinlock.h>
+
+#include "compat.h"
+#include "engine.h"
+#include "ration.h"
+
+/*
+ * What an interrupt costs outside its callback, which cannot be measured. On
+ * PREEMPT_RT that includes switching to the softirq thread and back.
+ */
+#define INTERRUPT_OVERHEAD_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 8000 : 3000)
+
+/* The debt at which wheels have to wait. */
+#define MAX_DEBT_NS 500000
+
+/* One interrupt starts to serve no further wheel after this long. */
+#define MAX_SERVICE_NS (4 * INTERRUPT_OVERHEAD_NS)
+
+/**
+ * struct ktwheel_ration - one user's account on one CPU
+ * @paid_at: when the debt will be gone. Only this CPU's hrtimer callbacks use
+ *	it, so it needs no lock. If the CPU goes offline and @timer moves, a race
+ *	can lose a charge, which is harmless.
+ * @last_end: when the last run ended; likewise
+ * @lock: guards the rest; nests inside a wheel's lock
+ * @queue: claims that wait
+ * @running: the claim whose run() is being called, under rcu_read_lock()
+ * @timer: serves the queue
+ */
+struct ktwheel_ration {
+	u64 paid_at;
+	u64 last_end;
+	raw_spinlock_t lock;
+	struct list_head queue;
+	struct ktwheel_claim *running;
+	struct hrtimer timer;
+};
+
+void ktwheel_ration_charge(struct ktwheel_ration *ration, u64 start, u64 end,
+			   u64 cost)
+{
+	/* Runs that share an interrupt cost only the time between them. */
+	cost += min_t(u64, start - READ_ONCE(ration->last_end),
+		      INTERRUPT_OVERHEAD_NS);
+	WRITE_ONCE(ration->last_end, end);
+	WRITE_ONCE(ration->paid_at,
+		   max(READ_ONCE(ration->paid_at), end - cost) + 2 * cost);
+}
+
+static bool in_credit(const struct ktwheel_ration *ration, u64 now)
+{
+	return READ_ONCE(ration->paid_at) <= now + MAX_DEBT_NS;
+}
+
+static void schedule_service(struct ktwheel_ration *ration, u64 now)
+{
+	u64 when = now + KTWHEEL_MIN_GAP_NS;
+
+	lockdep_assert_held(&ration->lock);
+	if (!in_credit(ration, when))
+		when = READ_ONCE(ration->paid_at) - MAX_DEBT_NS;
+	hrtimer_start(&ration->timer, when, HRTIMER_MODE_ABS_PINNED);
+}
+
+static enum hrtimer_restart serve_queue(struct hrtimer *timer)
+{
+	struct ktwheel_ration *ration =
+		container_of(timer, struct ktwheel_ration, timer);
+	u64 start = ktime_get_ns(), now = start;
+	unsigned long flags;
+
+	rcu_read_lock();
+	raw_spin_lock_irqsave(&ration->lock, flags);
+	while (!list_empty(&ration->queue) && in_credit(ration, now) &&
+	       now - start < MAX_SERVICE_NS) {
+		struct ktwheel_claim *claim =
+			list_first_entry(&ration->queue, struct ktwheel_claim,
+					 link);
+
+		list_del_init(&claim->link);
+		ration->running = claim;
+		raw_spin_unlock_irqrestore(&ration->lock, flags);
+		claim->run(claim);
+		raw_spin_lock_irqsave(&ration->lock, flags);
+		ration->running = NULL;
+		now = ktime_get_ns();
+	}
+	if (!list_empty(&ration->queue))
+		schedule_service(ration, now);
+	raw_spin_unlock_irqrestore(&ration->lock, flags);
+	rcu_read_unlock();
+	return HRTIMER_NORESTART;
+}
+
+struct ktwheel_ration *ktwheel_ration_admit(struct ktwheel_claim *claim,
+					    u64 now)
+{
+	struct ktwheel_ration *ration = this_cpu_ptr(claim->rations);
+
+	if (likely(list_empty(&ration->queue) && in_credit(ration, now)))
+		return ration;
+
+	raw_spin_lock(&ration->lock);
+	if (list_empty(&ration->queue))
+		schedule_service(ration, now);
+	list_add_tail(&claim->link, &ration->queue);
+	claim->queue = ration;
+	raw_spin_unlock(&ration->lock);
+	/* Its interrupt has cost something all the same. */
+	ktwheel_ration_charge(ration, now, now, 0);
+	return NULL;
+}
+
+void ktwheel_ration_withdraw(struct ktwheel_claim *claim)
+{
+	struct ktwheel_ration *ration = claim->queue;
+	bool running;
+
+	if (!ration)
+		return;
+	raw_spin_lock_irq(&ration->lock);
+	list_del_init(&claim->link);
+	running = ration->running == claim;
+	raw_spin_unlock_irq(&ration->lock);
+	if (running)
+		synchronize_rcu();
+}
+
+struct ktwheel_ration __percpu *ktwheel_rations_create(void)
+{
+	struct ktwheel_ration __percpu *rations;
+	unsigned int cpu;
+
+	rations = alloc_percpu(struct ktwheel_ration);
+	if (!rations)
+		return NULL;
+	for_each_possible_cpu(cpu) {
+		struct ktwheel_ration *ration = per_cpu_ptr(rations, cpu);
+
+		raw_spin_lock_init(&ration->lock);
+		INIT_LIST_HEAD(&ration->queue);
+		hrtimer_setup(&ration->timer, serve_queue, CLOCK_MONOTONIC,
+			      HRTIMER_MODE_ABS_PINNED);
+	}
+	return rations;
+}
+
+void ktwheel_rations_destroy(struct ktwheel_ration __percpu *rations)
+{
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu)
+		hrtimer_cancel(&per_cpu_ptr(rations, cpu)->timer);
+	free_percpu(rations);
+}

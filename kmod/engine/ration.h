@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The share of each CPU that the hrtimers of one user's wheels may take. */
+#ifndef _KTWHEEL_RATION_H
+#define _KTWHEEL_RATION_H
+
+#include <linux/list.h>
+#include <linux/percpu.h>
+
+struct ktwheel_ration;
+
+/**
+ * struct ktwheel_claim - one wheel's use of its user's ration
+ * @rations: the user's, one for each CPU
+ * @run: makes the pass that had to wait, and charges it. It is called from an
+ *	hrtimer, with no lock held.
+ * @queue: the ration that it last waited for, or NULL
+ * @link: in that ration's queue, under its lock
+ */
+struct ktwheel_claim {
+	struct ktwheel_ration __percpu *rations;
+	void (*run)(struct ktwheel_claim *claim);
+	struct ktwheel_ration *queue;
+	struct list_head link;
+};
+
+/* Returns NULL if there is no memory. */
+struct ktwheel_ration __percpu *ktwheel_rations_create(void);
+
+/* Every claim on them must have been withdrawn. */
+void ktwheel_rations_destroy(struct ktwheel_ration __percpu *rations);
+
+/*
+ * The next two are for hrtimer callbacks, with the wheel's lock held. Times are
+ * on CLOCK_MONOTONIC.
+ *
+ * Returns the ration to charge if a pass may run at @now. Otherwise the claim
+ * joins a queue, and its run() will be called in turn.
+ */
+struct ktwheel_ration *ktwheel_ration_admit(struct ktwheel_claim *claim,
+					    u64 now);
+
+/* Charges @cost for a run that lasted from @start to @end. */
+void ktwheel_ration_charge(struct ktwheel_ration *ration, u64 start, u64 end,
+			   u64 cost);
+
+/* Leaves any queue and waits for run(). The claim must not be admitted again. */
+void ktwheel_ration_withdraw(struct ktwheel_claim *claim);
+
+#endif /* _KTWHEEL_RATION_H */

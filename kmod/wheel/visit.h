@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0-only OR MIT */
+/*
+ * What a pass does with each timer that it meets. An owner builds its
+ * ktwheel_visit_fn from ktwheel_wheel_visit() and two functions of its own,
+ * which the compiler then inlines.
+ */
+#ifndef _KTWHEEL_VISIT_H
+#define _KTWHEEL_VISIT_H
+
+#include "file.h"
+
+/*
+ * Brings a node up to date with what its user has done unseen, by changing its
+ * deadline and due time. Returns false if the timer has been cancelled.
+ */
+typedef bool ktwheel_revise_fn(struct ktwheel_wheel *wheel,
+			       struct ktwheel_node *node, u64 now);
+
+/*
+ * Disposes of an unlinked node that has fallen due, with
+ * ktwheel_wheel_make_ready() or ktwheel_wheel_release().
+ */
+typedef void ktwheel_expire_fn(struct ktwheel_wheel *wheel,
+			       struct ktwheel_node *node, u64 now);
+
+/* Counts and traces the expiry of a node, whose due time becomes @now. */
+static __always_inline void
+ktwheel_wheel_count_expiry(struct ktwheel_wheel *wheel,
+			   struct ktwheel_node *node, u64 now)
+{
+	u64 late = now - node->deadline;
+
+	wheel->stats.lateness[likely(late < 1U << 31) ?
+				      __fls(2 * late + 1) :
+				      KTWHEEL_LATENESS_BUCKETS - 1]++;
+	wheel->stats.expiries++;
+	node->due = now;
+	trace_ktwheel_expire(wheel->serial, node);
+}
+
+static __always_inline void
+ktwheel_wheel_make_ready(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
+			 u64 now)
+{
+	ktwheel_wheel_count_expiry(wheel, node, now);
+	wheel->stats.ready++;
+	node->state = KTWHEEL_NODE_READY;
+	ktwheel_list_append(&wheel->ready, &node->link);
+}
+
+/* Forgets an unlinked node, which its owner may then link elsewhere. */
+static inline void ktwheel_wheel_release(struct ktwheel_wheel *wheel,
+					 struct ktwheel_node *node)
+{
+	node->state = KTWHEEL_NODE_IDLE;
+	wheel->stats.live--;
+}
+
+/* The same for a node that has been cancelled. */
+static inline void ktwheel_wheel_drop(struct ktwheel_wheel *wheel,
+				      struct ktwheel_node *node)
+{
+	ktwheel_wheel_release(wheel, node);
+	wheel->stats.cancels++;
+	trace_ktwheel_cancel(wheel->serial, node);
+}
+
+/* Files an unlinked node again, as a cascade does. */
+static __always_inline void ktwheel_wheel_refile(struct ktwheel_wheel *wheel,
+						 struct ktwheel_node *node)
+{
+	wheel->stats.moves++;
+	trace_ktwheel_cascade(wheel->serial, node);
+	ktwheel_wheel_file(wheel, node);
+}
+
+/* The body of a ktwheel_visit_fn. @revise may be NULL. */
+static __always_inline int ktwheel_wheel_visit(struct ktwheel_wheel *wheel,
+					       struct ktwheel_link *list,
+					       u64 now, int budget,
+					       ktwheel_revise_fn *revise,
+					       ktwheel_expire_fn *expire)
+{
+	struct ktwheel_link *link = list->next;
+	u64 clock = wheel->clock;
+
+	for (; link != list && budget > 0; budget--) {
+		struct ktwheel_node *node = ktwheel_node_of(link);
+
+		link = link->next;
+		__builtin_prefetch(link);
+		if (revise && unlikely(!revise(wheel, node, now))) {
+			ktwheel_wheel_drop(wheel, node);
+		} else if (node->due <= clock) {
+			expire(wheel, node, now);
+		} else {
+			ktwheel_wheel_refile(wheel, node);
+			if (unlikely(node->state == KTWHEEL_NODE_HEAP))
+				budget -= KTWHEEL_HEAP_COST - 1;
+		}
+	}
+	list->next = link;
+	link->prev = list;
+	return budget;
+}
+
+#endif /* _KTWHEEL_VISIT_H */

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/* The changes of a timer's state, in their general form. They need the lock. */
+#ifndef KTW_ARM_H
+#define KTW_ARM_H
+
+#include "wheel.h"
+
+/* Arms a one-shot, or with a @period a periodic timer. */
+int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period);
+
+/*
+ * Makes a one-shot that has just been armed fire @extension after its deadline.
+ * The backend is not told until then, so extensions that vary cost it nothing.
+ */
+void timer_extend(struct timer *timer, uint64_t extension);
+
+/* Returns whether it was pending. */
+bool timer_cancel(struct timer *timer);
+
+/* Cancels a timer and gives its id back. Its memory is then the program's. */
+void timer_release(struct timer *timer);
+
+/* The general case of timer_expire(). */
+bool timer_expire_slowly(struct timer *timer, struct ktw_expiry *expiry);
+
+/*
+ * Describes a timer that has been taken from the queue of due ones, and arms it
+ * again if it is periodic. Returns false if no callback is owed after all.
+ */
+static inline bool timer_expire(struct timer *timer, struct ktw_expiry *expiry)
+{
+	unsigned int flags = timer_flags(timer) & ~TIMER_DUE;
+
+	*expiry =
+		(struct ktw_expiry){ timer->node.deadline, timer->node.due, 1 };
+	timer->node.due = KTW_NEVER;
+	timer_set_flags(timer, flags);
+	return likely(!(flags & (TIMER_PERIODIC | TIMER_EXTENDED))) ||
+	       timer_expire_slowly(timer, expiry);
+}
+
+/* A one-shot stops being pending as its callback starts. */
+static inline void timer_start_callback(struct ktw *wheel, struct timer *timer)
+{
+	if (likely(!(timer_flags(timer) & TIMER_PERIODIC))) {
+		timer->node.deadline = KTW_NEVER;
+		wheel->pending--;
+	}
+}
+
+#endif /* KTW_ARM_H */

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+/*
+ * On PREEMPT_RT a timerfd wakes its reader from a softirq thread, behind every
+ * real-time task. The time-out of a real-time task's own sleep is a hard
+ * interrupt instead, so every sleep here has one.
+ */
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/select.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "sleep.h"
+
+#define LONG_BITS (sizeof(long) * CHAR_BIT)
+
+/* Timer slack of this much does no harm. */
+#define HARMLESS_SLACK_NS 1
+
+/* How long a thread that had no slack is trusted to have none. */
+#define SLACK_MEMO_NS (10 * KTW_MSEC)
+
+/* A time beyond what time_t holds is as good as never. */
+static struct timespec to_timespec(uint64_t ns)
+{
+	uint64_t most = sizeof(time_t) == 4 ? INT32_MAX : INT64_MAX / KTW_SEC;
+
+	return (struct timespec){ (time_t)min_u64(ns / KTW_SEC, most),
+				  (long)(ns % KTW_SEC) };
+}
+
+int sleep_set_timerfd(int fd, uint64_t when)
+{
+	struct itimerspec value = { 0 };
+
+	/* A time of zero would stop it. */
+	if (when < KTWHEEL_END_OF_TIME)
+		value.it_value = to_timespec(when ?: 1);
+	return timerfd_settime(fd, TFD_TIMER_ABSTIME, &value, NULL) ? -errno :
+								      0;
+}
+
+/*
+ * The kernel may prolong an ordinary thread's sleep by its timer slack, 50
+ * microseconds by default, so that is taken away for the time of the sleep.
+ */
+int sleep_alone(struct ktw *wheel, struct slack_memo *memo, uint64_t when)
+{
+	struct timespec until = to_timespec(when);
+	uint64_t now = wheel_time(wheel);
+	int slack = 0, err;
+
+	if (memo->none_until - now > SLACK_MEMO_NS) {
+		slack = prctl(PR_GET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL);
+		memo->none_until =
+			slack > HARMLESS_SLACK_NS ? 0 : now + SLACK_MEMO_NS;
+		wheel->syscalls += slack > HARMLESS_SLACK_NS ? 3 : 1;
+	}
+	wheel->syscalls++;
+	if (slack > HARMLESS_SLACK_NS)
+		prctl(PR_SET_TIMERSLACK, 1UL, 0UL, 0UL, 0UL);
+	err = clock_nanosleep(wheel->clock, TIMER_ABSTIME, &until, NULL);
+	if (slack > HARMLESS_SLACK_NS)
+		prctl(PR_SET_TIMERSLACK, (unsigned long)slack, 0UL, 0UL, 0UL);
+	return -err;
+}
+
+static int highest_fd(const struct sleeper *sleeper)
+{
+	return sleeper->timer_fd > sleeper->wake_fd ? sleeper->timer_fd :
+						      sleeper->wake_fd;
+}
+
+int sleeper_open(struct sleeper *sleeper, clockid_t clock)
+{
+	*sleeper = (struct sleeper){ .wake_fd = -1 };
+	sleeper->timer_fd = timerfd_create(clock, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (sleeper->timer_fd < 0)
+		return -errno;
+	sleeper->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (sleeper->wake_fd < 0)
+		return -errno;
+	sleeper->watched =
+		calloc(highest_fd(sleeper) / LONG_BITS + 1, sizeof(long));
+	return sleeper->watched ? 0 : -ENOMEM;
+}
+
+void sleeper_close(struct sleeper *sleeper)
+{
+	if (sleeper->timer_fd >= 0)
+		close(sleeper->timer_fd);
+	if (sleeper->wake_fd >= 0)
+		close(sleeper->wake_fd);
+	free(sleeper->watched);
+}
+
+/* FD_SET() refuses the high descriptors of a busy server. */
+static void watch(struct sleeper *sleeper, int fd)
+{
+	sleeper->watched[fd / LONG_BITS] |= 1UL << fd % LONG_BITS;
+}
+
+/* This uses pselect(), because a sandbox's RLIMIT_NOFILE of 0 fails ppoll(). */
+int sleeper_sleep(struct sleeper *sleeper, clockid_t clock, uint64_t when)
+{
+	int err = sleep_set_timerfd(sleeper->timer_fd, when);
+	uint64_t now = read_clock(clock);
+	struct timespec timeout = to_timespec(when > now ? when - now : 0);
+	int wake_fd = sleeper->wake_fd;
+	eventfd_t count;
+
+	if (err)
+		return err;
+	watch(sleeper, sleeper->timer_fd);
+	watch(sleeper, wake_fd);
+	if (pselect(highest_fd(sleeper) + 1, (fd_set *)sleeper->watched, NULL,
+		    NULL, when < KTWHEEL_END_OF_TIME ? &timeout : NULL,
+		    NULL) < 0)
+		return -errno;
+	if (!(sleeper->watched[wake_fd / LONG_BITS] >> wake_fd % LONG_BITS & 1))
+		return 2;
+	eventfd_read(wake_fd, &count);
+	return 3;
+}
+
+int sleeper_wake(const struct sleeper *sleeper)
+{
+	return eventfd_write(sleeper->wake_fd, 1) ? -errno : 0;
+}

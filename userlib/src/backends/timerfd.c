@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: MIT
+/* The backend that needs no module: a wheel in the process, on a real clock. */
+#include <sys/timerfd.h>
+
+#include "../due.h"
+#include "local.h"
+#include "sleep.h"
+
+/* How soon a caller of ktw_next() is asked back for an unfinished cascade. */
+#define CASCADE_PAUSE_NS (50 * KTW_USEC)
+
+/**
+ * struct timerfd - the state of the backend
+ * @local: the wheel. Its alarm is the time that the descriptor is set for, or
+ *	that the timer thread sleeps until. It is 0 if there is neither.
+ * @slack: for ktw_wait()
+ * @sleeper: for the timer thread
+ * @threaded: @sleeper is in use, and the wheel has no descriptor
+ * @woken: the timer thread has been told to stop spinning
+ */
+struct timerfd {
+	struct local local;
+	struct slack_memo slack;
+	struct sleeper sleeper;
+	bool threaded;
+	bool woken;
+};
+
+static struct timerfd *timerfd_of(struct ktw *wheel)
+{
+	return (struct timerfd *)wheel->state;
+}
+
+static bool has_due(struct ktw *wheel)
+{
+	return due_count(wheel) || local_of(wheel)->timers.stats.ready;
+}
+
+static void timerfd_wake(struct ktw *wheel)
+{
+	struct timerfd *self = timerfd_of(wheel);
+
+	self->woken = true;
+	if (self->local.alarm) {
+		self->local.alarm = 0;
+		wheel->syscalls++;
+		sleeper_wake(&self->sleeper);
+	}
+}
+
+/* Whether all that is due was armed overdue, and can share the next wake-up. */
+static bool can_wait_until(struct ktw *wheel, uint64_t next)
+{
+	const struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+	const struct ktwheel_link *link = timers->ready.next;
+	unsigned int left = 8;
+
+	if (due_count(wheel) ||
+	    next - ktwheel_node_of(timers->ready.next)->due >
+		    min_u64(wheel->info.tick_ns, MAX_OVERDUE_WAIT_NS))
+		return false;
+	for (; link != &timers->ready; link = link->next)
+		if (!left-- ||
+		    ((const struct ktwheel_node *)link)->flags & TIMER_EXACT)
+			return false;
+	return true;
+}
+
+static int timerfd_settle(struct ktw *wheel, bool unfinished)
+{
+	struct timerfd *self = timerfd_of(wheel);
+	uint64_t when, alarm = self->local.alarm;
+
+	if (!wheel->watched)
+		return 0;
+	when = local_next_work(wheel);
+	if (unlikely(has_due(wheel)) &&
+	    (unfinished || !can_wait_until(wheel, when)))
+		when = 1;
+	if (unlikely(self->threaded)) {
+		if (when < alarm)
+			timerfd_wake(wheel);
+		return 0;
+	}
+	/* Setting it again for a time that has passed gives a new edge. */
+	if (when == alarm && when > self->local.timers.clock && !unfinished)
+		return 0;
+	self->local.alarm = when;
+	wheel->syscalls++;
+	return sleep_set_timerfd(wheel->fd, when);
+}
+
+static int timerfd_file(struct ktw *wheel, struct timer *timer)
+{
+	struct ktwheel_node *node = &timer->node;
+	struct local *local = local_of(wheel);
+	unsigned int flags = timer_flags(timer);
+
+	/* An exact timer that is near would wake the program at its old time. */
+	if (node->deadline >= node->due && !(flags & TIMER_NEW_GRAIN) &&
+	    node->state != KTWHEEL_NODE_HEAP)
+		return 0;
+	timer_set_flags(timer, flags & ~TIMER_NEW_GRAIN);
+	if (flags & TIMER_SLACK || !local_try_file(wheel, node, node->deadline))
+		local_file_at(wheel, timer, wheel_arming_time(wheel));
+	if (node->state == KTWHEEL_NODE_READY && !wheel->dispatching &&
+	    local->alarm > local->timers.clock)
+		return timerfd_settle(wheel, false);
+	return local_filed(wheel);
+}
+
+static void timerfd_cancel(struct ktw *wheel, struct timer *timer)
+{
+	if (timer->node.state == KTWHEEL_NODE_HEAP)
+		local_forget(wheel, timer);
+}
+
+static void timerfd_cleared(struct ktw *wheel)
+{
+	timerfd_settle(wheel, false);
+}
+
+static int sleep_on_thread(struct ktw *wheel, uint64_t when)
+{
+	struct timerfd *self = timerfd_of(wheel);
+	int calls;
+
+	self->local.alarm = when;
+	wheel_unlock(wheel);
+	calls = sleeper_sleep(&self->sleeper, wheel->clock, when);
+	wheel_lock(wheel);
+	self->local.alarm = 0;
+	if (calls < 0)
+		return calls;
+	wheel->syscalls += calls;
+	return 0;
+}
+
+static int timerfd_collect(struct ktw *wheel, unsigned int max, uint64_t until,
+			   bool spin)
+{
+	struct timerfd *self = timerfd_of(wheel);
+
+	for (;;) {
+		uint64_t now = wheel_read_clock(wheel), when;
+		int err = 0;
+
+		local_collect(wheel, max, now);
+		if (likely(now >= until) || due_count(wheel) || self->woken) {
+			self->woken = false;
+			return 0;
+		}
+		when = min_u64(local_next_work(wheel), until);
+		if (spin || when <= now)
+			wheel_relock(wheel);
+		else if (self->threaded)
+			err = sleep_on_thread(wheel, when);
+		else
+			err = sleep_alone(wheel, &self->slack, when);
+		if (err)
+			return err;
+	}
+}
+
+static uint64_t timerfd_next(struct ktw *wheel)
+{
+	const struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+	uint64_t next = local_next_work(wheel);
+
+	if (timers->stats.ready)
+		return timers->clock;
+	/* Cascades happen only in a dispatch, so the caller must wake for them. */
+	if (next > timers->clock || timers->behind)
+		return next;
+	return min_u64(ktwheel_wheel_next_expiry(timers),
+		       timers->clock + CASCADE_PAUSE_NS);
+}
+
+static int timerfd_open(struct ktw *wheel, const struct ktw_options *options)
+{
+	struct timerfd *self = timerfd_of(wheel);
+
+	wheel_read_clock(wheel);
+	local_open(wheel, options);
+	self->threaded = options->flags & KTW_THREAD;
+	if (self->threaded)
+		return sleeper_open(&self->sleeper, wheel->clock);
+	wheel->fd = timerfd_create(wheel->clock, TFD_CLOEXEC | TFD_NONBLOCK);
+	return wheel->fd < 0 ? -errno : 0;
+}
+
+static void timerfd_close(struct ktw *wheel)
+{
+	if (timerfd_of(wheel)->threaded)
+		sleeper_close(&timerfd_of(wheel)->sleeper);
+}
+
+const struct backend timerfd_backend = {
+	.size = sizeof(struct timerfd),
+	.access = ACCESS_LOCAL,
+	.open = timerfd_open,
+	.close = timerfd_close,
+	.file = timerfd_file,
+	.cancel = timerfd_cancel,
+	.forget = local_forget,
+	.cleared = timerfd_cleared,
+	.collect = timerfd_collect,
+	.settle = timerfd_settle,
+	.wake = timerfd_wake,
+	.next = timerfd_next,
+	.stats = local_stats,
+};
