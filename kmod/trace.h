@@ -23,7 +23,7 @@ DECLARE_EVENT_CLASS(ktwheel_node,
 		       __entry->timer = node;
 		       __entry->deadline = node->deadline;
 		       __entry->due = node->due;
-		       __entry->period = node->period;),
+		       __entry->period = ktwheel_node_period(node);),
 	TP_printk("wheel=%u id=%u timer=%p deadline=%llu due=%llu period=%llu",
 		  __entry->wheel, __entry->id, __entry->timer,
 		  __entry->deadline, __entry->due, __entry->period)

@@ -10,8 +10,9 @@ PUBLIC_HEADERS := userlib/include/ktwheel.h uapi/linux/ktwheel.h
 LIB_HEADERS := $(PUBLIC_HEADERS) kmod/include/ktwheel/node.h \
 	$(wildcard userlib/src/*.h userlib/src/backends/*.h kmod/wheel/*.h)
 # The public timer is opaque storage, and a list link is the start of its node.
+# Storing two pointers as a vector takes more instructions than it saves.
 LIB_FLAGS := -Ikmod -Ikmod/include -DKTWHEEL_VERSION='"$(VERSION)"' \
-	-fno-strict-aliasing
+	-fno-strict-aliasing -fno-tree-vectorize
 LIB_OBJECTS := $(LIB_SOURCES:%.c=build/obj/%.o)
 
 .PHONY: library

@@ -195,7 +195,7 @@ static __always_inline int arm(struct ktwheel_timer *timer, u64 deadline,
 
 		if (relative)
 			deadline = ktwheel_add_time(now, deadline);
-		timer->node.period = period;
+		ktwheel_node_set(&timer->node, 0, period);
 		timer->node.grain =
 			ktwheel_grain(wheel->shift,
 				      timer->flags & KTWHEEL_ARM_EXACT,

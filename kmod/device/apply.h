@@ -48,8 +48,7 @@ static __always_inline int ktwheel_apply(struct ktwheel_device *dev,
 	*ktwheel_chunk_cookie(chunk, op->id) = op->cookie;
 	node = ktwheel_chunk_node(chunk, op->id);
 	node->id = op->id;
-	node->period = op->period_ns;
-	node->flags = op->flags;
+	ktwheel_node_set(node, op->flags, op->period_ns);
 	node->grain = ktwheel_grain(wheel->shift, op->flags & KTWHEEL_ARM_EXACT,
 				    op->slack_ns);
 	return ktwheel_wheel_arm(wheel, node, deadline, now);

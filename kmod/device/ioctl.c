@@ -141,7 +141,7 @@ static void describe_timer(struct ktwheel_device *dev,
 	query->state = node->state == KTWHEEL_NODE_READY ? KTWHEEL_TIMER_READY :
 							   KTWHEEL_TIMER_ARMED;
 	query->deadline_ns = node->deadline;
-	query->period_ns = node->period;
+	query->period_ns = ktwheel_node_period(node);
 	if (!dev->queues)
 		query->cookie = *ktwheel_chunk_cookie(chunk, query->id);
 }

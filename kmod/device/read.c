@@ -29,7 +29,7 @@ static unsigned int stage(const struct ktwheel_wheel *wheel, u64 due_by,
 		if (!node || node->deadline > due_by)
 			break;
 		/* Delivery arms it again, which costs more than the rest. */
-		if (unlikely(node->period))
+		if (unlikely(node->flags & KTWHEEL_NODE_PERIODIC))
 			max = min_t(unsigned int, max, CHUNK_RECORDS / 2);
 		expiry = ktwheel_node_expiry(node, due_by);
 		records[count] = (struct ktwheel_record){

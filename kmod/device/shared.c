@@ -23,13 +23,12 @@ static struct ktwheel_device *device_of(struct ktwheel_wheel *wheel)
 
 static __always_inline u64 due_time(u64 deadline, unsigned int grain, u64 now)
 {
-	u64 due;
+	u64 due = ktwheel_round(deadline, grain);
 
-	if (unlikely(deadline >= KTWHEEL_END_OF_TIME))
-		return KTWHEEL_NEVER;
-	due = ktwheel_round(deadline, grain);
+	if (likely((s64)deadline > (s64)now))
+		return due;
 	/* A deadline that has passed does not wait for its tick or slack. */
-	return unlikely(deadline <= now) ? min(due, now) : due;
+	return deadline <= now ? min(due, now) : KTWHEEL_NEVER;
 }
 
 /*
@@ -75,12 +74,13 @@ static __always_inline bool revise(struct ktwheel_wheel *wheel,
 /* There must be room. The process sees the entry once the tail is published. */
 static __always_inline void post(struct ktwheel_device *dev, u32 id, u64 fired)
 {
+	u32 tail = dev->expiry_tail;
 	struct ktwheel_expiry_entry *entry =
-		&dev->queues->expiries[dev->expiry_tail % ENTRIES];
+		&dev->queues->expiries[tail % ENTRIES];
 
 	WRITE_ONCE(entry->id, id);
 	WRITE_ONCE(entry->fired_ns, fired);
-	WRITE_ONCE(dev->expiry_tail, dev->expiry_tail + 1);
+	WRITE_ONCE(dev->expiry_tail, tail + 1);
 }
 
 /* Timers wait on the ready queue only while the expiry queue is full. */
@@ -124,54 +124,54 @@ static __always_inline void post_backlog(struct ktwheel_device *dev)
 	}
 }
 
-/* Files a queued timer for the deadline that it has by now. */
-static __always_inline void take_arm(struct ktwheel_device *dev,
-				     const struct ktwheel_arm_entry *entry,
-				     u64 now)
+/*
+ * Files a queued timer for the deadline that it has by now. Returns what that
+ * takes from a budget beyond the usual.
+ */
+static __always_inline int take_arm(struct ktwheel_device *dev,
+				    struct ktwheel_node *node,
+				    struct ktwheel_shared_timer *timer, u64 now)
 {
 	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
-	u32 id = READ_ONCE(entry->id), grain = READ_ONCE(entry->grain);
-	struct ktwheel_shared_timer *timer;
-	struct ktwheel_chunk *chunk = NULL;
-	struct ktwheel_node *node;
+	int cost = ktwheel_wheel_unfile(wheel, node);
 
-	if (likely(id < dev->capacity && grain <= KTWHEEL_GRAIN_MAX))
-		chunk = ktwheel_table_chunk(&dev->table, id);
-	if (unlikely(!chunk || !READ_ONCE(chunk->words))) {
-		WRITE_ONCE(dev->queues->rejected, ++dev->drain.rejected);
-		return;
-	}
-	node = ktwheel_chunk_node(chunk, id);
-	timer = ktwheel_chunk_shared(chunk, id);
-	node->id = id;
-	node->grain = grain;
-
-	ktwheel_wheel_unfile(wheel, node);
 	if (unlikely(!adopt_deadline(node, timer, READ_ONCE(timer->deadline_ns),
 				     now))) {
 		ktwheel_wheel_drop(wheel, node);
-		return;
+		return cost;
 	}
 	wheel->stats.arms++;
 	trace_ktwheel_arm(wheel->serial, node);
 	if (likely(node->due > wheel->clock))
-		ktwheel_wheel_file(wheel, node);
-	else
-		expire(wheel, node, now);
+		return cost + ktwheel_wheel_file(wheel, node, node->due);
+	expire(wheel, node, now);
+	return cost;
 }
 
 /* Returns what is left of @budget. */
 static noinline int take_arms(struct ktwheel_device *dev, u64 now, int budget)
 {
-	const struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
-	const struct ktwheel_arm_entry *arms = dev->queues->arms;
 	u32 head = dev->drain.head;
 
-	for (; head != dev->drain.end && budget > 0; head++, budget--) {
-		take_arm(dev, &arms[head % ENTRIES], now);
-		if (unlikely(wheel->heap))
-			budget -= 2 * KTWHEEL_HEAP_COST;
-	}
+	do {
+		const struct ktwheel_arm_entry *entry =
+			&dev->queues->arms[head++ % ENTRIES];
+		u32 id = READ_ONCE(entry->id), grain = READ_ONCE(entry->grain);
+		struct ktwheel_shared_timer *timer;
+		struct ktwheel_node *node;
+
+		node = likely(id < dev->capacity) ?
+			       ktwheel_table_node(&dev->table, id) :
+			       NULL;
+		timer = likely(node) ? ktwheel_node_shared(node) : NULL;
+		if (likely(timer && grain <= KTWHEEL_GRAIN_MAX)) {
+			node->grain = grain;
+			budget -= take_arm(dev, node, timer, now);
+		} else {
+			WRITE_ONCE(dev->queues->rejected,
+				   ++dev->drain.rejected);
+		}
+	} while (--budget > 0 && head != dev->drain.end);
 	dev->drain.head = head;
 	return budget;
 }
@@ -209,9 +209,7 @@ static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
 		else if (node->due <= wheel->clock)
 			expire(wheel, node, now);
 		else
-			ktwheel_wheel_refile(wheel, node);
-		if (unlikely(node->state == KTWHEEL_NODE_HEAP))
-			budget -= KTWHEEL_HEAP_COST;
+			budget -= ktwheel_wheel_refile(wheel, node);
 	}
 	if (count && link == slot) {
 		WRITE_ONCE(queues->upcoming_count, count);

@@ -27,4 +27,11 @@ static inline bool ktwheel_shared_full(const struct ktwheel_device *dev)
 	return dev->expiry_tail == dev->expiry_end;
 }
 
+/* Whether another pass could find it full, and the process had better empty it. */
+static inline bool ktwheel_shared_nearly_full(const struct ktwheel_device *dev)
+{
+	return dev->expiry_end - dev->expiry_tail <
+	       min(dev->drive.engine.budget, KTWHEEL_QUEUE_ENTRIES / 2U);
+}
+
 #endif /* _KTWHEEL_SHARED_H */

@@ -105,6 +105,21 @@ static bool part_present(const struct ktwheel_table *table, enum part part,
 	return chunk && (part == PART_CHUNK || chunk->words);
 }
 
+static void publish_words(const struct ktwheel_table *table,
+			  struct ktwheel_chunk *chunk, u32 id, void *words)
+{
+	struct ktwheel_shared_timer *shared = words;
+	unsigned int i;
+
+	/* Pairs with READ_ONCE() in arming and in faults. */
+	smp_store_release(&chunk->words, words);
+	for (i = 0; table->shared && i < KTWHEEL_CHUNK_TIMERS; i++) {
+		chunk->nodes[i].id = id + i;
+		/* Pairs with ktwheel_node_shared(). */
+		smp_store_release(&chunk->nodes[i].data, &shared[i]);
+	}
+}
+
 /* @id is the first that the part serves. */
 static void part_publish(struct ktwheel_table *table, enum part part, u32 id,
 			 void *memory)
@@ -129,9 +144,8 @@ static void part_publish(struct ktwheel_table *table, enum part part, u32 id,
 				 PAGE_SIZE / sizeof(u64));
 		for (i = 0; i < timers && id + i < table->limit;
 		     i += KTWHEEL_CHUNK_TIMERS)
-			/* Pairs with READ_ONCE() in arming and in faults. */
-			smp_store_release(&(*block)->chunks[index++]->words,
-					  memory + i * (PAGE_SIZE / timers));
+			publish_words(table, (*block)->chunks[index++], id + i,
+				      memory + i * (PAGE_SIZE / timers));
 	}
 }
 

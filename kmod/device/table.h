@@ -111,21 +111,35 @@ ktwheel_chunk_node(struct ktwheel_chunk *chunk, u32 id)
 	return &chunk->nodes[id % KTWHEEL_CHUNK_TIMERS];
 }
 
+/* The node of an id below table->limit, or NULL. */
+static inline struct ktwheel_node *
+ktwheel_table_node(const struct ktwheel_table *table, u32 id)
+{
+	struct ktwheel_chunk *chunk = ktwheel_table_chunk(table, id);
+	struct ktwheel_node *node;
+
+	if (unlikely(!chunk))
+		return NULL;
+	node = ktwheel_chunk_node(chunk, id);
+	/* Otherwise the compiler works the address out again at each use. */
+	OPTIMIZER_HIDE_VAR(node);
+	return node;
+}
+
 /* Not for a shared wheel. */
 static inline u64 *ktwheel_chunk_cookie(struct ktwheel_chunk *chunk, u32 id)
 {
 	return &chunk->cookies[id % KTWHEEL_CHUNK_TIMERS];
 }
 
-/* Only for a shared wheel. */
+/* The process's view of a node of a shared wheel, or NULL until it is reserved. */
 static inline struct ktwheel_shared_timer *
-ktwheel_chunk_shared(const struct ktwheel_chunk *chunk, u32 id)
+ktwheel_node_shared(const struct ktwheel_node *node)
 {
-	return (struct ktwheel_shared_timer *)chunk->words +
-	       id % KTWHEEL_CHUNK_TIMERS;
+	return READ_ONCE(node->data);
 }
 
-/* The next three are for a node that has been armed, and so knows its id. */
+/* The next two are for a node that has been armed, and so knows its id. */
 static inline struct ktwheel_chunk *
 ktwheel_node_chunk(struct ktwheel_node *node)
 {
@@ -137,12 +151,6 @@ static inline u64 *ktwheel_node_word(struct ktwheel_node *node)
 {
 	return (u64 *)ktwheel_node_chunk(node)->words +
 	       node->id % KTWHEEL_CHUNK_TIMERS;
-}
-
-static inline struct ktwheel_shared_timer *
-ktwheel_node_shared(struct ktwheel_node *node)
-{
-	return ktwheel_chunk_shared(ktwheel_node_chunk(node), node->id);
 }
 
 #endif /* _KTWHEEL_TABLE_H */

@@ -113,7 +113,7 @@ int ktwheel_wait_posted(struct ktwheel_device *dev,
 	if (err)
 		return err == -EAGAIN ? 0 : err;
 	while (ktwheel_drive_behind(drive, *now)) {
-		if (ktwheel_shared_full(dev))
+		if (ktwheel_shared_nearly_full(dev))
 			return 1;
 		if (ktwheel_drive_relock(drive))
 			return -EINTR;

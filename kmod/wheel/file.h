@@ -12,7 +12,8 @@
 void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
 			     struct ktwheel_node *node);
 void ktwheel_wheel_slot_joined(struct ktwheel_wheel *wheel,
-			       struct ktwheel_node *node, unsigned int level);
+			       const struct ktwheel_node *node,
+			       const struct ktwheel_level *level);
 void ktwheel_wheel_slot_left(struct ktwheel_wheel *wheel,
 			     const struct ktwheel_link *slot);
 void ktwheel_wheel_unfile_rare(struct ktwheel_wheel *wheel,
@@ -38,44 +39,77 @@ ktwheel_wheel_next_slot(struct ktwheel_wheel *wheel)
 }
 
 /*
- * Files an unlinked node that is due after the wheel's clock. The number of bits
- * in its distance gives its level. That is one level too fine for a few
- * distances, which the general code then corrects.
+ * The level for a time @due after the wheel's clock, by the number of bits in its
+ * distance. Returns NULL for the few times that need ktwheel_wheel_file_rare().
  */
-static __always_inline void ktwheel_wheel_file(struct ktwheel_wheel *wheel,
-					       struct ktwheel_node *node)
+static __always_inline const struct ktwheel_level *
+ktwheel_wheel_level(const struct ktwheel_wheel *wheel, u64 due)
 {
-	u64 due = node->due, clock = wheel->clock;
-	struct ktwheel_reach reach = wheel->reach[__fls(due - clock)];
-	u64 number = due >> reach.slot_shift;
-	struct ktwheel_link *slot, *last;
+	u64 distance = due - wheel->clock;
+	const struct ktwheel_level *level =
+		wheel->level_by_bit[__fls(distance)];
 
-	if (unlikely(number - (clock >> reach.slot_shift) >= KTWHEEL_SLOTS ||
-		     due & wheel->misfit[reach.state])) {
-		ktwheel_wheel_file_rare(wheel, node);
-		return;
-	}
-	slot = &wheel->slots[reach.first_slot + number % KTWHEEL_SLOTS];
-	last = slot->prev;
-	node->state = reach.state;
-	node->slot_shift = reach.slot_shift;
-	ktwheel_list_append(slot, &node->link);
-	/* The first and second timers of a slot change when it needs a pass. */
-	if (unlikely(last == slot || last == slot->next))
-		ktwheel_wheel_slot_joined(wheel, node,
-					  reach.first_slot / KTWHEEL_SLOTS);
+	if (unlikely(distance >= level->reach || due & level->misfit))
+		return NULL;
+	return level;
 }
 
-/* Unlinks a node from wherever it is. An idle one is counted as live again. */
-static __always_inline void ktwheel_wheel_unfile(struct ktwheel_wheel *wheel,
-						 struct ktwheel_node *node)
+/*
+ * Links a node that is @due into its slot of a level. Returns whether it is the
+ * first or second there, so that ktwheel_wheel_slot_joined() must follow.
+ */
+static __always_inline bool ktwheel_level_add(const struct ktwheel_level *level,
+					      struct ktwheel_node *node,
+					      u64 due)
 {
-	if (node->state == KTWHEEL_NODE_IDLE)
+	u8 slot_shift = level->slot_shift, state = level->state;
+	struct ktwheel_link *slot =
+		&level->slots[(due >> slot_shift) % KTWHEEL_SLOTS];
+	bool sparse = slot->prev == slot->next;
+
+	ktwheel_list_append(slot, &node->link);
+	node->slot_shift = slot_shift;
+	node->state = state;
+	return sparse;
+}
+
+/*
+ * Files an unlinked node whose time is @due, which is after the wheel's clock.
+ * Returns what that takes from a budget beyond the usual.
+ */
+static __always_inline int ktwheel_wheel_file(struct ktwheel_wheel *wheel,
+					      struct ktwheel_node *node,
+					      u64 due)
+{
+	const struct ktwheel_level *level = ktwheel_wheel_level(wheel, due);
+
+	if (unlikely(!level)) {
+		ktwheel_wheel_file_rare(wheel, node);
+		return node->state == KTWHEEL_NODE_HEAP ?
+			       KTWHEEL_HEAP_COST - 1 :
+			       0;
+	}
+	if (unlikely(ktwheel_level_add(level, node, due)))
+		ktwheel_wheel_slot_joined(wheel, node, level);
+	return 0;
+}
+
+/*
+ * Unlinks a node from wherever it is; an idle one is counted as live again.
+ * Returns what that takes from a budget beyond the usual.
+ */
+static __always_inline int ktwheel_wheel_unfile(struct ktwheel_wheel *wheel,
+						struct ktwheel_node *node)
+{
+	if (node->state == KTWHEEL_NODE_IDLE) {
 		wheel->stats.live++;
-	else if (unlikely(node->state > KTWHEEL_NODE_COARSE))
+	} else if (unlikely(node->state > KTWHEEL_NODE_COARSE)) {
 		ktwheel_wheel_unfile_rare(wheel, node);
-	else if (unlikely(ktwheel_list_remove(&node->link)))
+		return node->state == KTWHEEL_NODE_HEAP ? KTWHEEL_HEAP_COST : 0;
+	} else if (unlikely(ktwheel_list_remove(&node->link))) {
 		ktwheel_wheel_slot_left(wheel, node->link.next);
+	}
+	return 0;
 }
 
 #endif /* _KTWHEEL_FILE_H */

@@ -31,7 +31,7 @@ typedef __u64 u64;
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define div64_u64(a, b) ((a) / (b))
 #define __ffs64(x) ((unsigned int)__builtin_ctzll(x))
-#define __fls(x) (63 ^ (unsigned int)__builtin_clzll(x))
+#define __fls(x) (63 ^ (unsigned long)__builtin_clzll(x))
 
 #ifndef __always_inline
 #define __always_inline inline __attribute__((__always_inline__))

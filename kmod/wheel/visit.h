@@ -66,12 +66,14 @@ static inline void ktwheel_wheel_drop(struct ktwheel_wheel *wheel,
 }
 
 /* Files an unlinked node again, as a cascade does. */
-static __always_inline void ktwheel_wheel_refile(struct ktwheel_wheel *wheel,
-						 struct ktwheel_node *node)
+static __always_inline int ktwheel_wheel_refile(struct ktwheel_wheel *wheel,
+						struct ktwheel_node *node)
 {
+	u64 due = node->due;
+
 	wheel->stats.moves++;
 	trace_ktwheel_cascade(wheel->serial, node);
-	ktwheel_wheel_file(wheel, node);
+	return ktwheel_wheel_file(wheel, node, due);
 }
 
 /* The body of a ktwheel_visit_fn. @revise may be NULL. */
@@ -82,23 +84,20 @@ static __always_inline int ktwheel_wheel_visit(struct ktwheel_wheel *wheel,
 					       ktwheel_expire_fn *expire)
 {
 	struct ktwheel_link *link = list->next;
-	u64 clock = wheel->clock;
 
-	for (; link != list && budget > 0; budget--) {
+	if (link == list || budget <= 0)
+		return budget;
+	do {
 		struct ktwheel_node *node = ktwheel_node_of(link);
 
 		link = link->next;
-		__builtin_prefetch(link);
-		if (revise && unlikely(!revise(wheel, node, now))) {
+		if (revise && unlikely(!revise(wheel, node, now)))
 			ktwheel_wheel_drop(wheel, node);
-		} else if (node->due <= clock) {
+		else if (node->due <= wheel->clock)
 			expire(wheel, node, now);
-		} else {
-			ktwheel_wheel_refile(wheel, node);
-			if (unlikely(node->state == KTWHEEL_NODE_HEAP))
-				budget -= KTWHEEL_HEAP_COST - 1;
-		}
-	}
+		else
+			budget -= ktwheel_wheel_refile(wheel, node);
+	} while (--budget > 0 && link != list);
 	list->next = link;
 	link->prev = list;
 	return budget;

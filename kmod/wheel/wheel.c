@@ -121,9 +121,11 @@ static __always_inline void slot_joined(struct ktwheel_wheel *wheel,
 }
 
 void ktwheel_wheel_slot_joined(struct ktwheel_wheel *wheel,
-			       struct ktwheel_node *node, unsigned int level)
+			       const struct ktwheel_node *node,
+			       const struct ktwheel_level *level)
 {
-	slot_joined(wheel, level, node->due >> node->slot_shift, node->due);
+	slot_joined(wheel, level->number, node->due >> level->slot_shift,
+		    node->due);
 }
 
 void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
@@ -192,32 +194,35 @@ static __always_inline void place_node(struct ktwheel_wheel *wheel,
 				       struct ktwheel_node *node)
 {
 	if (node->due > wheel->clock)
-		ktwheel_wheel_file(wheel, node);
+		ktwheel_wheel_file(wheel, node, node->due);
 	else
 		ktwheel_wheel_make_ready(wheel, node, wheel->clock);
 }
 
 void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 {
-	unsigned int bit, level = 0, shift = __fls(tick_ns);
+	unsigned int bit, number = 0, shift = __fls(tick_ns);
 
 	wheel->shift = shift;
 	wheel->clock = now;
-	wheel->misfit[KTWHEEL_NODE_FINE] = (1ULL << shift) - 1;
-	wheel->misfit[KTWHEEL_NODE_COARSE] = 1ULL << 63;
-
 	for (bit = 0; bit < 64; bit++) {
-		if (bit > shift + KTWHEEL_LEVEL_BITS && level < TOP_LEVEL) {
+		if (bit > shift + KTWHEEL_LEVEL_BITS && number < TOP_LEVEL) {
 			shift += KTWHEEL_LEVEL_BITS;
-			level++;
+			number++;
 		}
-		wheel->reach[bit] = (struct ktwheel_reach){
-			.first_slot = level * KTWHEEL_SLOTS,
-			.state = level ? KTWHEEL_NODE_COARSE :
-					 KTWHEEL_NODE_FINE,
+		wheel->level_by_bit[bit] = &wheel->level[number];
+		wheel->level[number] = (struct ktwheel_level){
+			/* Any part of this that is lost only makes it cautious. */
+			.reach = (u64)SLOT_MASK << shift,
+			.misfit = 1ULL << 63,
+			.slots = ktwheel_wheel_slot(wheel, number, 0),
 			.slot_shift = shift,
+			.state = number ? KTWHEEL_NODE_COARSE :
+					  KTWHEEL_NODE_FINE,
+			.number = number,
 		};
 	}
+	wheel->level[0].misfit |= (1ULL << wheel->shift) - 1;
 }
 
 void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
@@ -466,7 +471,7 @@ u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when)
 	work = wheel->next_cascade ?: look_at_coarse(wheel, &unused);
 	if (wheel->levels & 1)
 		lower(&work, slot_start(wheel, 0, first_slot(wheel, 0)));
-	if (first->period)
+	if (ktwheel_node_period(first))
 		lower(&work, ktwheel_add_time(first->deadline, first->period));
 	for (side = 0; side < 2; side++)
 		if (first->child[side])

@@ -34,11 +34,23 @@ _Static_assert(KTWHEEL_SLOTS >= 8 && KTWHEEL_SLOTS <= 512 &&
 #define KTWHEEL_HEAP_COST 8
 #define KTWHEEL_SEARCH_COST 4
 
-/* The level for timers at some distance, in the terms that filing needs. */
-struct ktwheel_reach {
-	u16 first_slot;
-	u8 state;
+/**
+ * struct ktwheel_level - a level, in the terms that filing a timer needs
+ * @reach: any timer that is due less than this far ahead fits
+ * @misfit: bits that its due time must not have. One between two ticks needs the
+ *	heap, and one that never comes needs no place.
+ * @slots: the level's slots
+ * @slot_shift: log2 of their width
+ * @state: that of their nodes
+ * @number: 0 for the finest level
+ */
+struct ktwheel_level {
+	u64 reach;
+	u64 misfit;
+	struct ktwheel_link *slots;
 	u8 slot_shift;
+	u8 state;
+	u8 number;
 };
 
 /**
@@ -54,9 +66,8 @@ struct ktwheel_reach {
  * @heap: timers within the reach of level 0 that are not due on a tick
  * @ready: expired timers, in the order they fell due
  * @stats: counters; @stats.live and @stats.ready are exact
- * @misfit: by node state, the bits that a due time must lack to go into a slot.
- *	One between two ticks needs the heap, and one that never comes nothing.
- * @reach: the level for a distance, by its highest bit
+ * @level_by_bit: the level for a distance, by its highest bit
+ * @level: the levels
  * @occupied: a bit for each slot that holds a timer
  * @slots: the slots of level 0, then of level 1, and so on
  */
@@ -71,8 +82,8 @@ struct ktwheel_wheel {
 	struct ktwheel_node *heap;
 	struct ktwheel_link ready;
 	struct ktwheel_stats stats;
-	u64 misfit[KTWHEEL_NODE_COARSE + 1];
-	struct ktwheel_reach reach[64];
+	const struct ktwheel_level *level_by_bit[64];
+	struct ktwheel_level level[KTWHEEL_LEVELS];
 	u64 occupied[KTWHEEL_LEVELS][KTWHEEL_BITMAP_WORDS];
 	struct ktwheel_link slots[KTWHEEL_LEVELS * KTWHEEL_SLOTS];
 };
@@ -149,6 +160,17 @@ static inline unsigned int ktwheel_grain(unsigned int tick_shift, bool exact,
 	return unlikely(slack >> grain) ? __fls(slack) : grain;
 }
 
+/* Sets the owner's @flags, and a @period or 0. */
+static inline void ktwheel_node_set(struct ktwheel_node *node,
+				    unsigned int flags, u64 period)
+{
+	if (period) {
+		node->period = period;
+		flags |= KTWHEEL_NODE_PERIODIC;
+	}
+	node->flags = flags;
+}
+
 /* Rounds a deadline that is not 0 up to the node's grain. */
 static inline u64 ktwheel_node_round(const struct ktwheel_node *node,
 				     u64 deadline)
@@ -218,7 +240,8 @@ ktwheel_node_expiry(const struct ktwheel_node *node, u64 now)
 {
 	struct ktwheel_expiry expiry = { node->deadline, node->due, 1 };
 
-	if (unlikely(node->period) && now - node->deadline >= node->period) {
+	if (unlikely(node->flags & KTWHEEL_NODE_PERIODIC) &&
+	    now - node->deadline >= node->period) {
 		u64 missed = div64_u64(now - node->deadline, node->period);
 
 		expiry.deadline_ns += missed * node->period;
@@ -241,7 +264,7 @@ static inline void ktwheel_wheel_deliver(struct ktwheel_wheel *wheel,
 	wheel->ready.next = node->link.next;
 	wheel->ready.next->prev = &wheel->ready;
 	wheel->stats.ready--;
-	if (node->period) {
+	if (node->flags & KTWHEEL_NODE_PERIODIC) {
 		ktwheel_wheel_repeat(wheel, node, deadline);
 	} else {
 		node->state = KTWHEEL_NODE_IDLE;

@@ -3,6 +3,7 @@
 #include "model.h"
 
 #define TIMERS 200
+#define MAPPED 32
 #define LAST_TIME (KTWHEEL_END_OF_TIME - 1)
 
 struct timer {
@@ -24,7 +25,7 @@ struct run {
 static bool obey_word(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 		      u64 now)
 {
-	u64 word = node->flags ? ((struct timer *)node)->word : 0;
+	u64 word = node->flags & MAPPED ? ((struct timer *)node)->word : 0;
 
 	if (word != KTWHEEL_WORD_CANCELLED && word > node->deadline) {
 		node->deadline = word;
@@ -91,8 +92,7 @@ static void arm(struct run *run, struct timer *timer, u64 deadline, u64 kind)
 	for (timer->grain_ns = tick; timer->grain_ns <= slack / 2;)
 		timer->grain_ns *= 2;
 
-	timer->node.period = timer->period;
-	timer->node.flags = kind & 32;
+	ktwheel_node_set(&timer->node, kind & MAPPED, timer->period);
 	timer->node.grain = ktwheel_grain(run->wheel.shift, kind & 4, slack);
 	check_was_pending(timer, ktwheel_wheel_arm(&run->wheel, &timer->node,
 						   deadline, run->now));
@@ -106,7 +106,7 @@ static void store_word(struct run *run, struct timer *timer, bool cancel)
 {
 	u64 from = timer->deadline > run->now ? timer->deadline : run->now;
 
-	if (!timer->pending || !timer->node.flags || timer->period ||
+	if (!timer->pending || !(timer->node.flags & MAPPED) || timer->period ||
 	    timer->node.state == KTWHEEL_NODE_READY || from >= LAST_TIME)
 		return;
 	if (cancel) {

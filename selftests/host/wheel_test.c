@@ -135,7 +135,7 @@ TEST(missed_periods_come_as_one_expiry)
 	struct ktwheel_expiry expiry;
 
 	ktwheel_wheel_init(&wheel, TICK, 0);
-	nodes[0].period = 10 * MS;
+	ktwheel_node_set(&nodes[0], 0, 10 * MS);
 	arm(&nodes[0], 10 * MS, 0, true);
 	advance(105 * MS, KTWHEEL_BUDGET_MAX);
 	expiry = ktwheel_node_expiry(&nodes[0], 105 * MS);
@@ -159,12 +159,13 @@ TEST(lone_timer_needs_one_wake_up)
 TEST(probe_stays_on_time_while_a_crowd_cascades)
 {
 	u64 now = 0, crowd_at = level_span(1) * TICK * 3 / 2, probes = 0;
-	struct ktwheel_node probe = { .period = 10 * MS + 1 };
+	struct ktwheel_node probe = { 0 };
 	unsigned int i;
 
 	ktwheel_wheel_init(&wheel, TICK, now);
 	for (i = 0; i < CROWD; i++)
 		arm(&nodes[i], crowd_at, now, false);
+	ktwheel_node_set(&probe, 0, 10 * MS + 1);
 	arm(&probe, crowd_at % (10 * MS), now, true);
 
 	while (now < crowd_at) {

@@ -108,15 +108,24 @@ static bool expire_extended(struct ktw *wheel, struct timer *timer,
 	return true;
 }
 
-bool timer_expire_slowly(struct timer *timer, struct ktw_expiry *expiry)
+bool timer_expire(struct timer *timer, struct ktw_expiry *expiry)
 {
+	unsigned int flags = timer_flags(timer) & ~TIMER_DUE;
 	struct ktw *wheel = timer->wheel;
-	uint64_t now = max_u64(wheel_time(wheel), expiry->fired_ns);
-	uint64_t period = timer->node.period;
+	uint64_t now, period;
 
+	*expiry =
+		(struct ktw_expiry){ timer->node.deadline, timer->node.due, 1 };
+	timer->node.due = KTW_NEVER;
+	timer_set_flags(timer, flags);
+	if (!(flags & (TIMER_PERIODIC | TIMER_EXTENDED)))
+		return true;
+
+	now = max_u64(wheel_time(wheel), expiry->fired_ns);
 	now = min_u64(now, KTWHEEL_END_OF_TIME - 1);
-	if (timer_flags(timer) & TIMER_EXTENDED)
+	if (flags & TIMER_EXTENDED)
 		return expire_extended(wheel, timer, expiry, now);
+	period = timer->node.period;
 	if (now - expiry->deadline_ns >= period) {
 		uint64_t missed = (now - expiry->deadline_ns) / period;
 

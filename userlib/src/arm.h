@@ -20,24 +20,11 @@ bool timer_cancel(struct timer *timer);
 /* Cancels a timer and gives its id back. Its memory is then the program's. */
 void timer_release(struct timer *timer);
 
-/* The general case of timer_expire(). */
-bool timer_expire_slowly(struct timer *timer, struct ktw_expiry *expiry);
-
 /*
  * Describes a timer that has been taken from the queue of due ones, and arms it
  * again if it is periodic. Returns false if no callback is owed after all.
  */
-static inline bool timer_expire(struct timer *timer, struct ktw_expiry *expiry)
-{
-	unsigned int flags = timer_flags(timer) & ~TIMER_DUE;
-
-	*expiry =
-		(struct ktw_expiry){ timer->node.deadline, timer->node.due, 1 };
-	timer->node.due = KTW_NEVER;
-	timer_set_flags(timer, flags);
-	return likely(!(flags & (TIMER_PERIODIC | TIMER_EXTENDED))) ||
-	       timer_expire_slowly(timer, expiry);
-}
+bool timer_expire(struct timer *timer, struct ktw_expiry *expiry);
 
 /* A one-shot stops being pending as its callback starts. */
 static inline void timer_start_callback(struct ktw *wheel, struct timer *timer)

@@ -18,35 +18,65 @@ static int check_direct(const struct ktw *wheel)
 	return wheel->access == ACCESS_LOCKED ? -EBUSY : 0;
 }
 
+/* As timer_expire(), for a callback that is about to start. */
+static __attribute__((noinline)) bool
+prepare_callback(struct ktw *wheel, struct timer *timer,
+		 struct ktw_expiry *expiry)
+{
+	uint64_t deadline = timer->node.deadline;
+
+	if (!timer_expire(timer, expiry))
+		return false;
+	/* Of missed periods, the first shows how long the loop stalled. */
+	wheel_count_lateness(wheel,
+			     wheel_time(wheel) - (expiry->count > 1 ?
+							  deadline :
+							  expiry->deadline_ns));
+	timer_start_callback(wheel, timer);
+	return true;
+}
+
+/* The same for an ordinary one-shot. */
+static inline void prepare_plain_callback(struct ktw *wheel,
+					  struct timer *timer,
+					  struct ktw_expiry *expiry)
+{
+	struct ktwheel_node *node = &timer->node;
+	uint64_t deadline = node->deadline;
+
+	*expiry = (struct ktw_expiry){ deadline, node->due, 1 };
+	node->due = KTW_NEVER;
+	node->deadline = KTW_NEVER;
+	timer_set_flags(timer, TIMER_LIVE);
+	wheel->pending--;
+	wheel_count_lateness(wheel, wheel_time(wheel) - deadline);
+}
+
 /*
  * Runs up to @max due timers, and returns how many. Backends add to the queue
  * only as they collect, so what a callback arms waits for the next dispatch.
  */
-static int run_due(struct ktw *wheel, int max)
+static __attribute__((noinline)) int run_due(struct ktw *wheel, int max)
 {
-	enum wheel_access access = wheel->access;
+	uint8_t access = wheel->access;
 	int left = max;
 
-	do {
+	for (;;) {
 		struct timer *timer = due_take(wheel);
 		struct ktw_expiry expiry;
-		uint64_t deadline;
 
 		if (!timer)
 			break;
-		deadline = timer->node.deadline;
-		if (unlikely(!timer_expire(timer, &expiry)))
+		if (likely(timer_flags(timer) == (TIMER_LIVE | TIMER_DUE)))
+			prepare_plain_callback(wheel, timer, &expiry);
+		else if (!prepare_callback(wheel, timer, &expiry))
 			continue;
-		/* Of missed periods, the first shows how long the loop stalled. */
-		if (likely(expiry.count == 1))
-			deadline = expiry.deadline_ns;
-		wheel_count_lateness(wheel, wheel_time(wheel) - deadline);
-		timer_start_callback(wheel, timer);
 		timer->callback((struct ktw_timer *)timer, &expiry,
 				timer->data);
-		left--;
 		/* It may have closed the wheel, or forked and left this the child. */
-	} while (likely(wheel->access == access) && left);
+		if (!--left || unlikely(wheel->access != access))
+			break;
+	}
 	return max - left;
 }
 

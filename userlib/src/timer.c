@@ -110,42 +110,47 @@ lock_and_arm(struct timer *timer, uint64_t deadline, uint64_t period)
 	return err;
 }
 
-/* Out of line, so that the stores before it need no stack frame. */
-static __attribute__((noinline)) int
-file_locally(struct timer *timer, uint64_t deadline, struct ktw *wheel)
+static __always_inline int arm_on_kernel(struct ktw *wheel, struct timer *timer,
+					 uint64_t deadline)
 {
-	if (unlikely(!local_try_file(wheel, &timer->node, deadline)))
+	uint64_t old = timer->node.deadline;
+
+	timer->node.deadline = deadline;
+	if (deadline >= old) {
+		kernel_postpone(wheel, timer, deadline);
+		return 0;
+	}
+	if (unlikely(old == KTW_NEVER))
+		wheel->pending++;
+	return kernel_bring_forward(wheel, timer, deadline);
+}
+
+static __always_inline int arm_locally(struct ktw *wheel, struct timer *timer,
+				       uint64_t deadline)
+{
+	uint64_t due;
+
+	if (unlikely(!timer_pending(timer)))
+		wheel->pending++;
+	timer->node.deadline = deadline;
+	if (deadline >= timer->node.due)
+		return 0;
+	due = ktwheel_round(deadline, timer->node.grain);
+	if (unlikely(!local_is_ahead(wheel, due)))
 		return wheel->backend->file(wheel, timer);
-	return local_filed(wheel);
+	return local_file(wheel, &timer->node, due);
 }
 
 int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns)
 {
 	struct timer *self = timer_of(timer);
-	struct ktw *wheel;
-	uint64_t old;
 
-	if (unlikely(timer_flags(self) != TIMER_LIVE ||
-		     (int64_t)deadline_ns < 0))
-		return lock_and_arm(self, deadline_ns, 0);
-
-	wheel = self->wheel;
-	if (wheel->access == ACCESS_KERNEL) {
-		old = self->node.deadline;
-		self->node.deadline = deadline_ns;
-		if (deadline_ns >= old) {
-			kernel_postpone(wheel, self, deadline_ns);
-			return 0;
-		}
-		wheel->pending += old == KTW_NEVER;
-		return kernel_bring_forward(wheel, self, deadline_ns);
-	}
-	if (likely(wheel->access == ACCESS_LOCAL)) {
-		wheel->pending += !timer_pending(self);
-		self->node.deadline = deadline_ns;
-		if (deadline_ns >= self->node.due)
-			return 0;
-		return file_locally(self, deadline_ns, wheel);
+	if (likely(timer_flags(self) == TIMER_LIVE &&
+		   (int64_t)deadline_ns >= 0)) {
+		if (self->wheel->access == ACCESS_KERNEL)
+			return arm_on_kernel(self->wheel, self, deadline_ns);
+		if (likely(self->wheel->access == ACCESS_LOCAL))
+			return arm_locally(self->wheel, self, deadline_ns);
 	}
 	return lock_and_arm(self, deadline_ns, 0);
 }
@@ -183,6 +188,16 @@ static __attribute__((noinline)) bool lock_and_cancel(struct timer *timer,
 	return was_pending;
 }
 
+static __always_inline bool cancel_by_store(struct ktw *wheel,
+					    struct timer *timer)
+{
+	if (unlikely(!timer_pending(timer)))
+		return false;
+	timer->node.deadline = KTW_NEVER;
+	wheel->pending--;
+	return true;
+}
+
 bool ktw_cancel(struct ktw_timer *timer)
 {
 	struct timer *self = timer_of(timer);
@@ -191,15 +206,13 @@ bool ktw_cancel(struct ktw_timer *timer)
 	if (unlikely(timer_flags(self) != TIMER_LIVE))
 		return lock_and_cancel(self, false);
 	wheel = self->wheel;
-	if (wheel->access == ACCESS_KERNEL)
+	if (likely(wheel->access == ACCESS_KERNEL)) {
 		kernel_postpone(wheel, self, KTW_NEVER);
-	else if (unlikely(wheel->access != ACCESS_LOCAL))
-		return lock_and_cancel(self, false);
-	if (!timer_pending(self))
-		return false;
-	self->node.deadline = KTW_NEVER;
-	wheel->pending--;
-	return true;
+		return cancel_by_store(wheel, self);
+	}
+	if (likely(wheel->access == ACCESS_LOCAL))
+		return cancel_by_store(wheel, self);
+	return lock_and_cancel(self, false);
 }
 
 bool ktw_cancel_sync(struct ktw_timer *timer)

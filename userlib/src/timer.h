@@ -13,10 +13,10 @@ enum timer_flags {
 	TIMER_EXACT = 1 << 1,
 	TIMER_SLACK = 1 << 2, /* its grain is coarser than it would be */
 	TIMER_NEW_GRAIN = 1 << 3, /* the backend may hold it with another */
-	TIMER_PERIODIC = 1 << 4,
+	TIMER_NEW_SLACK = 1 << 4, /* its next grain is still to be applied */
 	TIMER_EXTENDED = 1 << 5, /* it fires its extension after its deadline */
 	TIMER_DUE = 1 << 6, /* it is in the wheel's queue of due timers */
-	TIMER_NEW_SLACK = 1 << 7, /* its next grain is still to be applied */
+	TIMER_PERIODIC = KTWHEEL_NODE_PERIODIC,
 };
 
 /**

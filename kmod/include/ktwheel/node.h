@@ -21,6 +21,8 @@ enum ktwheel_node_state {
 	KTWHEEL_NODE_PARKED, /* pending for ever, linked nowhere */
 };
 
+#define KTWHEEL_NODE_PERIODIC 0x80
+
 /* All zero is a valid idle node. */
 struct ktwheel_node {
 	union {
@@ -30,12 +32,20 @@ struct ktwheel_node {
 	__u64 due; /* the deadline, rounded up; once ready, when it fired */
 	__u64 deadline;
 	__u32 id; /* the owner's; breaks ties in the heap */
+	__u8 slot_shift; /* log2 of the width of its slot */
 	__u8 state;
 	__u8 grain; /* log2 of what the deadline is rounded up to */
-	__u8 slot_shift; /* log2 of the width of its coarse slot */
-	__u8 flags; /* the owner's */
-	__u64 period;
+	__u8 flags; /* the owner's, but for KTWHEEL_NODE_PERIODIC */
+	union {
+		__u64 period; /* if it is periodic */
+		void *data; /* the owner's, if not */
+	};
 };
+
+static inline __u64 ktwheel_node_period(const struct ktwheel_node *node)
+{
+	return node->flags & KTWHEEL_NODE_PERIODIC ? node->period : 0;
+}
 
 /**
  * struct ktwheel_expiry - why a timer is delivered

@@ -25,7 +25,7 @@ static inline uint64_t due_time(const struct timer *timer)
 	return ktwheel_round(timer->node.deadline, timer->node.grain);
 }
 
-static int drain(struct ktw *wheel, uint64_t again)
+static __attribute__((noinline)) int drain(struct ktw *wheel, uint64_t again)
 {
 	struct kernel *kernel = kernel_of(wheel);
 	int err = device_call(wheel, KTWHEEL_IOC_DRAIN, &again);
@@ -242,31 +242,28 @@ file_near(struct ktw *wheel, struct timer *timer, uint64_t due)
 }
 
 /* The general case of kernel_queue(). */
-static __attribute__((noinline)) int
-file_slowly(struct ktw *wheel, struct timer *timer, uint64_t due)
+static __attribute__((noinline)) int file_slowly(struct ktw *wheel,
+						 struct timer *timer)
 {
 	uint64_t look = LOAD(kernel_of(wheel)->queues->look_ns, RELAXED);
-	int err;
+	uint64_t due = due_time(timer);
 
 	if (due >= KTWHEEL_END_OF_TIME)
 		return 0;
-	if (!looks_by(look, due - 1) || !due)
+	if (due <= look || look == KTWHEEL_LOOKING)
 		return file_near(wheel, timer, due);
-	err = enqueue(wheel, timer, due);
-	return err || (wheel->dispatching && wheel->watched) ?
-		       err :
-		       ensure_look(wheel);
+	return enqueue(wheel, timer, due) ?: ensure_look(wheel);
 }
 
 int kernel_queue(struct ktw *wheel, struct timer *timer)
 {
 	struct kernel *kernel = kernel_of(wheel);
-	uint64_t due = due_time(timer);
-	uint64_t look = LOAD(kernel->queues->look_ns, RELAXED);
+	uint64_t deadline = timer->node.deadline;
 
-	if (unlikely(due <= look || kernel->arm_tail == kernel->arm_end))
-		return file_slowly(wheel, timer, due);
-	if (likely(looks_by(append(kernel, timer), due)))
+	if (unlikely(deadline <= LOAD(kernel->queues->look_ns, RELAXED) ||
+		     kernel->arm_tail == kernel->arm_end))
+		return file_slowly(wheel, timer);
+	if (likely(looks_by(append(kernel, timer), deadline)))
 		return 0;
 	/* The kernel is looking at this very moment, on another CPU. */
 	return drain(wheel, KTW_NEVER);

@@ -34,6 +34,31 @@ void local_file_at(struct ktw *wheel, struct timer *timer, uint64_t now)
 			   timer->node.deadline, now);
 }
 
+int local_file_sparse(struct ktw *wheel, struct ktwheel_node *node,
+		      uint64_t due)
+{
+	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+
+	ktwheel_wheel_unfile(timers, node);
+	node->due = due;
+	timers->stats.arms++;
+	ktwheel_wheel_file(timers, node, due);
+	return local_filed(wheel);
+}
+
+int local_file_rare(struct ktw *wheel, struct ktwheel_node *node)
+{
+	ktwheel_wheel_file_rare(&local_of(wheel)->timers, node);
+	return local_filed(wheel);
+}
+
+int local_slot_joined(struct ktw *wheel, const struct ktwheel_node *node,
+		      const struct ktwheel_level *level)
+{
+	ktwheel_wheel_slot_joined(&local_of(wheel)->timers, node, level);
+	return local_filed(wheel);
+}
+
 void local_forget(struct ktw *wheel, struct timer *timer)
 {
 	ktwheel_wheel_cancel(&local_of(wheel)->timers, &timer->node);

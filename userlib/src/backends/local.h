@@ -44,30 +44,53 @@ uint64_t local_next_work(struct ktw *wheel);
 
 int local_stats(struct ktw *wheel, struct ktwheel_stats *stats);
 
-/*
- * Files a timer without reading the clock. Returns false, having done nothing, if
- * it would be the wheel's first work, since only then can it be overdue unnoticed.
- */
-static __always_inline bool
-local_try_file(struct ktw *wheel, struct ktwheel_node *node, uint64_t deadline)
-{
-	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
-	uint64_t due = ktwheel_round(deadline, node->grain);
+/* The rare ends of local_file(). */
+int local_file_sparse(struct ktw *wheel, struct ktwheel_node *node,
+		      uint64_t due);
+int local_file_rare(struct ktw *wheel, struct ktwheel_node *node);
+int local_slot_joined(struct ktw *wheel, const struct ktwheel_node *node,
+		      const struct ktwheel_level *level);
 
-	if (unlikely(due <= timers->next || due <= timers->clock))
-		return false;
-	if (ktwheel_node_can_stay(node, due)) {
-		node->due = due;
-		return true;
-	}
-	ktwheel_wheel_unfile(timers, node);
-	node->due = due;
-	timers->stats.arms++;
-	ktwheel_wheel_file(timers, node);
-	return true;
+/*
+ * Whether a timer can be filed for @due without reading the clock. One that is
+ * not the wheel's first work is not overdue, unless a dispatch is overdue too.
+ */
+static inline bool local_is_ahead(struct ktw *wheel, uint64_t due)
+{
+	const struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+
+	return due > timers->next && due > timers->clock;
 }
 
-/* Follows any filing. */
+/* Files such a timer. Every call is a tail call, so this needs no stack frame. */
+static __always_inline int local_file(struct ktw *wheel,
+				      struct ktwheel_node *node, uint64_t due)
+{
+	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+	const struct ktwheel_level *level;
+
+	if (node->state == KTWHEEL_NODE_IDLE) {
+		timers->stats.live++;
+	} else if (unlikely(node->state != KTWHEEL_NODE_COARSE ||
+			    node->link.next == node->link.prev)) {
+		return local_file_sparse(wheel, node, due);
+	} else if (ktwheel_node_can_stay(node, due)) {
+		node->due = due;
+		return 0;
+	} else {
+		ktwheel_list_remove(&node->link);
+	}
+	node->due = due;
+	timers->stats.arms++;
+	level = ktwheel_wheel_level(timers, due);
+	if (unlikely(!level))
+		return local_file_rare(wheel, node);
+	if (unlikely(ktwheel_level_add(level, node, due)))
+		return local_slot_joined(wheel, node, level);
+	return 0;
+}
+
+/* Follows a filing that may have given the wheel earlier work. */
 static inline int local_filed(struct ktw *wheel)
 {
 	const struct local *local = local_of(wheel);

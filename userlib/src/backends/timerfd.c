@@ -95,14 +95,17 @@ static int timerfd_file(struct ktw *wheel, struct timer *timer)
 	struct ktwheel_node *node = &timer->node;
 	struct local *local = local_of(wheel);
 	unsigned int flags = timer_flags(timer);
+	uint64_t due;
 
 	/* An exact timer that is near would wake the program at its old time. */
 	if (node->deadline >= node->due && !(flags & TIMER_NEW_GRAIN) &&
 	    node->state != KTWHEEL_NODE_HEAP)
 		return 0;
 	timer_set_flags(timer, flags & ~TIMER_NEW_GRAIN);
-	if (flags & TIMER_SLACK || !local_try_file(wheel, node, node->deadline))
-		local_file_at(wheel, timer, wheel_arming_time(wheel));
+	due = ktwheel_round(node->deadline, node->grain);
+	if (!(flags & TIMER_SLACK) && local_is_ahead(wheel, due))
+		return local_file(wheel, node, due);
+	local_file_at(wheel, timer, wheel_arming_time(wheel));
 	if (node->state == KTWHEEL_NODE_READY && !wheel->dispatching &&
 	    local->alarm > local->timers.clock)
 		return timerfd_settle(wheel, false);
