@@ -16,7 +16,7 @@ names = $(basename $(notdir $(wildcard selftests/$(1)/*.c)))
 TEST_PROGRAMS := $(addprefix $(T)/host/wheel_test_,8 32 128 512) \
 	$(addprefix $(T)/guest/device_,$(call names,device)) \
 	$(addprefix $(T)/guest/lib_,$(call names,lib)) \
-	$(addprefix $(T)/host/asan_,$(filter-out backend_test,$(call names,lib))) \
+	$(addprefix $(T)/host/asan_,$(filter-out backend_test cost_icount_test,$(call names,lib))) \
 	$(T)/host/tsan_thread_test $(T)/guest/device_abi_test_32 \
 	$(T)/guest/lib_timer_test_32 $(T)/wheel_fuzz $(T)/stress $(T)/irqoff
 

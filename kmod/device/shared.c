@@ -21,6 +21,11 @@ static struct ktwheel_device *device_of(struct ktwheel_wheel *wheel)
 	return container_of(wheel, struct ktwheel_device, drive.engine.wheel);
 }
 
+static bool queue_full(const struct ktwheel_device *dev)
+{
+	return dev->expiry_tail == dev->expiry_end;
+}
+
 static __always_inline u64 due_time(u64 deadline, unsigned int grain, u64 now)
 {
 	u64 due = ktwheel_round(deadline, grain);
@@ -91,7 +96,7 @@ static __always_inline void expire(struct ktwheel_wheel *wheel,
 
 	/* A store that this misses is found when the process takes the entry. */
 	WRITE_ONCE(ktwheel_node_shared(node)->filed_ns, KTWHEEL_NEVER);
-	if (unlikely(ktwheel_shared_full(dev))) {
+	if (unlikely(queue_full(dev))) {
 		ktwheel_wheel_make_ready(wheel, node, now);
 		return;
 	}
@@ -116,7 +121,7 @@ static __always_inline void post_backlog(struct ktwheel_device *dev)
 
 	dev->expiry_end =
 		dev->expiry_tail + ENTRIES - min_t(u32, used, ENTRIES);
-	while (unlikely(wheel->stats.ready) && !ktwheel_shared_full(dev)) {
+	while (unlikely(wheel->stats.ready) && !queue_full(dev)) {
 		struct ktwheel_node *node = ktwheel_node_of(wheel->ready.next);
 
 		post(dev, node->id, node->due);
@@ -245,8 +250,7 @@ static void publish_expiries(struct ktwheel_device *dev, u32 old_tail)
 	/* Pairs with the process's load, which precedes its reading of entries. */
 	smp_store_release(&queues->expiry_tail, dev->expiry_tail);
 	/* A process that sees the backlog gone must see its entries too. */
-	smp_store_release(&queues->backlog,
-			  !!ktwheel_device_wheel(dev)->stats.ready);
+	smp_store_release(&queues->backlog, ktwheel_shared_backlog(dev));
 }
 
 static __always_inline void begin_drain(struct ktwheel_device *dev, u64 again,
@@ -292,6 +296,11 @@ static void pass(struct ktwheel_drive *drive, u64 now)
 
 	post_backlog(dev);
 	looked = now >= ktwheel_drive_next(drive) && look(dev, now);
+	/* Going on would only move timers to the ready queue and back. */
+	drive->paused = unlikely(drive->engine.wheel.behind) &&
+			!drive->draining &&
+			dev->expiry_end - dev->expiry_tail <
+				min(drive->engine.budget, ENTRIES / 2U);
 	publish_expiries(dev, old_tail);
 	/* A process that sees this must see all that was due before it. */
 	if (looked)
@@ -305,7 +314,7 @@ void ktwheel_shared_notify(struct ktwheel_device *dev)
 	u32 old_tail = dev->expiry_tail;
 
 	post_backlog(dev);
-	if (!ktwheel_shared_unread(dev) && !ktwheel_shared_full(dev))
+	if (!ktwheel_shared_unread(dev) && !queue_full(dev))
 		post(dev, KTWHEEL_NO_TIMER, 0);
 	publish_expiries(dev, old_tail);
 	dev->drive.posted = true;

@@ -21,17 +21,11 @@ static inline bool ktwheel_shared_unread(const struct ktwheel_device *dev)
 	       READ_ONCE(dev->queues->expiry_head);
 }
 
-/* Whether the last pass filled the expiry queue. */
-static inline bool ktwheel_shared_full(const struct ktwheel_device *dev)
+/* Whether timers are due that the process must make room and call for. */
+static inline bool ktwheel_shared_backlog(const struct ktwheel_device *dev)
 {
-	return dev->expiry_tail == dev->expiry_end;
-}
-
-/* Whether another pass could find it full, and the process had better empty it. */
-static inline bool ktwheel_shared_nearly_full(const struct ktwheel_device *dev)
-{
-	return dev->expiry_end - dev->expiry_tail <
-	       min(dev->drive.engine.budget, KTWHEEL_QUEUE_ENTRIES / 2U);
+	return READ_ONCE(dev->drive.engine.wheel.stats.ready) ||
+	       READ_ONCE(dev->drive.paused);
 }
 
 #endif /* _KTWHEEL_SHARED_H */

@@ -9,8 +9,10 @@
 
 bool ktwheel_readable(struct ktwheel_device *dev)
 {
-	return READ_ONCE(ktwheel_device_wheel(dev)->stats.ready) ||
-	       (READ_ONCE(dev->queues) && ktwheel_shared_unread(dev));
+	if (READ_ONCE(dev->queues))
+		return ktwheel_shared_unread(dev) ||
+		       ktwheel_shared_backlog(dev);
+	return READ_ONCE(ktwheel_device_wheel(dev)->stats.ready);
 }
 
 static void begin_drain(struct ktwheel_device *dev, u64 again, u64 now)
@@ -112,12 +114,11 @@ int ktwheel_wait_posted(struct ktwheel_device *dev,
 
 	if (err)
 		return err == -EAGAIN ? 0 : err;
-	while (ktwheel_drive_behind(drive, *now)) {
-		if (ktwheel_shared_nearly_full(dev))
-			return 1;
+	while (!ktwheel_shared_backlog(dev) &&
+	       ktwheel_drive_behind(drive, *now)) {
 		if (ktwheel_drive_relock(drive))
 			return -EINTR;
 		*now = min(*now, ktwheel_drive_pass(drive));
 	}
-	return !!ktwheel_device_wheel(dev)->stats.ready;
+	return ktwheel_shared_backlog(dev);
 }

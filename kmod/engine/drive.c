@@ -52,7 +52,7 @@ static __always_inline void arrange_next_pass(struct ktwheel_drive *drive,
 					      bool news, u64 floor)
 {
 	struct ktwheel_engine *engine = &drive->engine;
-	u64 next = ktwheel_drive_next(drive);
+	u64 next = drive->paused ? KTWHEEL_NEVER : ktwheel_drive_next(drive);
 
 	lockdep_assert_held(&engine->lock);
 	if (!list_empty(&drive->waiters)) {

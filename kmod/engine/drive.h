@@ -21,6 +21,7 @@ typedef void ktwheel_pass_fn(struct ktwheel_drive *drive, u64 now);
  * @drain_at: the owner has operations to apply at this time, and the wheel must
  *	not move past it before they are. Or %KTWHEEL_NEVER.
  * @draining: it has begun to apply them, and needs more passes
+ * @paused: it can deliver no more until the process calls, so no pass is arranged
  * @posted: it has delivered expiries past the ready queue since sleepers were
  *	last told
  * @waiter_count: the length of @waiters
@@ -35,6 +36,7 @@ struct ktwheel_drive {
 	ktwheel_pass_fn *pass;
 	u64 drain_at;
 	bool draining;
+	bool paused;
 	bool posted;
 	unsigned int waiter_count;
 	unsigned int announcements;

@@ -6,6 +6,7 @@
 #include <glob.h>
 
 #include "device.h"
+#include "shared.h"
 
 #define DEBUG "/sys/kernel/debug/"
 
@@ -196,6 +197,59 @@ TEST_F(faults, mapping_the_ring_is_all_or_nothing)
 		close(fd);
 	} while (hit);
 	EXPECT_GT(nth, 3);
+}
+
+TEST_F(faults, sharing_is_all_or_nothing)
+{
+	uint64_t bytes = stats_of(self->fd).bytes;
+	bool hit;
+
+	do {
+		int fd = open_wheel(0), err;
+
+		inject();
+		err = CALL(fd, SHARE, 0);
+		hit = injected();
+		ASSERT_TRUE(!err || (hit && err == -ENOMEM));
+		ASSERT_EQ(!!err, stats_of(fd).bytes == bytes);
+		ASSERT_EQ(err ? 0 : -EOPNOTSUPP, arm_at(fd, 0, 0));
+		close(fd);
+	} while (hit);
+	EXPECT_GT(nth, 3);
+}
+
+TEST_F(faults, failed_reserve_or_collect_of_a_shared_wheel_loses_nothing)
+{
+	struct shared wheel;
+	uint32_t id;
+	bool hit;
+
+	ASSERT_EQ(0, share(&wheel, self->fd, 256));
+	do {
+		uint64_t bytes = stats_of(self->fd).bytes;
+		int err;
+
+		inject();
+		err = RESERVE(self->fd, .first_id = 32768, .count = 1);
+		hit = injected();
+		ASSERT_EQ(!!err, stats_of(self->fd).bytes == bytes);
+		hit &= !!err;
+	} while (hit);
+	EXPECT_GT(nth, 5);
+
+	nth = 0;
+	do {
+		for (id = 0; id < 10; id++)
+			shared_set(&wheel, id, 0, 0);
+		inject();
+		shared_collect(&wheel, 0);
+		hit = injected();
+		ASSERT_EQ(0, shared_collect(&wheel, 0));
+		ASSERT_EQ(10, shared_unread(&wheel));
+		for (id = 0; id < 10; id++)
+			ASSERT_EQ(id, shared_take(&wheel).id);
+	} while (hit);
+	EXPECT_GT(nth, 1);
 }
 
 TEST_F(faults, failed_copy_of_an_argument_changes_nothing)

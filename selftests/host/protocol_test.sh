@@ -12,7 +12,9 @@ cd "$work" || exit
 
 search()
 {
-	spin ${2:+"-D$2"} -a "$models/$1.pml"
+	local defines=("${@:2}")
+
+	spin "${defines[@]/#/-D}" -a "$models/$1.pml"
 	cc -DSAFETY -w -o pan pan.c
 	./pan -m100000 >report
 	fails grep 'max search depth too small' report
@@ -20,7 +22,7 @@ search()
 
 holds()
 {
-	search "$1"
+	search "$@"
 	grep 'errors: 0' report
 }
 
@@ -31,10 +33,21 @@ breaks_with()
 }
 
 check holds words
-check holds ring
 for fault in EARLIER EXCHANGE FILTER COMPARE; do
 	check breaks_with words BREAK_$fault
 done
-check breaks_with ring BREAK_PROCESS_BARRIER
-check breaks_with ring BREAK_KERNEL_BARRIER
+
+check holds shared
+for fault in QUEUE CALL CHECK REQUEUE REREAD LOOKING UNFILE; do
+	check breaks_with shared BREAK_$fault
+done
+
+# Each case, with its number of barriers, acquires and releases.
+for case in EARLIER_DEADLINE:3 PROMISED_LOOK:3 QUEUED_ARM:2 POSTED_EXPIRY:2 \
+	NOTHING_MISSING:2 REUSED_ENTRY:2; do
+	check holds ordering "${case%:*}"
+	for n in $(seq "${case#*:}"); do
+		check breaks_with ordering "${case%:*}" "WEAKEN=$n"
+	done
+done
 finish

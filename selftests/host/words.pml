@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * One timer's mapped word, shared by a process (userlib/src/timer.c and
- * dispatch.c) and the kernel (kmod/device/map.c and wheel.c). The word is a single
+ * One timer's mapped word, shared by a process that follows ktwheel(4), as
+ * libktwheel 1.0 does, and the kernel (kmod/device/ring.c). The word is a single
  * atomic variable, so interleaving is all there is to its memory ordering.
  *
  * Whenever both sides are at rest, a pending timer must be held by the kernel

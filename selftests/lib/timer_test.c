@@ -389,6 +389,40 @@ TEST_F(lib, boottime_wheel_keeps_that_clock)
 	ktw_close(wheel);
 }
 
+TEST_F(lib, one_shot_touches_only_the_first_64_bytes_of_its_timer)
+{
+	size_t page = getpagesize();
+	char *memory = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct ktw_timer *timer = (void *)(memory + page - 64);
+	unsigned int flags;
+
+	for (flags = 0; flags <= KTW_EXACT; flags++) {
+		ASSERT_EQ(0, ktw_timer_init(timer, self->wheel, flags,
+					    probe_fired, &self->a));
+		ASSERT_EQ(0, mprotect(memory + page, page, PROT_NONE));
+		ASSERT_EQ(0, ktw_arm_in(timer, HOUR));
+		ASSERT_TRUE(ktw_cancel(timer));
+		ASSERT_EQ(0, ktw_arm_in(timer, 2 * HOUR));
+		ASSERT_EQ(0, ktw_arm_in(timer, 20 * MS));
+		ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+		ASSERT_EQ(0, mprotect(memory + page, page,
+				      PROT_READ | PROT_WRITE));
+		ktw_timer_destroy(timer);
+	}
+}
+
+TEST_F(lib, successor_of_a_timer_with_slack_does_not_inherit_it)
+{
+	ASSERT_EQ(0, ktw_timer_set_slack(&self->a.timer, 1000 * HOUR));
+	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, SECOND));
+	ASSERT_EQ(0, ktw_flush(self->wheel));
+	ktw_timer_destroy(&self->a.timer);
+	ASSERT_EQ(0, probe_init(&self->a, self->wheel, 0));
+	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, 5 * MS));
+	EXPECT_EQ(1, ktw_wait(self->wheel, ktw_now(self->wheel) + 60 * SECOND));
+}
+
 /* What each timer is owed: its deadline, or 0 if it must not run. */
 static uint64_t owed[MANY], seed;
 

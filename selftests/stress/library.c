@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Races the library's stores against the kernel. The process works on one CPU
- * while a second thread keeps polling the descriptor on the other, which makes
- * the kernel meet the timers there. Any timer that the handshake loses is left
- * pending with nothing to deliver it.
+ * Races the library's half of the shared wheel's protocol against the kernel's.
+ * The process works on one CPU while a second thread makes the kernel look at the
+ * wheel on the other. Any timer that the protocol loses is left pending with
+ * nothing to deliver it. Some rounds fill the queues, and some end by sleeping on
+ * the descriptor, which only the kernel's promises can end.
  */
 #include <ktwheel.h>
 
 #include "stress.h"
 
-#define TIMERS 64
+#define TIMERS 1024
+#define FEW_TIMERS 64
 
 static struct entry {
 	struct ktw_timer timer;
@@ -17,7 +19,8 @@ static struct entry {
 } entries[TIMERS];
 
 static struct totals *counts;
-static atomic_bool stopping;
+static unsigned int in_use;
+static atomic_bool stopping, resting;
 
 static void fired(struct ktw_timer *timer, const struct ktw_expiry *expiry,
 		  void *data)
@@ -35,13 +38,16 @@ static void *drive(void *fd)
 
 	pin_to_cpu(1);
 	while (!stopping)
-		CALL((long)fd, NEXT, &next);
+		if (resting)
+			sleep_ns(100 * US);
+		else
+			CALL((long)fd, NEXT, &next);
 	return NULL;
 }
 
 static void random_operation(uint64_t *seed)
 {
-	struct entry *entry = &entries[random_below(seed, TIMERS)];
+	struct entry *entry = &entries[random_below(seed, in_use)];
 	unsigned int choice = random_below(seed, 8);
 
 	counts->operations++;
@@ -68,6 +74,21 @@ static void settle(struct ktw *wheel)
 		REQUIRE(!entries[i].owed);
 }
 
+/* The same with no thread to help, and a dispatch only when it is asked for. */
+static void settle_by_polling(struct ktw *wheel)
+{
+	int i;
+
+	resting = true;
+	for (i = 0; i < TIMERS; i++) {
+		while (entries[i].owed) {
+			REQUIRE(readable(ktw_fd(wheel), 60000));
+			REQUIRE(ktw_dispatch(wheel, 0) >= 0);
+		}
+	}
+	resting = false;
+}
+
 void stress_library(uint64_t seed, uint64_t end, struct totals *totals)
 {
 	struct ktw_options options = { KTW_BACKEND_KERNEL, .tick_ns = US };
@@ -86,12 +107,18 @@ void stress_library(uint64_t seed, uint64_t end, struct totals *totals)
 	pin_to_cpu(0);
 
 	while (now_ns() < end) {
+		bool crowded = !random_below(&seed, 8);
+
+		in_use = crowded ? TIMERS : FEW_TIMERS;
 		for (i = random_below(&seed, 1000); i; i--) {
 			random_operation(&seed);
-			if (i % 50 == 0)
+			if (!crowded && i % 50 == 0)
 				REQUIRE(ktw_dispatch(wheel, i % 7) >= 0);
 		}
-		settle(wheel);
+		if (random_below(&seed, 2))
+			settle(wheel);
+		else
+			settle_by_polling(wheel);
 	}
 	stopping = true;
 	pthread_join(driver, NULL);

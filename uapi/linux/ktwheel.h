@@ -357,7 +357,8 @@ struct ktwheel_expiry_entry {
  * @look_ns: when it will next take @arms and expire timers unasked,
  *	%KTWHEEL_NEVER or %KTWHEEL_LOOKING. All that it had filed for an earlier
  *	time has expired.
- * @backlog: 1 if expired timers are waiting for room in @expiries, else 0
+ * @backlog: 1 if due timers are waiting for room in @expiries, else 0. The kernel
+ *	may then do no more, whatever @look_ns says, until the process calls.
  * @upcoming_count: how many ids @upcoming has
  * @upcoming_ns: the latest deadline among them, or %KTWHEEL_NEVER if there is
  *	no such list

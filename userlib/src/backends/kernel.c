@@ -314,7 +314,7 @@ static void collect_expired(struct ktw *wheel)
 
 	if (head == tail)
 		return;
-	for (; head != tail; head++) {
+	do {
 		const struct ktwheel_expiry_entry *entry =
 			&queues->expiries[head % ENTRIES];
 		uint32_t id = entry->id;
@@ -329,7 +329,7 @@ static void collect_expired(struct ktw *wheel)
 		else if (deadline != KTW_NEVER)
 			/* It was moved after the kernel had let go of it. */
 			kernel_queue(wheel, timer_by_id(wheel, id));
-	}
+	} while (++head != tail);
 	STORE(queues->expiry_head, head, RELEASE);
 	/* The last entries may have come after the clock was read. */
 	wheel_set_time(wheel, max_u64(wheel_time(wheel), fired));
