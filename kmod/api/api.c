@@ -89,13 +89,14 @@ static enum hrtimer_restart run_wheel(struct hrtimer *hrtimer)
 
 	raw_spin_lock_irq(&engine->lock);
 	if (ktwheel_engine_enter(engine)) {
-		u64 now = ktwheel_engine_now(engine);
+		u64 now = ktwheel_engine_now(engine), end;
 
 		ktwheel_engine_pass(engine, now, engine->budget,
 				    ktwheel_wheel_visit_plain);
 		run_callbacks(container_of(engine, struct ktwheel, engine),
 			      now);
-		ktwheel_engine_leave(engine, now, ktwheel_engine_now(engine));
+		end = ktwheel_engine_now(engine);
+		ktwheel_engine_leave(engine, end, end - now, 0);
 		schedule_next(engine);
 	}
 	raw_spin_unlock_irq(&engine->lock);

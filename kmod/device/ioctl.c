@@ -192,7 +192,7 @@ static long ioctl_drain(struct ktwheel_device *dev, const u64 __user *from)
 	u64 again;
 	int err;
 
-	if (get_user(again, from))
+	if (copy_from_user(&again, from, sizeof(again)))
 		return -EFAULT;
 	if (!READ_ONCE(dev->ring) && !READ_ONCE(dev->queues))
 		return -ENXIO;

@@ -19,6 +19,9 @@
 /* A thread that is working off a backlog has this long before it gets help. */
 #define HELP_AFTER_NS 200000
 
+/* More than it takes to tell one poller. */
+#define POLLER_NS 2000
+
 static void wake_waiters_due_after(struct ktwheel_drive *drive, u64 time)
 {
 	struct ktwheel_waiter *waiter;
@@ -119,13 +122,26 @@ bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time)
 	return wheel->behind && wheel->clock <= time;
 }
 
-/* The scheduler brings this up to date whenever the thread loses its CPU. */
+/* The scheduler brings this up to date at a switch of tasks, and at its tick. */
 static u64 own_cpu_time(void)
 {
 	u64 user, system;
 
 	task_cputime_adjusted(current, &user, &system);
 	return user + system;
+}
+
+static u64 count_pollers(struct ktwheel_drive *drive)
+{
+	const struct list_head *entry;
+	unsigned long flags;
+	u64 count = 0;
+
+	spin_lock_irqsave(&drive->pollers.lock, flags);
+	list_for_each(entry, &drive->pollers.head)
+		count++;
+	spin_unlock_irqrestore(&drive->pollers.lock, flags);
+	return count;
 }
 
 /*
@@ -145,7 +161,11 @@ static u64 wake_pollers_from_hrtimer(struct ktwheel_drive *drive)
 	wake_pollers(drive);
 	elapsed = ktime_get_ns() - start;
 	used = own_cpu_time() - before;
-	return used && used < elapsed ? elapsed - used : 0;
+	if (!used || used >= elapsed)
+		return 0;
+	/* If that was the tick, the pollers after it have not been counted. */
+	used += (count_pollers(drive) ?: 1) * POLLER_NS - POLLER_NS;
+	return elapsed - min(used, elapsed);
 }
 
 /*
@@ -158,7 +178,7 @@ static __always_inline void serve(struct ktwheel_drive *drive,
 	__must_hold(&drive->engine.lock)
 {
 	struct ktwheel_engine *engine = &drive->engine;
-	u64 preempted = 0, end, now;
+	u64 preempted = 0, floor = 0, end, now, cost, debt;
 
 	drive->pass(drive, ktwheel_engine_time(engine, start));
 	if (take_news(drive)) {
@@ -170,10 +190,16 @@ static __always_inline void serve(struct ktwheel_drive *drive,
 		}
 	}
 	end = ktime_get_ns();
-	ktwheel_ration_charge(ration, start, end, end - start - preempted);
+	cost = end - start - preempted;
+	debt = ktwheel_ration_charge(ration, start, end, cost);
 	now = ktwheel_engine_time(engine, end);
-	ktwheel_engine_leave(engine, now - (end - start - preempted), now);
-	arrange_next_pass(drive, false, 0);
+	ktwheel_engine_leave(engine, now, cost,
+			     debt - min_t(u64, debt, KTWHEEL_MAX_DEBT_NS));
+	/* A cascade ahead of time runs up no debt that would delay an expiry. */
+	if (unlikely(engine->wheel.next <= now))
+		floor = min3(now + debt, drive->drain_at,
+			     ktwheel_wheel_next_expiry(&engine->wheel));
+	arrange_next_pass(drive, false, floor);
 }
 
 static enum hrtimer_restart run_interrupt(struct hrtimer *timer)
@@ -181,6 +207,7 @@ static enum hrtimer_restart run_interrupt(struct hrtimer *timer)
 	struct ktwheel_engine *engine = ktwheel_engine_of(timer);
 	struct ktwheel_drive *drive =
 		container_of(engine, struct ktwheel_drive, engine);
+	struct ktwheel_ration *joined = NULL;
 	unsigned long flags;
 
 	raw_spin_lock_irqsave(&engine->lock, flags);
@@ -191,8 +218,12 @@ static enum hrtimer_restart run_interrupt(struct hrtimer *timer)
 		ration = ktwheel_ration_admit(&drive->claim, start);
 		if (likely(ration))
 			serve(drive, ration, start, flags);
+		else
+			joined = drive->claim.queue;
 	}
 	raw_spin_unlock_irqrestore(&engine->lock, flags);
+	if (unlikely(joined))
+		ktwheel_ration_serve(joined);
 	return HRTIMER_NORESTART;
 }
 

@@ -127,13 +127,14 @@ bool ktwheel_engine_enter(struct ktwheel_engine *engine)
 	return true;
 }
 
-void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 start, u64 end)
+void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 now, u64 cost,
+			  u64 pause)
 {
 	/* A long run earns a long gap, but a jump of the clock must not. */
-	u64 gap = clamp_t(u64, end - start, KTWHEEL_MIN_GAP_NS, MAX_GAP_NS);
+	u64 gap = clamp_t(u64, cost, KTWHEEL_MIN_GAP_NS, MAX_GAP_NS);
 
 	lockdep_assert_held(&engine->lock);
-	engine->not_before = end + gap;
+	engine->not_before = now + max(gap, pause);
 	if (!engine->stopped)
 		engine->programmed = KTWHEEL_NEVER;
 }

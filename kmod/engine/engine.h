@@ -76,10 +76,11 @@ int ktwheel_engine_configure(struct ktwheel_engine *engine,
 bool ktwheel_engine_enter(struct ktwheel_engine *engine);
 
 /*
- * Ends a run of the hrtimer that lasted from @start to @end, and keeps the next
- * as far away as that. The caller then schedules that run.
+ * Ends a run of the hrtimer that took @cost, and keeps the next run as far from
+ * @now as that, or as @pause. The caller then schedules that run.
  */
-void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 start, u64 end);
+void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 now, u64 cost,
+			  u64 pause);
 
 /* Keeps a run of the hrtimer from following a thread's pass with no gap. */
 void ktwheel_engine_keep_gap(struct ktwheel_engine *engine);

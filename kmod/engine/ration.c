@@ -3,8 +3,7 @@
  * Interrupt time is rationed per user and CPU, so that a thousand wheels get no
  * more of it than one. Each run of an hrtimer adds twice its cost to a debt,
  * which passing time pays off. While the debt is too large, wheels wait in a
- * queue with their own hrtimers stopped, and the ration's hrtimer serves them in
- * order of arrival.
+ * queue with their own hrtimers stopped, and are served in order of arrival.
  */
 #include <linux/rcupdate.h>
 #include <linux/spinlock.h>
@@ -19,8 +18,12 @@
  */
 #define INTERRUPT_OVERHEAD_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 8000 : 3000)
 
-/* The debt at which wheels have to wait. */
-#define MAX_DEBT_NS 500000
+/*
+ * The ration's hrtimer waits until the debt is this far below the limit. The
+ * wheels' own interrupts then serve most of the queue, so a user whose load has
+ * come back within the ration is not kept above it by the cost of queueing.
+ */
+#define SERVICE_CREDIT_NS 100000
 
 /* One interrupt starts to serve no further wheel after this long. */
 #define MAX_SERVICE_NS (4 * INTERRUPT_OVERHEAD_NS)
@@ -45,43 +48,45 @@ struct ktwheel_ration {
 	struct hrtimer timer;
 };
 
-void ktwheel_ration_charge(struct ktwheel_ration *ration, u64 start, u64 end,
-			   u64 cost)
+u64 ktwheel_ration_charge(struct ktwheel_ration *ration, u64 start, u64 end,
+			  u64 cost)
 {
+	u64 paid_at;
+
 	/* Runs that share an interrupt cost only the time between them. */
 	cost += min_t(u64, start - READ_ONCE(ration->last_end),
 		      INTERRUPT_OVERHEAD_NS);
+	paid_at = max(READ_ONCE(ration->paid_at), end - cost) + 2 * cost;
 	WRITE_ONCE(ration->last_end, end);
-	WRITE_ONCE(ration->paid_at,
-		   max(READ_ONCE(ration->paid_at), end - cost) + 2 * cost);
+	WRITE_ONCE(ration->paid_at, paid_at);
+	return paid_at - end;
 }
 
 static bool in_credit(const struct ktwheel_ration *ration, u64 now)
 {
-	return READ_ONCE(ration->paid_at) <= now + MAX_DEBT_NS;
+	return READ_ONCE(ration->paid_at) <= now + KTWHEEL_MAX_DEBT_NS;
 }
 
 static void schedule_service(struct ktwheel_ration *ration, u64 now)
 {
-	u64 when = now + KTWHEEL_MIN_GAP_NS;
+	s64 when = READ_ONCE(ration->paid_at) - KTWHEEL_MAX_DEBT_NS +
+		   SERVICE_CREDIT_NS;
 
 	lockdep_assert_held(&ration->lock);
-	if (!in_credit(ration, when))
-		when = READ_ONCE(ration->paid_at) - MAX_DEBT_NS;
-	hrtimer_start(&ration->timer, when, HRTIMER_MODE_ABS_PINNED);
+	hrtimer_start(&ration->timer,
+		      max_t(s64, when, now + KTWHEEL_MIN_GAP_NS),
+		      HRTIMER_MODE_ABS_PINNED);
 }
 
-static enum hrtimer_restart serve_queue(struct hrtimer *timer)
+void ktwheel_ration_serve(struct ktwheel_ration *ration)
 {
-	struct ktwheel_ration *ration =
-		container_of(timer, struct ktwheel_ration, timer);
 	u64 start = ktime_get_ns(), now = start;
 	unsigned long flags;
 
 	rcu_read_lock();
 	raw_spin_lock_irqsave(&ration->lock, flags);
-	while (!list_empty(&ration->queue) && in_credit(ration, now) &&
-	       now - start < MAX_SERVICE_NS) {
+	while (!list_empty(&ration->queue) && !ration->running &&
+	       in_credit(ration, now) && now - start < MAX_SERVICE_NS) {
 		struct ktwheel_claim *claim =
 			list_first_entry(&ration->queue, struct ktwheel_claim,
 					 link);
@@ -94,10 +99,17 @@ static enum hrtimer_restart serve_queue(struct hrtimer *timer)
 		ration->running = NULL;
 		now = ktime_get_ns();
 	}
-	if (!list_empty(&ration->queue))
+	if (list_empty(&ration->queue))
+		hrtimer_try_to_cancel(&ration->timer);
+	else if (now != start || !hrtimer_is_queued(&ration->timer))
 		schedule_service(ration, now);
 	raw_spin_unlock_irqrestore(&ration->lock, flags);
 	rcu_read_unlock();
+}
+
+static enum hrtimer_restart serve_queue(struct hrtimer *timer)
+{
+	ktwheel_ration_serve(container_of(timer, struct ktwheel_ration, timer));
 	return HRTIMER_NORESTART;
 }
 
@@ -110,8 +122,6 @@ struct ktwheel_ration *ktwheel_ration_admit(struct ktwheel_claim *claim,
 		return ration;
 
 	raw_spin_lock(&ration->lock);
-	if (list_empty(&ration->queue))
-		schedule_service(ration, now);
 	list_add_tail(&claim->link, &ration->queue);
 	claim->queue = ration;
 	raw_spin_unlock(&ration->lock);

@@ -6,6 +6,9 @@
 #include <linux/list.h>
 #include <linux/percpu.h>
 
+/* The debt at which wheels have to wait. */
+#define KTWHEEL_MAX_DEBT_NS 500000
+
 struct ktwheel_ration;
 
 /**
@@ -30,18 +33,24 @@ struct ktwheel_ration __percpu *ktwheel_rations_create(void);
 void ktwheel_rations_destroy(struct ktwheel_ration __percpu *rations);
 
 /*
- * The next two are for hrtimer callbacks, with the wheel's lock held. Times are
- * on CLOCK_MONOTONIC.
+ * The next calls are for hrtimer callbacks. Times are on CLOCK_MONOTONIC.
  *
  * Returns the ration to charge if a pass may run at @now. Otherwise the claim
- * joins a queue, and its run() will be called in turn.
+ * joins a queue, and its run() will be called in turn; the caller must then call
+ * ktwheel_ration_serve(). Needs the wheel's lock.
  */
 struct ktwheel_ration *ktwheel_ration_admit(struct ktwheel_claim *claim,
 					    u64 now);
 
-/* Charges @cost for a run that lasted from @start to @end. */
-void ktwheel_ration_charge(struct ktwheel_ration *ration, u64 start, u64 end,
-			   u64 cost);
+/* Runs waiting claims as far as the debt allows. Call with no lock held. */
+void ktwheel_ration_serve(struct ktwheel_ration *ration);
+
+/*
+ * Charges @cost for a run that lasted from @start to @end. Returns how long the
+ * debt will take to pay off.
+ */
+u64 ktwheel_ration_charge(struct ktwheel_ration *ration, u64 start, u64 end,
+			  u64 cost);
 
 /* Leaves any queue and waits for run(). The claim must not be admitted again. */
 void ktwheel_ration_withdraw(struct ktwheel_claim *claim);

@@ -320,6 +320,34 @@ TEST_F(wheel, busy_wheels_do_not_starve_another_of_their_user)
 	EXPECT_GT(expiries, 10);
 }
 
+TEST(thousand_wheels_due_together_all_wake_soon)
+{
+	bool rt = strstr(read_text("/proc/version"), "PREEMPT_RT");
+	struct ktwheel_op op = { .flags = EXACT,
+				 .deadline_ns = now_ns() + SECOND };
+	static struct epoll_event events[1001];
+	int epoll = epoll_create1(0), woken, i;
+
+	ASSERT_EQ(0, set_fifo(80));
+	ASSERT_EQ(0, mlockall(MCL_CURRENT));
+	/* The last stands for another process of the user, due a little later. */
+	for (i = 0; i < 1001; i++) {
+		int fd = open_wheel(0);
+
+		op.deadline_ns += i == 1000 ? 100 * US : 0;
+		events->events = EPOLLIN | EPOLLET;
+		ASSERT_EQ(0, CALL(fd, ARM, &op));
+		ASSERT_EQ(0, epoll_ctl(epoll, EPOLL_CTL_ADD, fd, events));
+	}
+	for (woken = 0; woken < 1001; woken += i) {
+		i = epoll_wait(epoll, events, 1001, -1);
+		ASSERT_GT(i, 0);
+	}
+	TH_LOG("the last woke after %d us",
+	       (int)((now_ns() - op.deadline_ns) / US));
+	EXPECT_LE(now_ns() - op.deadline_ns + 100 * US, rt ? 15 * MS : 5 * MS);
+}
+
 static void *hog(void *until)
 {
 	set_fifo(50);
