@@ -63,11 +63,15 @@ static __poll_t device_poll(struct file *file, poll_table *wait)
 	struct ktwheel_drive *drive = &dev->drive;
 	bool ready;
 
-	/* Epoll asks twice for each event, and is on the wait queue already. */
+	/*
+	 * Epoll asks twice for each event, and is on the wait queue already. Only
+	 * on PREEMPT_RT can the caller be keeping the hrtimer from running.
+	 */
 	if (poll_does_not_wait(wait)) {
 		if (ktwheel_readable(dev))
 			return EPOLLIN | EPOLLRDNORM;
-		if (!ktwheel_drive_seems_due(drive))
+		if (!IS_ENABLED(CONFIG_PREEMPT_RT) ||
+		    !ktwheel_drive_seems_due(drive))
 			return 0;
 	}
 	poll_wait(file, &drive->pollers, wait);

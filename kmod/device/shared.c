@@ -61,7 +61,7 @@ static __always_inline bool adopt_deadline(struct ktwheel_node *node,
 	}
 	node->deadline = deadline;
 	node->due = due;
-	return due != KTWHEEL_NEVER;
+	return likely((s64)deadline > (s64)now) || due != KTWHEEL_NEVER;
 }
 
 static __always_inline bool revise(struct ktwheel_wheel *wheel,
@@ -129,28 +129,24 @@ static __always_inline void post_backlog(struct ktwheel_device *dev)
 	}
 }
 
-/*
- * Files a queued timer for the deadline that it has by now. Returns what that
- * takes from a budget beyond the usual.
- */
-static __always_inline int take_arm(struct ktwheel_device *dev,
+/* Files a queued timer for the deadline that it has by now. Returns the budget. */
+static __always_inline int take_arm(struct ktwheel_wheel *wheel,
 				    struct ktwheel_node *node,
-				    struct ktwheel_shared_timer *timer, u64 now)
+				    struct ktwheel_shared_timer *timer, u64 now,
+				    int budget)
 {
-	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
-	int cost = ktwheel_wheel_unfile(wheel, node);
-
+	budget = ktwheel_wheel_unfile(wheel, node, budget);
 	if (unlikely(!adopt_deadline(node, timer, READ_ONCE(timer->deadline_ns),
 				     now))) {
 		ktwheel_wheel_drop(wheel, node);
-		return cost;
+		return budget;
 	}
 	wheel->stats.arms++;
 	trace_ktwheel_arm(wheel->serial, node);
 	if (likely(node->due > wheel->clock))
-		return cost + ktwheel_wheel_file(wheel, node, node->due);
+		return ktwheel_wheel_file(wheel, node, node->due, budget);
 	expire(wheel, node, now);
-	return cost;
+	return budget;
 }
 
 /* Returns what is left of @budget. */
@@ -163,19 +159,27 @@ static noinline int take_arms(struct ktwheel_device *dev, u64 now, int budget)
 			&dev->queues->arms[head++ % ENTRIES];
 		u32 id = READ_ONCE(entry->id), grain = READ_ONCE(entry->grain);
 		struct ktwheel_shared_timer *timer;
+		struct ktwheel_chunk *chunk;
 		struct ktwheel_node *node;
 
-		node = likely(id < dev->capacity) ?
-			       ktwheel_table_node(&dev->table, id) :
-			       NULL;
-		timer = likely(node) ? ktwheel_node_shared(node) : NULL;
-		if (likely(timer && grain <= KTWHEEL_GRAIN_MAX)) {
-			node->grain = grain;
-			budget -= take_arm(dev, node, timer, now);
-		} else {
-			WRITE_ONCE(dev->queues->rejected,
-				   ++dev->drain.rejected);
-		}
+		if (unlikely(id >= dev->table.limit ||
+			     grain > KTWHEEL_GRAIN_MAX))
+			goto reject;
+		chunk = ktwheel_table_chunk(&dev->table, id);
+		if (unlikely(!chunk))
+			goto reject;
+		node = ktwheel_chunk_node(chunk, id);
+		/* Otherwise the compiler works the address out again at each use. */
+		OPTIMIZER_HIDE_VAR(node);
+		timer = ktwheel_node_shared(node);
+		if (unlikely(!timer))
+			goto reject;
+		node->grain = grain;
+		budget = take_arm(ktwheel_device_wheel(dev), node, timer, now,
+				  budget);
+		continue;
+reject:
+		WRITE_ONCE(dev->queues->rejected, ++dev->drain.rejected);
 	} while (--budget > 0 && head != dev->drain.end);
 	dev->drain.head = head;
 	return budget;
@@ -192,7 +196,7 @@ static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
 	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
 	struct ktwheel_queues *queues = dev->queues;
 	struct ktwheel_link *link = slot->next;
-	u64 due = ktwheel_node_of(link)->due, latest = 0;
+	u64 due = ktwheel_node_of(link)->due, first = due, last = 0;
 	unsigned int count = 0;
 
 	for (; link != slot && budget > 0; budget--) {
@@ -205,20 +209,24 @@ static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
 		pending = revise(wheel, node, now);
 		if (node->due == due) {
 			WRITE_ONCE(queues->upcoming[count++], node->id);
-			latest = max(latest, node->deadline);
+			first = min(first, node->deadline);
+			last = max(last, node->deadline);
 			continue;
 		}
-		ktwheel_wheel_unfile(wheel, node);
+		ktwheel_wheel_unfile(wheel, node, 0);
 		if (!pending)
 			ktwheel_wheel_drop(wheel, node);
 		else if (node->due <= wheel->clock)
 			expire(wheel, node, now);
 		else
-			budget -= ktwheel_wheel_refile(wheel, node);
+			budget = ktwheel_wheel_refile(wheel, node, budget);
 	}
 	if (count && link == slot) {
 		WRITE_ONCE(queues->upcoming_count, count);
-		WRITE_ONCE(queues->upcoming_ns, latest);
+		WRITE_ONCE(queues->upcoming_ns, last);
+		if (READ_ONCE(queues->flags) & KTWHEEL_QUEUES_PATIENT)
+			dev->drive.defer_until =
+				ktwheel_wheel_latest(wheel, due, first);
 	}
 	return budget;
 }
@@ -271,6 +279,7 @@ static bool look(struct ktwheel_device *dev, u64 now)
 	struct ktwheel_drive *drive = &dev->drive;
 	int budget = drive->engine.budget;
 
+	drive->defer_until = 0;
 	if (!drive->draining)
 		begin_drain(dev, KTWHEEL_NEVER, now);
 	if (dev->drain.head != dev->drain.end)
@@ -295,7 +304,8 @@ static void pass(struct ktwheel_drive *drive, u64 now)
 	bool looked;
 
 	post_backlog(dev);
-	looked = now >= ktwheel_drive_next(drive) && look(dev, now);
+	looked = now >= min(drive->engine.wheel.next, drive->drain_at) &&
+		 look(dev, now);
 	/* Going on would only move timers to the ready queue and back. */
 	drive->paused = unlikely(drive->engine.wheel.behind) &&
 			!drive->draining &&

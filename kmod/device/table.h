@@ -111,21 +111,6 @@ ktwheel_chunk_node(struct ktwheel_chunk *chunk, u32 id)
 	return &chunk->nodes[id % KTWHEEL_CHUNK_TIMERS];
 }
 
-/* The node of an id below table->limit, or NULL. */
-static inline struct ktwheel_node *
-ktwheel_table_node(const struct ktwheel_table *table, u32 id)
-{
-	struct ktwheel_chunk *chunk = ktwheel_table_chunk(table, id);
-	struct ktwheel_node *node;
-
-	if (unlikely(!chunk))
-		return NULL;
-	node = ktwheel_chunk_node(chunk, id);
-	/* Otherwise the compiler works the address out again at each use. */
-	OPTIMIZER_HIDE_VAR(node);
-	return node;
-}
-
 /* Not for a shared wheel. */
 static inline u64 *ktwheel_chunk_cookie(struct ktwheel_chunk *chunk, u32 id)
 {

@@ -20,6 +20,7 @@ typedef void ktwheel_pass_fn(struct ktwheel_drive *drive, u64 now);
  * @pass: the owner's
  * @drain_at: the owner has operations to apply at this time, and the wheel must
  *	not move past it before they are. Or %KTWHEEL_NEVER.
+ * @defer_until: the wheel's next work can wait until this time, or 0
  * @draining: it has begun to apply them, and needs more passes
  * @paused: it can deliver no more until the process calls, so no pass is arranged
  * @posted: it has delivered expiries past the ready queue since sleepers were
@@ -35,6 +36,7 @@ struct ktwheel_drive {
 	wait_queue_head_t pollers;
 	ktwheel_pass_fn *pass;
 	u64 drain_at;
+	u64 defer_until;
 	bool draining;
 	bool paused;
 	bool posted;
@@ -77,6 +79,13 @@ static inline void ktwheel_drive_lock(struct ktwheel_drive *drive)
 void ktwheel_drive_unlock(struct ktwheel_drive *drive)
 	__releases(&drive->engine.lock);
 
+/* When the next pass is needed. */
+static inline u64 ktwheel_drive_next(const struct ktwheel_drive *drive)
+{
+	return min(max(drive->engine.wheel.next, drive->defer_until),
+		   drive->drain_at);
+}
+
 /*
  * Whether a pass is due, for a caller without the lock. If a race makes the
  * answer wrong, the thread that holds the lock sees to the pass.
@@ -84,7 +93,7 @@ void ktwheel_drive_unlock(struct ktwheel_drive *drive)
 static inline bool ktwheel_drive_seems_due(const struct ktwheel_drive *drive)
 {
 	return ktwheel_engine_now(&drive->engine) >=
-	       data_race(min(drive->engine.wheel.next, drive->drain_at));
+	       data_race(ktwheel_drive_next(drive));
 }
 
 /* All the calls below need the lock. */
@@ -103,12 +112,6 @@ static inline u64 ktwheel_drive_pass(struct ktwheel_drive *drive)
 
 	drive->pass(drive, now);
 	return now;
-}
-
-/* When the next pass is needed. */
-static inline u64 ktwheel_drive_next(const struct ktwheel_drive *drive)
-{
-	return min(drive->engine.wheel.next, drive->drain_at);
 }
 
 /* After a pass at @time or later: may a timer due by @time still be missing? */

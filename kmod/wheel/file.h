@@ -39,19 +39,43 @@ ktwheel_wheel_next_slot(struct ktwheel_wheel *wheel)
 }
 
 /*
- * The level for a time @due after the wheel's clock, by the number of bits in its
- * distance. Returns NULL for the few times that need ktwheel_wheel_file_rare().
+ * How long after its deadline a patient owner lets a timer wait. It is less than
+ * the tick, so that timers are on the whole no later than without patience.
  */
+static inline u64 ktwheel_patience(unsigned int tick_shift)
+{
+	return 3ULL << tick_shift >> 2;
+}
+
+/*
+ * The time for a patient owner's next pass, given that the earliest deadline in
+ * the next slot, which is for the time @due, is @first.
+ */
+static inline u64 ktwheel_wheel_latest(const struct ktwheel_wheel *wheel,
+				       u64 due, u64 first)
+{
+	u64 latest = first + ktwheel_patience(wheel->shift);
+
+	if (wheel->next != due || wheel->next_cascade < latest ||
+	    (wheel->heap && wheel->heap->due < latest))
+		return wheel->next;
+	return latest > due ? latest : due;
+}
+
+/* The level for a time @due after the wheel's clock, by the bits in its distance. */
 static __always_inline const struct ktwheel_level *
 ktwheel_wheel_level(const struct ktwheel_wheel *wheel, u64 due)
 {
-	u64 distance = due - wheel->clock;
-	const struct ktwheel_level *level =
-		wheel->level_by_bit[__fls(distance)];
+	return wheel->level_by_bit[__fls(due - wheel->clock)];
+}
 
-	if (unlikely(distance >= level->reach || due & level->misfit))
-		return NULL;
-	return level;
+/* The few times that do not fit their level need ktwheel_wheel_file_rare(). */
+static __always_inline bool
+ktwheel_wheel_fits(const struct ktwheel_wheel *wheel,
+		   const struct ktwheel_level *level, u64 due)
+{
+	return likely(due - wheel->clock < level->reach &&
+		      !(due & level->misfit));
 }
 
 /*
@@ -75,41 +99,43 @@ static __always_inline bool ktwheel_level_add(const struct ktwheel_level *level,
 
 /*
  * Files an unlinked node whose time is @due, which is after the wheel's clock.
- * Returns what that takes from a budget beyond the usual.
+ * Returns @budget, less what the heap has cost if that was needed.
  */
 static __always_inline int ktwheel_wheel_file(struct ktwheel_wheel *wheel,
 					      struct ktwheel_node *node,
-					      u64 due)
+					      u64 due, int budget)
 {
 	const struct ktwheel_level *level = ktwheel_wheel_level(wheel, due);
 
-	if (unlikely(!level)) {
+	if (!ktwheel_wheel_fits(wheel, level, due)) {
 		ktwheel_wheel_file_rare(wheel, node);
 		return node->state == KTWHEEL_NODE_HEAP ?
-			       KTWHEEL_HEAP_COST - 1 :
-			       0;
+			       budget - (KTWHEEL_HEAP_COST - 1) :
+			       budget;
 	}
-	if (unlikely(ktwheel_level_add(level, node, due)))
+	if (ktwheel_level_add(level, node, due))
 		ktwheel_wheel_slot_joined(wheel, node, level);
-	return 0;
+	return budget;
 }
 
 /*
  * Unlinks a node from wherever it is; an idle one is counted as live again.
- * Returns what that takes from a budget beyond the usual.
+ * Returns @budget, less what the heap has cost if that was needed.
  */
 static __always_inline int ktwheel_wheel_unfile(struct ktwheel_wheel *wheel,
-						struct ktwheel_node *node)
+						struct ktwheel_node *node,
+						int budget)
 {
 	if (node->state == KTWHEEL_NODE_IDLE) {
 		wheel->stats.live++;
 	} else if (unlikely(node->state > KTWHEEL_NODE_COARSE)) {
 		ktwheel_wheel_unfile_rare(wheel, node);
-		return node->state == KTWHEEL_NODE_HEAP ? KTWHEEL_HEAP_COST : 0;
+		if (node->state == KTWHEEL_NODE_HEAP)
+			budget -= KTWHEEL_HEAP_COST;
 	} else if (unlikely(ktwheel_list_remove(&node->link))) {
 		ktwheel_wheel_slot_left(wheel, node->link.next);
 	}
-	return 0;
+	return budget;
 }
 
 #endif /* _KTWHEEL_FILE_H */

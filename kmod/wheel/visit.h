@@ -67,13 +67,14 @@ static inline void ktwheel_wheel_drop(struct ktwheel_wheel *wheel,
 
 /* Files an unlinked node again, as a cascade does. */
 static __always_inline int ktwheel_wheel_refile(struct ktwheel_wheel *wheel,
-						struct ktwheel_node *node)
+						struct ktwheel_node *node,
+						int budget)
 {
 	u64 due = node->due;
 
 	wheel->stats.moves++;
 	trace_ktwheel_cascade(wheel->serial, node);
-	return ktwheel_wheel_file(wheel, node, due);
+	return ktwheel_wheel_file(wheel, node, due, budget);
 }
 
 /* The body of a ktwheel_visit_fn. @revise may be NULL. */
@@ -96,7 +97,7 @@ static __always_inline int ktwheel_wheel_visit(struct ktwheel_wheel *wheel,
 		else if (node->due <= wheel->clock)
 			expire(wheel, node, now);
 		else
-			budget -= ktwheel_wheel_refile(wheel, node);
+			budget = ktwheel_wheel_refile(wheel, node, budget);
 	} while (--budget > 0 && link != list);
 	list->next = link;
 	link->prev = list;

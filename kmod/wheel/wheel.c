@@ -124,8 +124,13 @@ void ktwheel_wheel_slot_joined(struct ktwheel_wheel *wheel,
 			       const struct ktwheel_node *node,
 			       const struct ktwheel_level *level)
 {
-	slot_joined(wheel, level->number, node->due >> level->slot_shift,
-		    node->due);
+	u64 due = node->due, number = due >> level->slot_shift;
+
+	/* Told apart here, the frequent case compiles to a few instructions. */
+	if (level->number)
+		slot_joined(wheel, level->number, number, due);
+	else
+		slot_joined(wheel, 0, number, due);
 }
 
 void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
@@ -194,7 +199,7 @@ static __always_inline void place_node(struct ktwheel_wheel *wheel,
 				       struct ktwheel_node *node)
 {
 	if (node->due > wheel->clock)
-		ktwheel_wheel_file(wheel, node, node->due);
+		ktwheel_wheel_file(wheel, node, node->due, 0);
 	else
 		ktwheel_wheel_make_ready(wheel, node, wheel->clock);
 }
@@ -242,7 +247,7 @@ bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 {
 	bool was_pending = node->state != KTWHEEL_NODE_IDLE;
 
-	ktwheel_wheel_unfile(wheel, node);
+	ktwheel_wheel_unfile(wheel, node, 0);
 	wheel->stats.arms++;
 	ktwheel_wheel_skip_to(wheel, now);
 
@@ -269,7 +274,7 @@ bool ktwheel_wheel_cancel(struct ktwheel_wheel *wheel,
 {
 	if (node->state == KTWHEEL_NODE_IDLE)
 		return false;
-	ktwheel_wheel_unfile(wheel, node);
+	ktwheel_wheel_unfile(wheel, node, 0);
 	ktwheel_wheel_drop(wheel, node);
 	return true;
 }

@@ -344,6 +344,8 @@ struct ktwheel_expiry_entry {
 #define KTWHEEL_QUEUE_ENTRIES 256
 #define KTWHEEL_UPCOMING_MAX 8
 
+#define KTWHEEL_QUEUES_PATIENT (1U << 0)
+
 /* The value of look_ns while the kernel looks, when it promises nothing. */
 #define KTWHEEL_LOOKING 0ULL
 
@@ -351,12 +353,15 @@ struct ktwheel_expiry_entry {
  * struct ktwheel_queues - what a process and its shared wheel tell each other
  * @arm_tail: how many entries the process has ever added to @arms
  * @expiry_head: how many it has taken from @expiries
+ * @flags: %KTWHEEL_QUEUES_PATIENT lets the kernel put off a look that is only for
+ *	the timers in @upcoming, until at most a tick after the first of their
+ *	deadlines
  * @reserved0: zero
  * @arm_head: how many the kernel has taken from @arms
  * @expiry_tail: how many it has added to @expiries
  * @look_ns: when it will next take @arms and expire timers unasked,
  *	%KTWHEEL_NEVER or %KTWHEEL_LOOKING. All that it had filed for an earlier
- *	time has expired.
+ *	time has expired, or is in @upcoming.
  * @backlog: 1 if due timers are waiting for room in @expiries, else 0. The kernel
  *	may then do no more, whatever @look_ns says, until the process calls.
  * @upcoming_count: how many ids @upcoming has
@@ -368,12 +373,13 @@ struct ktwheel_expiry_entry {
  * @arms: entry n is at n modulo %KTWHEEL_QUEUE_ENTRIES
  * @expiries: likewise
  *
- * The process writes @arm_tail, @expiry_head and @arms, and the kernel the rest.
+ * The process writes @arm_tail, @expiry_head, @flags and @arms, and the kernel the rest.
  */
 struct ktwheel_queues {
 	__u32 arm_tail;
 	__u32 expiry_head;
-	__u32 reserved0[14];
+	__u32 flags;
+	__u32 reserved0[13];
 	__u32 arm_head;
 	__u32 expiry_tail;
 	__aligned_u64 look_ns;

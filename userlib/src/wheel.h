@@ -46,6 +46,7 @@ struct due_queue {
  *	under @lock if the wheel has threads.
  * @dispatching: a dispatch is under way, and will call the backend's settle()
  * @watched: somebody may be asleep on the descriptor or in the backend
+ * @patience: see wheel_patient()
  * @now: the latest reading of the clock; the clock itself if that is manual
  * @due: timers to run
  * @ids: the timers by id
@@ -74,6 +75,7 @@ struct ktw {
 	_Alignas(64) uint32_t pending;
 	bool dispatching;
 	bool watched;
+	uint8_t patience;
 	_Alignas(8) uint64_t now;
 	struct due_queue due;
 	struct ids ids;

@@ -99,7 +99,7 @@ static inline __inlined int descriptor_loop(int socket, bool (*receive)(void),
 {
 	const struct loop_timers joined = {
 		.fd = ktw_fd(wheel),
-		.events = EPOLLIN,
+		.events = EPOLLIN | EPOLLET,
 		.after_wait = dispatch,
 	};
 

@@ -8,6 +8,26 @@
 /* A timer that is armed overdue may wait this long for a wake-up to share. */
 #define MAX_OVERDUE_WAIT_NS KTWHEEL_TICK_DEFAULT_NS
 
+/*
+ * A loop that dispatches on every turn runs many timers before their wake-up. For
+ * it, a wake-up is put off from the timers' tick until nearly a tick after the first of
+ * their deadlines, which more often makes it needless. Any other loop would only
+ * be served later. So the wheel keeps a score, and is patient while at least one
+ * in nine dispatches that ran something came unasked.
+ */
+static inline bool wheel_patient(const struct ktw *wheel)
+{
+	return wheel->patience >= 32;
+}
+
+static inline void wheel_note_dispatch(struct ktw *wheel, bool unasked)
+{
+	if (unasked)
+		wheel->patience = min_u64(wheel->patience + 8, 64);
+	else if (wheel->patience)
+		wheel->patience--;
+}
+
 /**
  * struct backend - a way to keep timers until they are due
  * @size: the bytes that it needs in &ktw.state

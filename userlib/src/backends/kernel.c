@@ -8,6 +8,7 @@
  */
 #include "../due.h"
 #include "device.h"
+#include "wheel/file.h"
 
 #define ENTRIES KTWHEEL_QUEUE_ENTRIES
 
@@ -138,7 +139,8 @@ static inline struct timer *take_timer(struct ktw *wheel, uint32_t id)
 }
 
 /* Makes the near timers due whose deadlines have passed, and keeps the others. */
-static void collect_near(struct ktw *wheel, uint64_t now)
+static __attribute__((noinline)) void collect_near(struct ktw *wheel,
+						   uint64_t now)
 {
 	struct near_timers *near = &kernel_of(wheel)->near;
 	uint64_t look = LOAD(kernel_of(wheel)->queues->look_ns, RELAXED);
@@ -224,6 +226,11 @@ file_near(struct ktw *wheel, struct timer *timer, uint64_t due)
 		if (!(timer_flags(timer) & TIMER_EXACT))
 			look_by += min_u64(wheel->info.tick_ns,
 					   MAX_OVERDUE_WAIT_NS);
+	} else if (wheel_patient(wheel) &&
+		   !(timer_flags(timer) & TIMER_EXACT)) {
+		look_by = max_u64(due,
+				  timer->node.deadline +
+					  ktwheel_patience(wheel->tick_shift));
 	}
 	if (wheel->watched)
 		err = enqueue(wheel, timer, look_by);
@@ -304,7 +311,7 @@ static void kernel_forget(struct ktw *wheel, struct timer *timer)
 {
 }
 
-/* Empties the expiry queue. */
+/* Empties the expiry queue, which must hold an entry. */
 static void collect_expired(struct ktw *wheel)
 {
 	struct ktwheel_queues *queues = kernel_of(wheel)->queues;
@@ -312,8 +319,6 @@ static void collect_expired(struct ktw *wheel)
 	uint32_t tail = LOAD(queues->expiry_tail, ACQUIRE);
 	uint64_t fired = 0;
 
-	if (head == tail)
-		return;
 	do {
 		const struct ktwheel_expiry_entry *entry =
 			&queues->expiries[head % ENTRIES];
@@ -336,14 +341,15 @@ static void collect_expired(struct ktw *wheel)
 }
 
 /* Takes the timers of the next tick early, which spares the program a wake-up. */
-static void collect_upcoming(struct ktw *wheel, uint64_t now)
+static __attribute__((noinline)) void collect_upcoming(struct ktw *wheel,
+						       uint64_t now)
 {
 	struct kernel *kernel = kernel_of(wheel);
 	struct ktwheel_queues *queues = kernel->queues;
 	uint64_t latest = LOAD(queues->upcoming_ns, RELAXED);
 	uint32_t count, i;
 
-	if (now < latest || latest == kernel->hint_used)
+	if (latest == kernel->hint_used)
 		return;
 	kernel->hint_used = latest;
 	count = LOAD(queues->upcoming_count, RELAXED);
@@ -384,11 +390,15 @@ static int kernel_collect(struct ktw *wheel, unsigned int max, uint64_t until,
 			  bool spin)
 {
 	struct kernel *kernel = kernel_of(wheel);
+	struct ktwheel_queues *queues = kernel->queues;
+	uint64_t before = wheel->due.added, now;
 	int more = catch_up(wheel, until, spin);
-	uint64_t now;
+	bool unasked;
 
 	for (;;) {
-		collect_expired(wheel);
+		if (LOAD(queues->expiry_tail, RELAXED) !=
+		    LOAD(queues->expiry_head, RELAXED))
+			collect_expired(wheel);
 		if (likely(more <= 0) || due_count(wheel) >= max)
 			break;
 		more = device_collect(wheel, 0, false);
@@ -396,10 +406,18 @@ static int kernel_collect(struct ktw *wheel, unsigned int max, uint64_t until,
 	if (unlikely(more))
 		return more < 0 ? more : 0;
 
+	unasked = wheel->due.added == before && !until;
 	now = wheel_time(wheel);
 	if (now >= kernel->near.deadline)
 		collect_near(wheel, now);
-	collect_upcoming(wheel, now);
+	if (now >= LOAD(queues->upcoming_ns, RELAXED))
+		collect_upcoming(wheel, now);
+	if (wheel->due.added != before) {
+		wheel_note_dispatch(wheel, unasked && wheel->watched);
+		STORE(queues->flags,
+		      wheel_patient(wheel) ? KTWHEEL_QUEUES_PATIENT : 0,
+		      RELAXED);
+	}
 	return 0;
 }
 
@@ -433,7 +451,6 @@ static uint64_t kernel_next(struct ktw *wheel)
 static void kernel_cleared(struct ktw *wheel)
 {
 	uint32_t id;
-	int more;
 
 	kernel_flush(wheel);
 	for (id = 0; id < wheel->ids.used; id++) {
@@ -449,8 +466,8 @@ static void kernel_cleared(struct ktw *wheel)
 	}
 	drain(wheel, KTW_NEVER);
 	/* A timer thread empties the expiry queue itself. */
-	for (more = !wheel->threads; more > 0; collect_expired(wheel))
-		more = device_collect(wheel, 0, false);
+	if (!wheel->threads)
+		kernel_collect(wheel, UINT32_MAX, 0, false);
 }
 
 static int kernel_open(struct ktw *wheel, const struct ktw_options *options)

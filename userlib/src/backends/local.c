@@ -39,10 +39,10 @@ int local_file_sparse(struct ktw *wheel, struct ktwheel_node *node,
 {
 	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
 
-	ktwheel_wheel_unfile(timers, node);
+	ktwheel_wheel_unfile(timers, node, 0);
 	node->due = due;
 	timers->stats.arms++;
-	ktwheel_wheel_file(timers, node, due);
+	ktwheel_wheel_file(timers, node, due, 0);
 	return local_filed(wheel);
 }
 
@@ -100,11 +100,11 @@ static int visit(struct ktwheel_wheel *timers, struct ktwheel_link *list,
 static void move_revised(struct ktwheel_wheel *timers,
 			 struct ktwheel_node *node)
 {
-	ktwheel_wheel_unfile(timers, node);
+	ktwheel_wheel_unfile(timers, node, 0);
 	if (!revise(timers, node, 0))
 		ktwheel_wheel_drop(timers, node);
 	else if (node->due > timers->clock)
-		ktwheel_wheel_refile(timers, node);
+		ktwheel_wheel_refile(timers, node, 0);
 	else
 		ktwheel_wheel_make_ready(timers, node, timers->clock);
 }
@@ -119,14 +119,15 @@ void local_collect_ready(struct ktw *wheel, unsigned int max)
 		if (node->deadline > node->due) {
 			move_revised(timers, node);
 		} else {
-			ktwheel_wheel_unfile(timers, node);
+			ktwheel_wheel_unfile(timers, node, 0);
 			expire(timers, node, node->due);
 		}
 	}
 }
 
 /* Takes timers of the next tick early, which can spare the program a wake-up. */
-static void collect_upcoming(struct ktwheel_wheel *timers, uint64_t now)
+static __attribute__((noinline)) void
+collect_upcoming(struct ktwheel_wheel *timers, uint64_t now)
 {
 	struct ktwheel_link *slot = ktwheel_wheel_next_slot(timers), *link;
 	unsigned int waiting = 0;
@@ -140,7 +141,7 @@ static void collect_upcoming(struct ktwheel_wheel *timers, uint64_t now)
 		if (node->deadline > now) {
 			waiting++;
 		} else {
-			ktwheel_wheel_unfile(timers, node);
+			ktwheel_wheel_unfile(timers, node, 0);
 			expire(timers, node, now);
 		}
 	}
@@ -165,7 +166,24 @@ void local_collect(struct ktw *wheel, unsigned int max, uint64_t now)
 		collect_upcoming(timers, now);
 }
 
-uint64_t local_next_work(struct ktw *wheel)
+static __always_inline uint64_t latest_pass(struct ktwheel_wheel *timers,
+					    struct ktwheel_link *slot)
+{
+	struct ktwheel_link *link = slot->next;
+	uint64_t first = ktwheel_node_of(link)->deadline;
+	unsigned int left = MAX_UPCOMING;
+
+	for (link = link->next; link != slot; link = link->next) {
+		if (!--left)
+			return timers->next;
+		first = min_u64(first, ktwheel_node_of(link)->deadline);
+	}
+	return ktwheel_wheel_latest(timers, timers->next, first);
+}
+
+/* Moves the postponed timers at the front of the next slots out of the way. */
+static __attribute__((noinline)) uint64_t skip_postponed(struct ktw *wheel,
+							 bool patient)
 {
 	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
 	unsigned int budget;
@@ -173,14 +191,28 @@ uint64_t local_next_work(struct ktw *wheel)
 	for (budget = wheel->info.budget; budget; budget--) {
 		struct ktwheel_link *slot = ktwheel_wheel_next_slot(timers);
 
-		if (!slot ||
-		    ktwheel_node_of(slot->next)->deadline <= timers->next)
+		if (!slot)
 			break;
+		if (ktwheel_node_of(slot->next)->deadline <= timers->next)
+			return patient ? latest_pass(timers, slot) :
+					 timers->next;
 		move_revised(timers, ktwheel_node_of(slot->next));
 		if (ktwheel_list_empty(slot))
 			ktwheel_wheel_find_next(timers);
 	}
 	return timers->next;
+}
+
+uint64_t local_next_work(struct ktw *wheel, bool patient)
+{
+	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+	struct ktwheel_link *slot = ktwheel_wheel_next_slot(timers);
+
+	if (!slot)
+		return timers->next;
+	if (unlikely(ktwheel_node_of(slot->next)->deadline > timers->next))
+		return skip_postponed(wheel, patient);
+	return patient ? latest_pass(timers, slot) : timers->next;
 }
 
 int local_stats(struct ktw *wheel, struct ktwheel_stats *stats)

@@ -12,11 +12,13 @@
 
 /**
  * struct local - the start of the state of both backends
- * @alarm: the backend's settle() is needed if the wheel gets work before this
+ * @alarm: the backend must hear of it if the wheel gets work before this
+ * @filed: tells it, outside a dispatch
  * @timers: the wheel
  */
 struct local {
 	uint64_t alarm;
+	int (*filed)(struct ktw *wheel);
 	struct ktwheel_wheel timers;
 };
 
@@ -39,8 +41,19 @@ void local_collect_ready(struct ktw *wheel, unsigned int max);
 /* The same for all whose deadlines have passed by @now, as far as is cheap. */
 void local_collect(struct ktw *wheel, unsigned int max, uint64_t now);
 
-/* When the wheel next needs a pass, once postponed timers are out of the way. */
-uint64_t local_next_work(struct ktw *wheel);
+/*
+ * When the wheel next needs a pass, once postponed timers are out of the way.
+ * With @patient that is as late as the bound on lateness allows.
+ */
+uint64_t local_next_work(struct ktw *wheel, bool patient);
+
+/* Whether local_collect() would find nothing to do at @now. */
+static inline bool local_is_quiet(struct ktw *wheel, uint64_t now)
+{
+	const struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+
+	return now + wheel->info.tick_ns < timers->next && !timers->stats.ready;
+}
 
 int local_stats(struct ktw *wheel, struct ktwheel_stats *stats);
 
@@ -83,7 +96,7 @@ static __always_inline int local_file(struct ktw *wheel,
 	node->due = due;
 	timers->stats.arms++;
 	level = ktwheel_wheel_level(timers, due);
-	if (unlikely(!level))
+	if (!ktwheel_wheel_fits(timers, level, due))
 		return local_file_rare(wheel, node);
 	if (unlikely(ktwheel_level_add(level, node, due)))
 		return local_slot_joined(wheel, node, level);
@@ -97,7 +110,7 @@ static inline int local_filed(struct ktw *wheel)
 
 	if (likely(local->timers.next >= local->alarm) || wheel->dispatching)
 		return 0;
-	return wheel->backend->settle(wheel, false);
+	return local->filed(wheel);
 }
 
 #endif /* KTW_LOCAL_H */

@@ -11,8 +11,10 @@
 
 /**
  * struct timerfd - the state of the backend
- * @local: the wheel. Its alarm is the time that the descriptor is set for, or
+ * @local: the wheel. Its alarm is the work that the descriptor is set for, or
  *	that the timer thread sleeps until. It is 0 if there is neither.
+ * @wake_at: when the program is to wake for that work, by the descriptor or as
+ *	ktw_next() has said
  * @slack: for ktw_wait()
  * @sleeper: for the timer thread
  * @threaded: @sleeper is in use, and the wheel has no descriptor
@@ -20,6 +22,7 @@
  */
 struct timerfd {
 	struct local local;
+	uint64_t wake_at;
 	struct slack_memo slack;
 	struct sleeper sleeper;
 	bool threaded;
@@ -66,28 +69,49 @@ static bool can_wait_until(struct ktw *wheel, uint64_t next)
 	return true;
 }
 
-static int timerfd_settle(struct ktw *wheel, bool unfinished)
+static __attribute__((noinline)) int set_descriptor(struct ktw *wheel,
+						    uint64_t when)
+{
+	timerfd_of(wheel)->wake_at = when;
+	wheel->syscalls++;
+	return sleep_set_timerfd(wheel->fd, when);
+}
+
+/* Makes sure of a wake-up, and with @exactly that it is not needlessly early. */
+static __always_inline int set_alarm(struct ktw *wheel, bool unfinished,
+				     bool exactly)
 {
 	struct timerfd *self = timerfd_of(wheel);
-	uint64_t when, alarm = self->local.alarm;
+	const struct ktwheel_wheel *timers = &self->local.timers;
+	uint64_t when = local_next_work(wheel, wheel_patient(wheel));
 
-	if (!wheel->watched)
-		return 0;
-	when = local_next_work(wheel);
 	if (unlikely(has_due(wheel)) &&
 	    (unfinished || !can_wait_until(wheel, when)))
 		when = 1;
 	if (unlikely(self->threaded)) {
-		if (when < alarm)
+		if (when < self->local.alarm)
 			timerfd_wake(wheel);
 		return 0;
 	}
+	self->local.alarm = min_u64(when, timers->next);
+	if (when < self->wake_at)
+		return set_descriptor(wheel, when);
 	/* Setting it again for a time that has passed gives a new edge. */
-	if (when == alarm && when > self->local.timers.clock && !unfinished)
-		return 0;
-	self->local.alarm = when;
-	wheel->syscalls++;
-	return sleep_set_timerfd(wheel->fd, when);
+	if (exactly &&
+	    (when != self->wake_at || when <= timers->clock || unfinished))
+		return set_descriptor(wheel, when);
+	return 0;
+}
+
+static int timerfd_settle(struct ktw *wheel, bool unfinished)
+{
+	return wheel->watched ? set_alarm(wheel, unfinished, true) : 0;
+}
+
+/* More armings may follow, so the descriptor is only ever set earlier. */
+static int timerfd_filed(struct ktw *wheel)
+{
+	return set_alarm(wheel, false, false);
 }
 
 static int timerfd_file(struct ktw *wheel, struct timer *timer)
@@ -106,10 +130,9 @@ static int timerfd_file(struct ktw *wheel, struct timer *timer)
 	if (!(flags & TIMER_SLACK) && local_is_ahead(wheel, due))
 		return local_file(wheel, node, due);
 	local_file_at(wheel, timer, wheel_arming_time(wheel));
-	if (node->state == KTWHEEL_NODE_READY && !wheel->dispatching &&
-	    local->alarm > local->timers.clock)
-		return timerfd_settle(wheel, false);
-	return local_filed(wheel);
+	if (wheel->dispatching || !local->alarm || node->due > local->alarm)
+		return local_filed(wheel);
+	return timerfd_filed(wheel);
 }
 
 static void timerfd_cancel(struct ktw *wheel, struct timer *timer)
@@ -139,8 +162,8 @@ static int sleep_on_thread(struct ktw *wheel, uint64_t when)
 	return 0;
 }
 
-static int timerfd_collect(struct ktw *wheel, unsigned int max, uint64_t until,
-			   bool spin)
+static __attribute__((noinline)) int
+collect_waiting(struct ktw *wheel, unsigned int max, uint64_t until, bool spin)
 {
 	struct timerfd *self = timerfd_of(wheel);
 
@@ -149,11 +172,11 @@ static int timerfd_collect(struct ktw *wheel, unsigned int max, uint64_t until,
 		int err = 0;
 
 		local_collect(wheel, max, now);
-		if (likely(now >= until) || due_count(wheel) || self->woken) {
+		if (now >= until || due_count(wheel) || self->woken) {
 			self->woken = false;
 			return 0;
 		}
-		when = min_u64(local_next_work(wheel), until);
+		when = min_u64(local_next_work(wheel, false), until);
 		if (spin || when <= now)
 			wheel_relock(wheel);
 		else if (self->threaded)
@@ -165,18 +188,38 @@ static int timerfd_collect(struct ktw *wheel, unsigned int max, uint64_t until,
 	}
 }
 
+static int timerfd_collect(struct ktw *wheel, unsigned int max, uint64_t until,
+			   bool spin)
+{
+	uint64_t now;
+
+	if (until)
+		return collect_waiting(wheel, max, until, spin);
+	now = wheel_read_clock(wheel);
+	if (local_is_quiet(wheel, now)) {
+		ktwheel_wheel_skip_to(&local_of(wheel)->timers, now);
+		return 0;
+	}
+	local_collect(wheel, max, now);
+	if (due_count(wheel))
+		wheel_note_dispatch(wheel, now < timerfd_of(wheel)->wake_at);
+	return 0;
+}
+
 static uint64_t timerfd_next(struct ktw *wheel)
 {
 	const struct ktwheel_wheel *timers = &local_of(wheel)->timers;
-	uint64_t next = local_next_work(wheel);
+	uint64_t next = local_next_work(wheel, wheel_patient(wheel));
 
-	if (timers->stats.ready)
-		return timers->clock;
+	if (unlikely(timers->stats.ready))
+		next = timers->clock;
 	/* Cascades happen only in a dispatch, so the caller must wake for them. */
-	if (next > timers->clock || timers->behind)
-		return next;
-	return min_u64(ktwheel_wheel_next_expiry(timers),
-		       timers->clock + CASCADE_PAUSE_NS);
+	else if (unlikely(next <= timers->clock && !timers->behind))
+		next = min_u64(ktwheel_wheel_next_expiry(timers),
+			       timers->clock + CASCADE_PAUSE_NS);
+	if (!wheel->watched)
+		timerfd_of(wheel)->wake_at = next;
+	return next;
 }
 
 static int timerfd_open(struct ktw *wheel, const struct ktw_options *options)
@@ -185,6 +228,7 @@ static int timerfd_open(struct ktw *wheel, const struct ktw_options *options)
 
 	wheel_read_clock(wheel);
 	local_open(wheel, options);
+	self->local.filed = timerfd_filed;
 	self->threaded = options->flags & KTW_THREAD;
 	if (self->threaded)
 		return sleeper_open(&self->sleeper, wheel->clock);
