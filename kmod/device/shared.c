@@ -186,9 +186,10 @@ reject:
 }
 
 /*
- * Goes through the first few timers of a @slot. It moves those that have been
- * postponed or cancelled, and lists the others for the process, unless there are
- * too many. Returns what is left of @budget.
+ * Goes through the first few timers of the next @slot. It moves those that have
+ * been postponed or cancelled, and expires those whose deadlines have passed if
+ * the process is being woken anyway. It lists the others for the process, unless
+ * there are too many. Returns what is left of @budget.
  */
 static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
 			u64 now, int budget)
@@ -197,6 +198,7 @@ static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
 	struct ktwheel_queues *queues = dev->queues;
 	struct ktwheel_link *link = slot->next;
 	u64 due = ktwheel_node_of(link)->due, first = due, last = 0;
+	u64 passed = ktwheel_shared_unread(dev) ? now : 0;
 	unsigned int count = 0;
 
 	for (; link != slot && budget > 0; budget--) {
@@ -207,7 +209,7 @@ static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
 			return budget;
 		link = link->next;
 		pending = revise(wheel, node, now);
-		if (node->due == due) {
+		if (node->due == due && node->deadline > passed) {
 			WRITE_ONCE(queues->upcoming[count++], node->id);
 			first = min(first, node->deadline);
 			last = max(last, node->deadline);
@@ -216,7 +218,7 @@ static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
 		ktwheel_wheel_unfile(wheel, node, 0);
 		if (!pending)
 			ktwheel_wheel_drop(wheel, node);
-		else if (node->due <= wheel->clock)
+		else if (node->deadline <= passed || node->due <= wheel->clock)
 			expire(wheel, node, now);
 		else
 			budget = ktwheel_wheel_refile(wheel, node, budget);
@@ -224,9 +226,11 @@ static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
 	if (count && link == slot) {
 		WRITE_ONCE(queues->upcoming_count, count);
 		WRITE_ONCE(queues->upcoming_ns, last);
-		if (READ_ONCE(queues->flags) & KTWHEEL_QUEUES_PATIENT)
-			dev->drive.defer_until =
-				ktwheel_wheel_latest(wheel, due, first);
+		if (wheel->next == due)
+			dev->drive.defer_until = ktwheel_wheel_best_pass(
+				wheel, first,
+				READ_ONCE(queues->flags) &
+					KTWHEEL_QUEUES_PATIENT);
 	}
 	return budget;
 }

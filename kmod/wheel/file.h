@@ -38,28 +38,44 @@ ktwheel_wheel_next_slot(struct ktwheel_wheel *wheel)
 	return slot;
 }
 
-/*
- * How long after its deadline a patient owner lets a timer wait. It is less than
- * the tick, so that timers are on the whole no later than without patience.
- */
-static inline u64 ktwheel_patience(unsigned int tick_shift)
+/* The latest deadline in a slot, if it has a few timers and all are before @limit. */
+static inline u64 ktwheel_slot_last(const struct ktwheel_link *slot, u64 limit)
 {
-	return 3ULL << tick_shift >> 2;
+	struct ktwheel_link *link = slot->next;
+	unsigned int left = KTWHEEL_UPCOMING_MAX;
+	u64 last = 0;
+
+	for (; link != slot; link = link->next) {
+		u64 deadline = ktwheel_node_of(link)->deadline;
+
+		if (deadline >= limit || !left--)
+			return 0;
+		last = deadline > last ? deadline : last;
+	}
+	return last;
 }
 
 /*
- * The time for a patient owner's next pass, given that the earliest deadline in
- * the next slot, which is for the time @due, is @first.
+ * The best time for a pass over the next slot, whose earliest deadline is @first.
+ * That is less than a tick after it, and later than wheel->next in two cases: if
+ * the pass can then take all of the following slot too, and if the owner is
+ * @patient because it may get to the timers sooner without a wake-up. Patience
+ * stops short of the tick, so that timers are on the whole no later for it.
  */
-static inline u64 ktwheel_wheel_latest(const struct ktwheel_wheel *wheel,
-				       u64 due, u64 first)
+static inline u64 ktwheel_wheel_best_pass(struct ktwheel_wheel *wheel,
+					  u64 first, bool patient)
 {
-	u64 latest = first + ktwheel_patience(wheel->shift);
+	u64 tick = 1ULL << wheel->shift, next = wheel->next, best;
 
-	if (wheel->next != due || wheel->next_cascade < latest ||
-	    (wheel->heap && wheel->heap->due < latest))
-		return wheel->next;
-	return latest > due ? latest : due;
+	best = ktwheel_slot_last(ktwheel_wheel_slot(wheel, 0,
+						    (next >> wheel->shift) + 1),
+				 first + tick);
+	if (patient && best < first + tick - tick / 4)
+		best = first + tick - tick / 4;
+	if (best < next || best > wheel->next_cascade ||
+	    (wheel->heap && best > wheel->heap->due))
+		return next;
+	return best;
 }
 
 /* The level for a time @due after the wheel's clock, by the bits in its distance. */

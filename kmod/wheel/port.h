@@ -33,6 +33,7 @@ typedef __u64 u64;
 #define __ffs64(x) ((unsigned int)__builtin_ctzll(x))
 #define __fls(x) (63 ^ (unsigned long)__builtin_clzll(x))
 
+#define noinline __attribute__((__noinline__))
 #ifndef __always_inline
 #define __always_inline inline __attribute__((__always_inline__))
 #endif

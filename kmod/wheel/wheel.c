@@ -52,7 +52,8 @@ static unsigned int slot_index(unsigned int level, u64 number)
 	return level * KTWHEEL_SLOTS + (number & SLOT_MASK);
 }
 
-static void slot_mark_empty(struct ktwheel_wheel *wheel, unsigned int index)
+static __always_inline void slot_mark_empty(struct ktwheel_wheel *wheel,
+					    unsigned int index)
 {
 	unsigned int level = index / KTWHEEL_SLOTS, bit = index & SLOT_MASK;
 	unsigned int word;
@@ -287,8 +288,9 @@ int ktwheel_wheel_visit_plain(struct ktwheel_wheel *wheel,
 }
 
 /* Returns what is left of @budget. No node goes back to the slot it left. */
-static int visit_slot(struct ktwheel_wheel *wheel, unsigned int index, u64 now,
-		      int budget, ktwheel_visit_fn *visit)
+static __always_inline int visit_slot(struct ktwheel_wheel *wheel,
+				      unsigned int index, u64 now, int budget,
+				      ktwheel_visit_fn *visit)
 {
 	struct ktwheel_link *slot = &wheel->slots[index];
 
@@ -298,8 +300,8 @@ static int visit_slot(struct ktwheel_wheel *wheel, unsigned int index, u64 now,
 	return budget;
 }
 
-static int visit_heap_top(struct ktwheel_wheel *wheel, u64 now, int budget,
-			  ktwheel_visit_fn *visit)
+static noinline int visit_heap_top(struct ktwheel_wheel *wheel, u64 now,
+				   int budget, ktwheel_visit_fn *visit)
 {
 	struct ktwheel_node *node = wheel->heap;
 	struct ktwheel_link list;
@@ -311,37 +313,37 @@ static int visit_heap_top(struct ktwheel_wheel *wheel, u64 now, int budget,
 }
 
 /**
- * struct outlook - what lies ahead of the clock
+ * struct outlook - the first thing ahead of the clock
  * @stop: the clock cannot pass this without work
  * @index: the slot that stops it, or -1 for the top of the heap
- * @expiry: no timer expires before this
  */
 struct outlook {
 	u64 stop;
 	int index;
-	u64 expiry;
 };
 
-/* Starts an outlook from the heap and level 0. */
-static __always_inline void look_at_fine(const struct ktwheel_wheel *wheel,
-					 struct outlook *ahead)
+/* An outlook on the heap and level 0 alone. */
+static __always_inline struct outlook
+look_at_fine(const struct ktwheel_wheel *wheel)
 {
-	ahead->stop = wheel->heap ? wheel->heap->due : KTWHEEL_NEVER;
-	ahead->index = -1;
+	u64 first = wheel->heap ? wheel->heap->due : KTWHEEL_NEVER;
+
 	if (wheel->levels & 1) {
 		u64 number = first_slot(wheel, 0);
 
-		if (slot_start(wheel, 0, number) < ahead->stop) {
-			ahead->stop = slot_start(wheel, 0, number);
-			ahead->index = (int)slot_index(0, number);
-		}
+		if (slot_start(wheel, 0, number) < first)
+			return (struct outlook){ slot_start(wheel, 0, number),
+						 (int)slot_index(0, number) };
 	}
-	ahead->expiry = ahead->stop;
+	return (struct outlook){ first, -1 };
 }
 
-/* Adds the other levels to an outlook. Returns when they next need a pass. */
+/*
+ * Adds the other levels to an outlook, and lowers @expiry to when a timer on them
+ * can first expire. Returns when they next need a pass.
+ */
 static u64 look_at_coarse(const struct ktwheel_wheel *wheel,
-			  struct outlook *ahead)
+			  struct outlook *ahead, u64 *expiry)
 {
 	u64 work = KTWHEEL_NEVER;
 	u32 levels;
@@ -358,7 +360,7 @@ static u64 look_at_coarse(const struct ktwheel_wheel *wheel,
 			ahead->index = (int)slot_index(level, number);
 		}
 		lone = lone_node(wheel, level, number);
-		lower(&ahead->expiry, lone ? lone->due : start);
+		lower(expiry, lone ? lone->due : start);
 		if (!lone) {
 			lower(&work,
 			      number ? slot_start(wheel, level, number - 1) :
@@ -373,6 +375,15 @@ static u64 look_at_coarse(const struct ktwheel_wheel *wheel,
 	return work;
 }
 
+static noinline struct outlook look_at_cascades(struct ktwheel_wheel *wheel,
+						struct outlook ahead)
+{
+	u64 unused = 0;
+
+	wheel->next_cascade = look_at_coarse(wheel, &ahead, &unused);
+	return ahead;
+}
+
 /*
  * Looks at all that can matter by @now, which for most passes is only level 0.
  * Returns when the next work can begin, early cascading included.
@@ -382,10 +393,10 @@ static __always_inline u64 look_ahead(struct ktwheel_wheel *wheel, u64 now,
 {
 	u64 work;
 
-	look_at_fine(wheel, ahead);
+	*ahead = look_at_fine(wheel);
 	work = ahead->stop;
 	if (unlikely(now >= wheel->next_cascade))
-		wheel->next_cascade = look_at_coarse(wheel, ahead);
+		*ahead = look_at_cascades(wheel, *ahead);
 	lower(&work, wheel->next_cascade);
 	return work;
 }
@@ -399,8 +410,8 @@ void ktwheel_wheel_find_next(struct ktwheel_wheel *wheel)
 }
 
 /* Works on the slots that come up next, the most urgent level first. */
-static int cascade_early(struct ktwheel_wheel *wheel, u64 now, int budget,
-			 ktwheel_visit_fn *visit)
+static noinline int cascade_early(struct ktwheel_wheel *wheel, u64 now,
+				  int budget, ktwheel_visit_fn *visit)
 {
 	u32 levels;
 
@@ -457,11 +468,11 @@ int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 
 u64 ktwheel_wheel_next_expiry(const struct ktwheel_wheel *wheel)
 {
-	struct outlook ahead;
+	struct outlook ahead = look_at_fine(wheel);
+	u64 expiry = ahead.stop;
 
-	look_at_fine(wheel, &ahead);
-	look_at_coarse(wheel, &ahead);
-	return ahead.expiry;
+	look_at_coarse(wheel, &ahead, &expiry);
+	return expiry;
 }
 
 u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when)
@@ -473,7 +484,8 @@ u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when)
 
 	if (!first || first->due != when)
 		return KTWHEEL_NEVER;
-	work = wheel->next_cascade ?: look_at_coarse(wheel, &unused);
+	work = wheel->next_cascade ?:
+				     look_at_coarse(wheel, &unused, &unused.stop);
 	if (wheel->levels & 1)
 		lower(&work, slot_start(wheel, 0, first_slot(wheel, 0)));
 	if (ktwheel_node_period(first))

@@ -353,9 +353,8 @@ struct ktwheel_expiry_entry {
  * struct ktwheel_queues - what a process and its shared wheel tell each other
  * @arm_tail: how many entries the process has ever added to @arms
  * @expiry_head: how many it has taken from @expiries
- * @flags: %KTWHEEL_QUEUES_PATIENT lets the kernel put off a look that is only for
- *	the timers in @upcoming, until at most a tick after the first of their
- *	deadlines
+ * @flags: %KTWHEEL_QUEUES_PATIENT says that the process often takes the timers in
+ *	@upcoming early, so that a look for them should come late in their tick
  * @reserved0: zero
  * @arm_head: how many the kernel has taken from @arms
  * @expiry_tail: how many it has added to @expiries

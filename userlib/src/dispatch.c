@@ -19,9 +19,8 @@ static int check_direct(const struct ktw *wheel)
 }
 
 /* As timer_expire(), for a callback that is about to start. */
-static __attribute__((noinline)) bool
-prepare_callback(struct ktw *wheel, struct timer *timer,
-		 struct ktw_expiry *expiry)
+static noinline bool prepare_callback(struct ktw *wheel, struct timer *timer,
+				      struct ktw_expiry *expiry)
 {
 	uint64_t deadline = timer->node.deadline;
 
@@ -56,7 +55,7 @@ static inline void prepare_plain_callback(struct ktw *wheel,
  * Runs up to @max due timers, and returns how many. Backends add to the queue
  * only as they collect, so what a callback arms waits for the next dispatch.
  */
-static __attribute__((noinline)) int run_due(struct ktw *wheel, int max)
+static noinline int run_due(struct ktw *wheel, int max)
 {
 	uint8_t access = wheel->access;
 	int left = max;
@@ -80,10 +79,9 @@ static __attribute__((noinline)) int run_due(struct ktw *wheel, int max)
 	return max - left;
 }
 
-static int run(struct ktw *wheel, int max, uint64_t until)
+static __always_inline int run(struct ktw *wheel, int max, uint64_t until)
 {
 	int ran = 0, err = check_direct(wheel);
-	enum wheel_access access;
 	bool unfinished;
 
 	if (unlikely(err))
@@ -91,7 +89,6 @@ static int run(struct ktw *wheel, int max, uint64_t until)
 	if (unlikely(wheel->dispatching))
 		return -EDEADLK;
 
-	access = wheel->access;
 	wheel->dispatching = true;
 	do {
 		err = wheel_collect(wheel, max, until);
@@ -101,10 +98,10 @@ static int run(struct ktw *wheel, int max, uint64_t until)
 	} while (!ran && !err && (unfinished || wheel_time(wheel) < until));
 	wheel->dispatching = false;
 
-	if (likely(wheel->access == access))
-		wheel->backend->settle(wheel, unfinished);
-	else if (wheel->access == ACCESS_CLOSED)
+	if (unlikely(wheel->access == ACCESS_CLOSED))
 		wheel_free(wheel);
+	else if (wheel->watched && wheel->access != ACCESS_FORKED)
+		wheel->backend->settle(wheel, unfinished);
 	return ran ?: err;
 }
 
@@ -131,20 +128,30 @@ int ktw_fd(struct ktw *wheel)
 	return err ?: wheel->fd;
 }
 
-uint64_t ktw_next(struct ktw *wheel)
+static inline uint64_t next_dispatch(struct ktw *wheel)
+{
+	if (unlikely(!wheel->pending))
+		return KTW_NEVER;
+	return unlikely(due_count(wheel)) ? wheel_time(wheel) :
+					    wheel->backend->next(wheel);
+}
+
+static noinline uint64_t lock_and_find_next(struct ktw *wheel)
 {
 	uint64_t next;
 
 	if (wheel_lock(wheel))
 		return KTW_NEVER;
-	if (!wheel->pending)
-		next = KTW_NEVER;
-	else if (due_count(wheel) || (wheel->jobs && jobs_first(wheel->jobs)))
-		next = wheel_time(wheel);
-	else
-		next = wheel->backend->next(wheel);
+	next = jobs_first(wheel->jobs) ? wheel_time(wheel) :
+					 next_dispatch(wheel);
 	wheel_unlock(wheel);
-	return next < KTWHEEL_END_OF_TIME ? next : KTW_NEVER;
+	return next;
+}
+
+uint64_t ktw_next(struct ktw *wheel)
+{
+	return check_direct(wheel) ? lock_and_find_next(wheel) :
+				     next_dispatch(wheel);
 }
 
 int ktw_timeout_ms(struct ktw *wheel)

@@ -97,8 +97,8 @@ int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns)
 	return 0;
 }
 
-static __attribute__((noinline)) int
-lock_and_arm(struct timer *timer, uint64_t deadline, uint64_t period)
+static noinline int lock_and_arm(struct timer *timer, uint64_t deadline,
+				 uint64_t period)
 {
 	struct ktw *wheel = timer->wheel;
 	int err = wheel_lock(wheel);
@@ -172,8 +172,7 @@ int ktw_arm_every(struct ktw_timer *timer, uint64_t first_deadline_ns,
 	return lock_and_arm(timer_of(timer), first_deadline_ns, period_ns);
 }
 
-static __attribute__((noinline)) bool lock_and_cancel(struct timer *timer,
-						      bool sync)
+static noinline bool lock_and_cancel(struct timer *timer, bool sync)
 {
 	struct ktw *wheel = timer->wheel;
 	bool was_pending;

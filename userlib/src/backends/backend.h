@@ -45,11 +45,11 @@ static inline void wheel_note_dispatch(struct ktw *wheel, bool unasked)
  *	though it may stop once that holds @max. With nothing due it sleeps, or
  *	spins, without the lock and at most up to @until, which is 0 not to wait.
  *	It may return sooner with nothing.
- * @settle: makes the descriptor readable in time, at the end of a dispatch and
- *	when it is first watched. With @unfinished, timers that are already due
+ * @settle: makes a watched descriptor readable in time, at the end of a dispatch
+ *	and when it is first watched. With @unfinished, timers that are already due
  *	give a new edge.
  * @wake: ends the timer thread's present or next sleep in @collect
- * @next: when @collect should be called at the latest
+ * @next: when @collect should be called at the latest, or %KTW_NEVER
  * @flush: optional; as ktw_flush()
  * @set_budget: optional; as ktw_set_budget()
  * @stats: the counters of its wheel

@@ -8,7 +8,6 @@
  */
 #include "../due.h"
 #include "device.h"
-#include "wheel/file.h"
 
 #define ENTRIES KTWHEEL_QUEUE_ENTRIES
 
@@ -26,7 +25,7 @@ static inline uint64_t due_time(const struct timer *timer)
 	return ktwheel_round(timer->node.deadline, timer->node.grain);
 }
 
-static __attribute__((noinline)) int drain(struct ktw *wheel, uint64_t again)
+static noinline int drain(struct ktw *wheel, uint64_t again)
 {
 	struct kernel *kernel = kernel_of(wheel);
 	int err = device_call(wheel, KTWHEEL_IOC_DRAIN, &again);
@@ -53,7 +52,7 @@ static int drain_for(struct ktw *wheel, uint64_t due)
 					    KTW_NEVER);
 }
 
-static __attribute__((noinline)) int make_room(struct ktw *wheel)
+static noinline int make_room(struct ktw *wheel)
 {
 	struct kernel *kernel = kernel_of(wheel);
 	struct ktwheel_queues *queues = kernel->queues;
@@ -139,8 +138,7 @@ static inline struct timer *take_timer(struct ktw *wheel, uint32_t id)
 }
 
 /* Makes the near timers due whose deadlines have passed, and keeps the others. */
-static __attribute__((noinline)) void collect_near(struct ktw *wheel,
-						   uint64_t now)
+static noinline void collect_near(struct ktw *wheel, uint64_t now)
 {
 	struct near_timers *near = &kernel_of(wheel)->near;
 	uint64_t look = LOAD(kernel_of(wheel)->queues->look_ns, RELAXED);
@@ -212,8 +210,8 @@ static int make_near_room(struct ktw *wheel, uint64_t now, uint64_t due)
 }
 
 /* Files a timer that is @due by the kernel's next look, or may be overdue. */
-static __attribute__((noinline)) int
-file_near(struct ktw *wheel, struct timer *timer, uint64_t due)
+static noinline int file_near(struct ktw *wheel, struct timer *timer,
+			      uint64_t due)
 {
 	struct kernel *kernel = kernel_of(wheel);
 	struct near_timers *near = &kernel->near;
@@ -226,11 +224,9 @@ file_near(struct ktw *wheel, struct timer *timer, uint64_t due)
 		if (!(timer_flags(timer) & TIMER_EXACT))
 			look_by += min_u64(wheel->info.tick_ns,
 					   MAX_OVERDUE_WAIT_NS);
-	} else if (wheel_patient(wheel) &&
-		   !(timer_flags(timer) & TIMER_EXACT)) {
-		look_by = max_u64(due,
-				  timer->node.deadline +
-					  ktwheel_patience(wheel->tick_shift));
+	} else if (!(timer_flags(timer) & TIMER_EXACT)) {
+		look_by = max_u64(due, timer->node.deadline +
+					       wheel->info.tick_ns - 1);
 	}
 	if (wheel->watched)
 		err = enqueue(wheel, timer, look_by);
@@ -249,8 +245,7 @@ file_near(struct ktw *wheel, struct timer *timer, uint64_t due)
 }
 
 /* The general case of kernel_queue(). */
-static __attribute__((noinline)) int file_slowly(struct ktw *wheel,
-						 struct timer *timer)
+static noinline int file_slowly(struct ktw *wheel, struct timer *timer)
 {
 	uint64_t look = LOAD(kernel_of(wheel)->queues->look_ns, RELAXED);
 	uint64_t due = due_time(timer);
@@ -341,8 +336,7 @@ static void collect_expired(struct ktw *wheel)
 }
 
 /* Takes the timers of the next tick early, which spares the program a wake-up. */
-static __attribute__((noinline)) void collect_upcoming(struct ktw *wheel,
-						       uint64_t now)
+static noinline void collect_upcoming(struct ktw *wheel, uint64_t now)
 {
 	struct kernel *kernel = kernel_of(wheel);
 	struct ktwheel_queues *queues = kernel->queues;
@@ -428,7 +422,7 @@ static void kernel_wake(struct ktw *wheel)
 
 static int kernel_settle(struct ktw *wheel, bool unfinished)
 {
-	if (unlikely(unfinished) && wheel->watched &&
+	if (unlikely(unfinished) &&
 	    (due_count(wheel) || expiries_unread(kernel_of(wheel)->queues)))
 		kernel_wake(wheel);
 	return ensure_look(wheel);
@@ -444,7 +438,8 @@ static uint64_t kernel_next(struct ktw *wheel)
 	/* The kernel is cascading, which the program need not wake for. */
 	if (next <= wheel_time(wheel))
 		device_call(wheel, KTWHEEL_IOC_NEXT, &next);
-	return min_u64(min_u64(next, kernel->look_by), kernel->near.due);
+	next = min_u64(min_u64(next, kernel->look_by), kernel->near.due);
+	return next < KTWHEEL_END_OF_TIME ? next : KTW_NEVER;
 }
 
 /* Has the kernel drop the cancelled timers now, so that it is idle afterwards. */

@@ -8,9 +8,6 @@
 /* No interrupts are off here, so a pass can be longer than in the kernel. */
 #define DEFAULT_BUDGET 512
 
-/* A search of the next tick ends after this many timers that are not yet due. */
-#define MAX_UPCOMING 8
-
 static struct ktw *wheel_of(struct ktwheel_wheel *timers)
 {
 	return container_of(container_of(timers, struct local, timers),
@@ -125,16 +122,20 @@ void local_collect_ready(struct ktw *wheel, unsigned int max)
 	}
 }
 
-/* Takes timers of the next tick early, which can spare the program a wake-up. */
-static __attribute__((noinline)) void
-collect_upcoming(struct ktwheel_wheel *timers, uint64_t now)
+/*
+ * Takes timers of the next tick early, which can spare the program a wake-up. The
+ * search ends after a few that are not yet due.
+ */
+static noinline void collect_upcoming(struct ktwheel_wheel *timers,
+				      uint64_t now)
 {
 	struct ktwheel_link *slot = ktwheel_wheel_next_slot(timers), *link;
 	unsigned int waiting = 0;
 
 	if (!slot)
 		return;
-	for (link = slot->next; link != slot && waiting < MAX_UPCOMING;) {
+	for (link = slot->next;
+	     link != slot && waiting < KTWHEEL_UPCOMING_MAX;) {
 		struct ktwheel_node *node = ktwheel_node_of(link);
 
 		link = link->next;
@@ -166,24 +167,7 @@ void local_collect(struct ktw *wheel, unsigned int max, uint64_t now)
 		collect_upcoming(timers, now);
 }
 
-static __always_inline uint64_t latest_pass(struct ktwheel_wheel *timers,
-					    struct ktwheel_link *slot)
-{
-	struct ktwheel_link *link = slot->next;
-	uint64_t first = ktwheel_node_of(link)->deadline;
-	unsigned int left = MAX_UPCOMING;
-
-	for (link = link->next; link != slot; link = link->next) {
-		if (!--left)
-			return timers->next;
-		first = min_u64(first, ktwheel_node_of(link)->deadline);
-	}
-	return ktwheel_wheel_latest(timers, timers->next, first);
-}
-
-/* Moves the postponed timers at the front of the next slots out of the way. */
-static __attribute__((noinline)) uint64_t skip_postponed(struct ktw *wheel,
-							 bool patient)
+uint64_t local_skip_postponed(struct ktw *wheel, bool patient)
 {
 	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
 	unsigned int budget;
@@ -194,25 +178,12 @@ static __attribute__((noinline)) uint64_t skip_postponed(struct ktw *wheel,
 		if (!slot)
 			break;
 		if (ktwheel_node_of(slot->next)->deadline <= timers->next)
-			return patient ? latest_pass(timers, slot) :
-					 timers->next;
+			return local_best_pass(timers, slot, patient);
 		move_revised(timers, ktwheel_node_of(slot->next));
 		if (ktwheel_list_empty(slot))
 			ktwheel_wheel_find_next(timers);
 	}
 	return timers->next;
-}
-
-uint64_t local_next_work(struct ktw *wheel, bool patient)
-{
-	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
-	struct ktwheel_link *slot = ktwheel_wheel_next_slot(timers);
-
-	if (!slot)
-		return timers->next;
-	if (unlikely(ktwheel_node_of(slot->next)->deadline > timers->next))
-		return skip_postponed(wheel, patient);
-	return patient ? latest_pass(timers, slot) : timers->next;
 }
 
 int local_stats(struct ktw *wheel, struct ktwheel_stats *stats)

@@ -41,11 +41,40 @@ void local_collect_ready(struct ktw *wheel, unsigned int max);
 /* The same for all whose deadlines have passed by @now, as far as is cheap. */
 void local_collect(struct ktw *wheel, unsigned int max, uint64_t now);
 
+/* The general case of local_next_work(). */
+uint64_t local_skip_postponed(struct ktw *wheel, bool patient);
+
+static __always_inline uint64_t local_best_pass(struct ktwheel_wheel *timers,
+						struct ktwheel_link *slot,
+						bool patient)
+{
+	struct ktwheel_link *link = slot->next;
+	uint64_t first = ktwheel_node_of(link)->deadline;
+	unsigned int left = KTWHEEL_UPCOMING_MAX;
+
+	for (link = link->next; link != slot; link = link->next) {
+		if (!--left)
+			return timers->next;
+		first = min_u64(first, ktwheel_node_of(link)->deadline);
+	}
+	return ktwheel_wheel_best_pass(timers, first, patient);
+}
+
 /*
- * When the wheel next needs a pass, once postponed timers are out of the way.
- * With @patient that is as late as the bound on lateness allows.
+ * When best to make the wheel's next pass, once postponed timers are out of the
+ * way; see ktwheel_wheel_best_pass().
  */
-uint64_t local_next_work(struct ktw *wheel, bool patient);
+static __always_inline uint64_t local_next_work(struct ktw *wheel, bool patient)
+{
+	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+	struct ktwheel_link *slot = ktwheel_wheel_next_slot(timers);
+
+	if (!slot)
+		return timers->next;
+	if (unlikely(ktwheel_node_of(slot->next)->deadline > timers->next))
+		return local_skip_postponed(wheel, patient);
+	return local_best_pass(timers, slot, patient);
+}
 
 /* Whether local_collect() would find nothing to do at @now. */
 static inline bool local_is_quiet(struct ktw *wheel, uint64_t now)

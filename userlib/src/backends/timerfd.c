@@ -69,8 +69,7 @@ static bool can_wait_until(struct ktw *wheel, uint64_t next)
 	return true;
 }
 
-static __attribute__((noinline)) int set_descriptor(struct ktw *wheel,
-						    uint64_t when)
+static noinline int set_descriptor(struct ktw *wheel, uint64_t when)
 {
 	timerfd_of(wheel)->wake_at = when;
 	wheel->syscalls++;
@@ -105,7 +104,7 @@ static __always_inline int set_alarm(struct ktw *wheel, bool unfinished,
 
 static int timerfd_settle(struct ktw *wheel, bool unfinished)
 {
-	return wheel->watched ? set_alarm(wheel, unfinished, true) : 0;
+	return set_alarm(wheel, unfinished, true);
 }
 
 /* More armings may follow, so the descriptor is only ever set earlier. */
@@ -143,7 +142,8 @@ static void timerfd_cancel(struct ktw *wheel, struct timer *timer)
 
 static void timerfd_cleared(struct ktw *wheel)
 {
-	timerfd_settle(wheel, false);
+	if (wheel->watched)
+		timerfd_settle(wheel, false);
 }
 
 static int sleep_on_thread(struct ktw *wheel, uint64_t when)
@@ -162,8 +162,8 @@ static int sleep_on_thread(struct ktw *wheel, uint64_t when)
 	return 0;
 }
 
-static __attribute__((noinline)) int
-collect_waiting(struct ktw *wheel, unsigned int max, uint64_t until, bool spin)
+static noinline int collect_waiting(struct ktw *wheel, unsigned int max,
+				    uint64_t until, bool spin)
 {
 	struct timerfd *self = timerfd_of(wheel);
 
