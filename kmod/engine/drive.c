@@ -145,19 +145,18 @@ static u64 count_pollers(struct ktwheel_drive *drive)
 }
 
 /*
- * Returns for how long other tasks had the CPU meanwhile. On PREEMPT_RT a woken
- * task may preempt the softirq thread, and its time is not the wheel's cost.
+ * Returns for how long other tasks have had the CPU since @start. On PREEMPT_RT a
+ * woken task may preempt the softirq thread, and its time is not the wheel's cost.
  */
-static u64 wake_pollers_from_hrtimer(struct ktwheel_drive *drive)
+static u64 wake_pollers_from_hrtimer(struct ktwheel_drive *drive, u64 start)
 {
-	u64 start, before, used, elapsed;
+	u64 before, used, elapsed;
 
 	if (!IS_ENABLED(CONFIG_PREEMPT_RT)) {
 		wake_pollers(drive);
 		return 0;
 	}
 	before = own_cpu_time();
-	start = ktime_get_ns();
 	wake_pollers(drive);
 	elapsed = ktime_get_ns() - start;
 	used = own_cpu_time() - before;
@@ -185,7 +184,7 @@ static __always_inline void serve(struct ktwheel_drive *drive,
 		wake_waiters_due_after(drive, 0);
 		if (waitqueue_active(&drive->pollers)) {
 			raw_spin_unlock_irqrestore(&engine->lock, flags);
-			preempted = wake_pollers_from_hrtimer(drive);
+			preempted = wake_pollers_from_hrtimer(drive, start);
 			raw_spin_lock_irqsave(&engine->lock, flags);
 		}
 	}

@@ -10,6 +10,7 @@
 #define KTWHEEL_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -26,6 +27,9 @@ extern "C" {
 /* Flags of a wheel. */
 #define KTW_BOOTTIME (1U << 8)
 #define KTW_THREAD (1U << 9)
+#define KTW_DRIVER_THREAD (1U << 10)
+#define KTW_TAI (1U << 11)
+#define KTW_REALTIME (1U << 12)
 
 /* Flags of a timer. */
 #define KTW_EXACT (1U << 0)
@@ -52,14 +56,15 @@ enum ktw_backend {
 /**
  * struct ktw_options - how to open a wheel; zero means the default
  * @backend: what drives it
- * @flags: %KTW_BOOTTIME uses CLOCK_BOOTTIME, which counts suspended time,
+ * @flags: one of %KTW_BOOTTIME, %KTW_TAI and %KTW_REALTIME chooses that clock
  *	instead of CLOCK_MONOTONIC. %KTW_THREAD runs the timers on a thread of
- *	their own and lets any thread use the wheel.
+ *	their own and lets any thread use the wheel. %KTW_DRIVER_THREAD adds a
+ *	thread that makes the descriptor readable, so that on PREEMPT_RT a poller
+ *	wakes at that thread's priority; callbacks still run in ktw_dispatch().
  * @tick_ns: how late a timer that is not exact may be, 1 microsecond to 1
  *	second; 100 microseconds by default
  * @max_timers: how many timers may be initialised at once; by default 4194304,
- *	or the module's limit. Memory is taken only as they are. %KTW_THREAD needs
- *	one more of the module's ids for itself.
+ *	or the module's limit. Memory is taken only as they are.
  * @workers: with %KTW_THREAD, how many threads run callbacks, at most 1024; by
  *	default the timer thread runs them itself
  * @spin_ns: precision waiting. ktw_wait() and the timer thread wake early, by a
@@ -189,6 +194,15 @@ uint64_t ktw_next(struct ktw *wheel);
 int ktw_timeout_ms(struct ktw *wheel);
 
 /**
+ * ktw_timeout_ns() - get a time-out for ppoll(), epoll_pwait2() or io_uring
+ * @wheel: the wheel
+ *
+ * Return: the nanoseconds until ktw_next(); 0 if that has passed; -1 if it is
+ * %KTW_NEVER.
+ */
+int64_t ktw_timeout_ns(struct ktw *wheel);
+
+/**
  * ktw_flush() - send queued operations to the kernel now
  * @wheel: the wheel
  *
@@ -254,6 +268,33 @@ int ktw_set_time(struct ktw *wheel, uint64_t now_ns);
  * default without CAP_SYS_NICE.
  */
 int ktw_set_budget(struct ktw *wheel, unsigned int budget);
+
+/**
+ * ktw_set_thread_priority() - give a wheel's threads a real-time priority
+ * @wheel: a wheel that was opened with %KTW_DRIVER_THREAD or %KTW_THREAD
+ * @priority: 1 to 99 for SCHED_FIFO, or 0 for SCHED_OTHER
+ *
+ * It applies to the driver thread, the timer thread and the workers. Give a driver
+ * at least the priority of the thread that polls.
+ *
+ * Return: 0, or with nothing changed -ERANGE for a priority out of range, -EPERM
+ * for one that the process may not have, or -ESRCH if the wheel has neither flag.
+ */
+int ktw_set_thread_priority(struct ktw *wheel, int priority);
+
+/**
+ * ktw_set_thread_cpus() - choose the CPUs of a wheel's threads
+ * @wheel: a wheel that was opened with %KTW_DRIVER_THREAD or %KTW_THREAD
+ * @size: the size of @cpus in bytes
+ * @cpus: a cpu_set_t, as for sched_setaffinity()
+ *
+ * On the kernel backend, a wheel with a driver thread takes its timer interrupts
+ * and does its cascades on that thread's CPU, whichever CPU uses it.
+ *
+ * Return: 0, or with nothing changed -ENXIO if the set has no CPU that the process
+ * can run on, or -ESRCH if the wheel has neither flag.
+ */
+int ktw_set_thread_cpus(struct ktw *wheel, size_t size, const void *cpus);
 
 /**
  * struct ktw_info - what a wheel runs on
@@ -419,6 +460,22 @@ int ktw_arm_in(struct ktw_timer *timer, uint64_t delay_ns);
  */
 int ktw_arm_every(struct ktw_timer *timer, uint64_t first_deadline_ns,
 		  uint64_t period_ns);
+
+/**
+ * ktw_arm_rate() - arm a periodic timer whose period need not be whole nanoseconds
+ * @timer: the timer
+ * @first_deadline_ns: when it first fires
+ * @count: it fires this many times in every @seconds
+ * @seconds: 1 for a rate in hertz. 29.97 Hz is a @count of 30000 in 1001.
+ *
+ * Each deadline is its exact time rounded up to a nanosecond, so the timer never
+ * drifts. Otherwise it is as ktw_arm_every().
+ *
+ * Return: as for ktw_arm_at(), and -EDOM if @count or @seconds is 0 or the rate is
+ * above one a nanosecond; the timer is then unchanged.
+ */
+int ktw_arm_rate(struct ktw_timer *timer, uint64_t first_deadline_ns,
+		 uint32_t count, uint32_t seconds);
 
 /**
  * ktw_cancel() - stop a timer
