@@ -89,13 +89,13 @@ static enum hrtimer_restart run_wheel(struct hrtimer *hrtimer)
 
 	raw_spin_lock_irq(&engine->lock);
 	if (ktwheel_engine_enter(engine)) {
-		u64 now = ktwheel_engine_now(engine), end;
+		u64 now = ktwheel_engine_read(engine), end;
 
 		ktwheel_engine_pass(engine, now, engine->budget,
 				    ktwheel_wheel_visit_plain);
 		run_callbacks(container_of(engine, struct ktwheel, engine),
 			      now);
-		end = ktwheel_engine_now(engine);
+		end = ktwheel_engine_read(engine);
 		ktwheel_engine_leave(engine, end, end - now, 0);
 		schedule_next(engine);
 	}

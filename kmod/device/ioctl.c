@@ -3,6 +3,7 @@
 #include <linux/uaccess.h>
 
 #include "describe.h"
+#include "engine/sleep.h"
 #include "ioctl.h"
 #include "ops.h"
 #include "params.h"
@@ -12,7 +13,9 @@
 #define FEATURES                                                               \
 	(KTWHEEL_FEATURE_EXACT | KTWHEEL_FEATURE_SLACK |                       \
 	 KTWHEEL_FEATURE_WAIT | KTWHEEL_FEATURE_WORDS | KTWHEEL_FEATURE_RING | \
-	 KTWHEEL_FEATURE_STATS | KTWHEEL_FEATURE_SHARED)
+	 KTWHEEL_FEATURE_STATS | KTWHEEL_FEATURE_SHARED |                      \
+	 KTWHEEL_FEATURE_DRIVER | KTWHEEL_FEATURE_WALL_CLOCKS |                \
+	 KTWHEEL_FEATURE_TRIM)
 
 static long ioctl_info(struct ktwheel_device *dev,
 		       struct ktwheel_info __user *to)
@@ -180,7 +183,7 @@ static long ioctl_next(struct ktwheel_device *dev, u64 __user *to)
 	err = ktwheel_wait_ready(dev, KTWHEEL_NO_WAIT, &now);
 	ready = ktwheel_wheel_first_ready(wheel, KTWHEEL_NEVER);
 	if (ready)
-		next = ready->due;
+		next = min(ready->due, now);
 	else
 		next = err ? ktwheel_wheel_next_expiry(wheel) : now;
 	ktwheel_drive_unlock(&dev->drive);
@@ -239,6 +242,44 @@ static long ioctl_notify(struct ktwheel_device *dev)
 	return 0;
 }
 
+static long ioctl_drive(struct ktwheel_device *dev)
+{
+	int err;
+
+	ktwheel_drive_lock(&dev->drive);
+	err = ktwheel_drive_as_driver(&dev->drive);
+	ktwheel_drive_unlock(&dev->drive);
+	return err;
+}
+
+static long ioctl_dismiss(struct ktwheel_device *dev)
+{
+	ktwheel_drive_lock(&dev->drive);
+	ktwheel_drive_dismiss(&dev->drive);
+	ktwheel_drive_unlock(&dev->drive);
+	return 0;
+}
+
+static long ioctl_trim(struct ktwheel_device *dev,
+		       const struct ktwheel_trim __user *from)
+{
+	struct ktwheel_trim range;
+	int err;
+
+	if (copy_from_user(&range, from, sizeof(range)))
+		return -EFAULT;
+	if (range.reserved)
+		return -EINVAL;
+	/* What the process has queued needs the memory, or lets go of it. */
+	ktwheel_drive_lock(&dev->drive);
+	err = ktwheel_wait_caught_up(dev);
+	ktwheel_drive_unlock(&dev->drive);
+	return err   ?:
+		       ktwheel_table_trim(&dev->table, range.first_id,
+					  (u64)range.first_id + range.count,
+					  &dev->drive.engine.lock);
+}
+
 static long ioctl_stats(struct ktwheel_device *dev,
 			struct ktwheel_stats __user *to)
 {
@@ -277,6 +318,12 @@ static noinline long ioctl_other(struct ktwheel_device *dev, unsigned int cmd,
 		return ktwheel_shared_create(dev);
 	case KTWHEEL_IOC_NOTIFY:
 		return ioctl_notify(dev);
+	case KTWHEEL_IOC_DRIVE:
+		return ioctl_drive(dev);
+	case KTWHEEL_IOC_DISMISS:
+		return ioctl_dismiss(dev);
+	case KTWHEEL_IOC_TRIM:
+		return ioctl_trim(dev, user);
 	default:
 		return -ENOTTY;
 	}

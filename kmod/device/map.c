@@ -28,11 +28,16 @@ static struct page *find_page(struct ktwheel_device *dev, pgoff_t pgoff)
 
 static vm_fault_t map_fault(struct vm_fault *vmf)
 {
-	vmf->page = find_page(vmf->vma->vm_private_data, vmf->pgoff);
-	if (!vmf->page)
-		return VM_FAULT_SIGBUS;
-	get_page(vmf->page);
-	return 0;
+	struct ktwheel_device *dev = vmf->vma->vm_private_data;
+	raw_spinlock_t *lock = &dev->drive.engine.lock;
+
+	/* A trim leaves a page alone once it has a second reference. */
+	raw_spin_lock_irq(lock);
+	vmf->page = find_page(dev, vmf->pgoff);
+	if (vmf->page)
+		get_page(vmf->page);
+	raw_spin_unlock_irq(lock);
+	return vmf->page ? 0 : VM_FAULT_SIGBUS;
 }
 
 static const struct vm_operations_struct map_ops = {

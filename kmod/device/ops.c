@@ -71,7 +71,7 @@ static int submit_chunk(struct ktwheel_device *dev,
 		u64 now;
 
 		ktwheel_drive_lock(&dev->drive);
-		now = ktwheel_engine_now(&dev->drive.engine);
+		now = ktwheel_engine_read(&dev->drive.engine);
 		for (; i < count; i++) {
 			ret = ktwheel_apply(dev, &ops[i], now);
 			if (unlikely(ret < 0))
@@ -154,7 +154,7 @@ int ktwheel_op_cancel_all(struct ktwheel_device *dev)
 			cancelled += ktwheel_wheel_cancel(
 				wheel, ktwheel_chunk_node(chunk, id));
 		else
-			id |= KTWHEEL_CHUNK_TIMERS - 1;
+			id = ktwheel_table_gap_end(&dev->table, id);
 		if (++steps % CHUNK_OPS == 0)
 			err = ktwheel_drive_relock(&dev->drive);
 	}

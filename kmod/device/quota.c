@@ -2,6 +2,7 @@
 #include <linux/atomic.h>
 #include <linux/cred.h>
 #include <linux/hashtable.h>
+#include <linux/memcontrol.h>
 #include <linux/mutex.h>
 #include <linux/slab.h>
 
@@ -89,6 +90,21 @@ int ktwheel_quota_charge(struct ktwheel_quota *quota, size_t bytes)
 void ktwheel_quota_uncharge(struct ktwheel_quota *quota, size_t bytes)
 {
 	atomic_long_sub(bytes, &quota->bytes);
+}
+
+bool ktwheel_quota_could_fit(size_t bytes)
+{
+	bool fits = true;
+#ifdef CONFIG_MEMCG
+	struct mem_cgroup *memcg;
+
+	rcu_read_lock();
+	for (memcg = mem_cgroup_from_task(current); memcg && fits;
+	     memcg = parent_mem_cgroup(memcg))
+		fits = PFN_UP(bytes) <= READ_ONCE(memcg->memory.max);
+	rcu_read_unlock();
+#endif
+	return fits;
 }
 
 void ktwheel_quota_describe(const struct ktwheel_quota *quota,

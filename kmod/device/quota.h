@@ -6,7 +6,7 @@
 #include <linux/gfp.h>
 #include <linux/ktwheel.h>
 
-/* Charged to the cgroup; at its limit the call fails and nobody is killed. */
+/* Charged to the cgroup; at its limit the call fails instead of killing. */
 #define KTWHEEL_GFP \
 	(GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
@@ -20,6 +20,12 @@ void ktwheel_quota_put(struct ktwheel_quota *quota);
 /* Returns 0 or -EDQUOT. */
 int ktwheel_quota_charge(struct ktwheel_quota *quota, size_t bytes);
 void ktwheel_quota_uncharge(struct ktwheel_quota *quota, size_t bytes);
+
+/*
+ * Whether the caller's cgroup could hold this much more if it were empty. Trying
+ * in vain would keep it at its limit, where another task's page fault kills.
+ */
+bool ktwheel_quota_could_fit(size_t bytes);
 
 void ktwheel_quota_describe(const struct ktwheel_quota *quota,
 			    struct ktwheel_info *info);

@@ -26,7 +26,7 @@ static unsigned int stage(const struct ktwheel_wheel *wheel, u64 due_by,
 		struct ktwheel_expiry expiry;
 
 		node = ktwheel_wheel_ready_after(wheel, link);
-		if (!node || node->deadline > due_by)
+		if (!node || !ktwheel_wheel_due_by(wheel, node, due_by))
 			break;
 		/* Delivery arms it again, which costs more than the rest. */
 		if (unlikely(node->flags & KTWHEEL_NODE_PERIODIC))
@@ -54,6 +54,8 @@ static bool deliver_chunk(struct ktwheel_wheel *wheel, struct iov_iter *to,
 	size_t room = min(iov_iter_count(to), CHUNK_RECORDS * RECORD_SIZE);
 	size_t bytes, copied, i;
 
+	/* Each piece of a scattered buffer costs as much as many records. */
+	room = min(room, max(iov_iter_single_seg_count(to), RECORD_SIZE));
 	bytes = stage(wheel, due_by, records, room / RECORD_SIZE) * RECORD_SIZE;
 	pagefault_disable();
 	/* The size is bounded just above, so hardening has nothing to check. */

@@ -87,7 +87,7 @@ bool ktwheel_ring_continue_drain(struct ktwheel_device *dev, u64 now)
 		barrier_data(&op);
 		/* Nothing can be allocated here, and a delay has no start. */
 		if (op.flags & KTWHEEL_ARM_RELATIVE ||
-		    ktwheel_apply(dev, &op, dev->drive.drain_at) < 0)
+		    ktwheel_apply(dev, &op, min(dev->drive.drain_at, now)) < 0)
 			WRITE_ONCE(ring->rejected, ++drain->rejected);
 		/* An operation can take a timer out and put it back. */
 		budget -= 2 * (ktwheel_device_wheel(dev)->heap ?
@@ -101,7 +101,7 @@ void ktwheel_ring_pass(struct ktwheel_drive *drive, u64 now)
 {
 	struct ktwheel_device *dev = ktwheel_device_of(drive);
 
-	if (unlikely(now >= drive->drain_at) &&
+	if (unlikely(now >= drive->drain_at || drive->draining) &&
 	    !ktwheel_ring_continue_drain(dev, now))
 		return;
 	/* The drain that it promised may have come due while it ran. */

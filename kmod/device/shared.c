@@ -308,7 +308,8 @@ static void pass(struct ktwheel_drive *drive, u64 now)
 	bool looked;
 
 	post_backlog(dev);
-	looked = now >= min(drive->engine.wheel.next, drive->drain_at) &&
+	looked = (now >= min(drive->engine.wheel.next, drive->drain_at) ||
+		  drive->draining) &&
 		 look(dev, now);
 	/* Going on would only move timers to the ready queue and back. */
 	drive->paused = unlikely(drive->engine.wheel.behind) &&

@@ -159,6 +159,12 @@ static void *spare_pop(void **spares)
 	return spare;
 }
 
+static void spare_push(void **spares, void *memory)
+{
+	*(void **)memory = *spares;
+	*spares = memory;
+}
+
 static int spares_alloc(const struct ktwheel_table *table, void **spares,
 			enum part part, u32 count)
 {
@@ -170,8 +176,7 @@ static int spares_alloc(const struct ktwheel_table *table, void **spares,
 		spare = part_alloc(table, part);
 		if (!spare)
 			return -ENOMEM;
-		*spare = *spares;
-		*spares = spare;
+		spare_push(spares, spare);
 		cond_resched();
 	}
 	return 0;
@@ -221,6 +226,8 @@ int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end,
 	err = bytes ? charge(table, bytes) : 0;
 	if (err)
 		goto unlock;
+	if (!ktwheel_quota_could_fit(bytes))
+		err = -ENOMEM;
 
 	for (part = 0; part < kinds && !err; part++)
 		err = spares_alloc(table, &spares[part], part, gaps[part]);
@@ -235,6 +242,95 @@ int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end,
 unlock:
 	mutex_unlock(&table->lock);
 	return err;
+}
+
+static bool chunk_idle(const struct ktwheel_chunk *chunk)
+{
+	unsigned int i;
+
+	for (i = 0; i < KTWHEEL_CHUNK_TIMERS; i++)
+		if (chunk->nodes[i].state != KTWHEEL_NODE_IDLE)
+			return false;
+	return true;
+}
+
+/* Frees @count chunks and the page of words that they share, if none is in use. */
+static void trim_chunks(struct ktwheel_table *table,
+			struct ktwheel_chunk **chunks, u32 count,
+			raw_spinlock_t *wheel_lock)
+{
+	void *words = chunks[0]->words, *spares = NULL;
+	bool unused;
+	u32 i;
+
+	raw_spin_lock_irq(wheel_lock);
+	unused = !words || page_count(virt_to_page(words)) == 1;
+	for (i = 0; i < count && unused; i++)
+		unused = chunk_idle(chunks[i]);
+	for (i = 0; i < count && unused; i++) {
+		spare_push(&spares, chunks[i]);
+		WRITE_ONCE(chunks[i], NULL);
+	}
+	raw_spin_unlock_irq(wheel_lock);
+	if (!unused)
+		return;
+
+	while (spares)
+		part_free(table, PART_CHUNK, spare_pop(&spares));
+	if (words)
+		part_free(table, PART_WORDS, words);
+	uncharge(table, count * part_bytes(table, PART_CHUNK) +
+				(words ? PAGE_SIZE : 0));
+}
+
+/* Trims the block whose first id is @base. */
+static void trim_block(struct ktwheel_table *table, u32 base, u32 first,
+		       u32 end, raw_spinlock_t *wheel_lock)
+{
+	struct ktwheel_block **place =
+		&table->blocks[base / KTWHEEL_BLOCK_TIMERS];
+	u32 last = min(base + KTWHEEL_BLOCK_TIMERS, table->limit), id, ids;
+	struct ktwheel_block *block = *place;
+
+	for (id = base; id < last; id += ids) {
+		struct ktwheel_chunk **chunks =
+			&block->chunks[(id - base) / KTWHEEL_CHUNK_TIMERS];
+
+		ids = part_timers(table, *chunks && (*chunks)->words ?
+						 PART_WORDS :
+						 PART_CHUNK);
+		ids = min(ids, last - id);
+		if (*chunks && id >= first && id + ids <= end)
+			trim_chunks(table, chunks,
+				    DIV_ROUND_UP(ids, KTWHEEL_CHUNK_TIMERS),
+				    wheel_lock);
+		cond_resched();
+	}
+	if (memchr_inv(block, 0, sizeof(*block)))
+		return;
+	raw_spin_lock_irq(wheel_lock);
+	WRITE_ONCE(*place, NULL);
+	raw_spin_unlock_irq(wheel_lock);
+	part_free(table, PART_BLOCK, block);
+	uncharge(table, sizeof(*block));
+}
+
+int ktwheel_table_trim(struct ktwheel_table *table, u32 first, u64 end,
+		       raw_spinlock_t *wheel_lock)
+{
+	u32 base;
+
+	end = min_t(u64, end, table->limit);
+	for (base = round_down(first, KTWHEEL_BLOCK_TIMERS); base < end;
+	     base += KTWHEEL_BLOCK_TIMERS) {
+		if (fatal_signal_pending(current) ||
+		    mutex_lock_killable(&table->lock))
+			return -EINTR;
+		if (table->blocks[base / KTWHEEL_BLOCK_TIMERS])
+			trim_block(table, base, first, end, wheel_lock);
+		mutex_unlock(&table->lock);
+	}
+	return 0;
 }
 
 void *ktwheel_table_alloc_area(struct ktwheel_table *table, size_t bytes)

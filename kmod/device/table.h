@@ -42,8 +42,9 @@ struct ktwheel_block {
  * @bytes: all that has been charged to @quota for this file
  * @quota: the opener's
  *
- * Blocks, chunks and words are published with release stores and stay until the
- * table is destroyed, so looking them up takes no lock.
+ * Blocks, chunks and words are published with release stores under @lock alone. A
+ * trim takes them away under the wheel's lock too, so either lock is enough to
+ * look them up.
  */
 struct ktwheel_table {
 	struct ktwheel_block **blocks;
@@ -89,6 +90,22 @@ static inline u32 ktwheel_table_page_timers(const struct ktwheel_table *table)
  */
 int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end,
 			  bool words);
+
+/*
+ * Frees what only idle ids from @first to @end - 1 use, unless the process has it
+ * mapped. @wheel_lock is taken for a few hundred ids at a time.
+ */
+int ktwheel_table_trim(struct ktwheel_table *table, u32 first, u64 end,
+		       raw_spinlock_t *wheel_lock);
+
+/* The last id that is sure to have no chunk, given that @id has none. */
+static inline u32 ktwheel_table_gap_end(const struct ktwheel_table *table,
+					u32 id)
+{
+	if (READ_ONCE(table->blocks[id / KTWHEEL_BLOCK_TIMERS]))
+		return id | (KTWHEEL_CHUNK_TIMERS - 1);
+	return id | (KTWHEEL_BLOCK_TIMERS - 1);
+}
 
 /* The chunk of an id below table->limit, or NULL. */
 static inline struct ktwheel_chunk *

@@ -38,7 +38,7 @@ static bool has_queued(const struct ktwheel_device *dev)
 static u64 first_pass(struct ktwheel_device *dev)
 {
 	struct ktwheel_drive *drive = &dev->drive;
-	u64 now = ktwheel_engine_now(&drive->engine);
+	u64 now = ktwheel_engine_read(&drive->engine);
 
 	if (has_queued(dev))
 		begin_drain(dev, ktwheel_drain_next(dev), now);
@@ -50,7 +50,7 @@ int ktwheel_wait_drained(struct ktwheel_device *dev, u64 again)
 	__must_hold(&dev->drive.engine.lock)
 {
 	struct ktwheel_drive *drive = &dev->drive;
-	u64 now = ktwheel_engine_now(&drive->engine);
+	u64 now = ktwheel_engine_read(&drive->engine);
 
 	begin_drain(dev, again, now);
 	do {
@@ -62,7 +62,7 @@ int ktwheel_wait_drained(struct ktwheel_device *dev, u64 again)
 			break;
 		if (ktwheel_drive_relock(drive))
 			return -EINTR;
-		now = ktwheel_engine_now(&drive->engine);
+		now = ktwheel_engine_read(&drive->engine);
 	} while (drive->draining);
 	return 0;
 }
@@ -86,21 +86,26 @@ int ktwheel_wait_ready(struct ktwheel_device *dev,
 	__must_hold(&dev->drive.engine.lock)
 {
 	struct ktwheel_drive *drive = &dev->drive;
-	u64 start = first_pass(dev), until = max(timeout.until, start);
+	u64 start = first_pass(dev);
 
 	*now = start;
 	/* What was queued before the call may yet cancel a ready timer. */
 	while (!ktwheel_readable(dev) || drive->drain_at <= start) {
-		if (*now < until) {
+		if (*now < timeout.until) {
 			if (signal_pending(current))
 				return -ERESTARTSYS;
-			ktwheel_drive_sleep(drive, until, *now, timeout.spin);
-		} else if (!ktwheel_drive_behind(drive, until)) {
+			ktwheel_drive_sleep(drive, timeout.until, *now,
+					    timeout.spin);
+		} else if (!ktwheel_drive_behind(drive,
+						 max(timeout.until, start))) {
 			return -EAGAIN;
 		} else if (ktwheel_drive_relock(drive)) {
 			return -EINTR;
 		}
 		*now = ktwheel_drive_pass(drive);
+		/* If the clock has been set back, the wait may be far too long to spin. */
+		timeout.spin &= *now >= start;
+		start = min(start, *now);
 	}
 	return 0;
 }

@@ -6,6 +6,7 @@
  * does it. The kernel wakes a real-time task from such a sleep in a hard
  * interrupt, so it runs at its own priority even on PREEMPT_RT, and depends on
  * no other thread. While nobody waits, or somebody polls, the hrtimer drives.
+ * If the process has lent a driver thread, that alone drives.
  *
  * There is no hand-over to get wrong: whoever drops the lock first sees to it
  * that each of those will look at the wheel in time.
@@ -24,14 +25,27 @@
 
 static void wake_waiters_due_after(struct ktwheel_drive *drive, u64 time)
 {
+	unsigned int left = KTWHEEL_DRIVING_WAITERS;
 	struct ktwheel_waiter *waiter;
 
 	list_for_each_entry(waiter, &drive->waiters, link) {
-		if (waiter->wake_at > time) {
-			WRITE_ONCE(waiter->wake_at, 0);
-			wake_up_process(waiter->task);
-		}
+		if (waiter->wake_at > time)
+			ktwheel_waiter_wake(waiter);
+		if (!--left)
+			break;
 	}
+}
+
+static noinline void arrange_with_driver(struct ktwheel_drive *drive, bool news,
+					 u64 next)
+{
+	struct ktwheel_waiter *driver = drive->driver;
+
+	if (next < driver->wake_at && next != drive->driver_knows)
+		ktwheel_waiter_wake(driver);
+	if (news)
+		wake_waiters_due_after(drive, 0);
+	ktwheel_engine_program(&drive->engine, KTWHEEL_NEVER);
 }
 
 /* Returns whether there are expiries that sleepers have not been told of. */
@@ -41,7 +55,6 @@ static __always_inline bool take_news(struct ktwheel_drive *drive)
 	bool news = drive->posted ||
 		    (stats->ready && stats->expiries != drive->announced);
 
-	drive->announcements += news;
 	drive->posted = false;
 	drive->announced = stats->expiries;
 	return news;
@@ -58,8 +71,15 @@ static __always_inline void arrange_next_pass(struct ktwheel_drive *drive,
 	u64 next = drive->paused ? KTWHEEL_NEVER : ktwheel_drive_next(drive);
 
 	lockdep_assert_held(&engine->lock);
+	/* Waiters that have moved up since the news must hear of what is left. */
+	if (unlikely(drive->driver)) {
+		arrange_with_driver(drive, news || engine->wheel.stats.ready,
+				    next);
+		return;
+	}
 	if (!list_empty(&drive->waiters)) {
-		wake_waiters_due_after(drive, news ? 0 : next);
+		wake_waiters_due_after(
+			drive, news || engine->wheel.stats.ready ? 0 : next);
 		/* A poller joins its queue before it takes the lock. */
 		if (!waitqueue_active(&drive->pollers)) {
 			ktwheel_engine_stop_until(engine, next);
@@ -95,10 +115,23 @@ void ktwheel_drive_unlock(struct ktwheel_drive *drive)
 
 void ktwheel_drive_wake_all(struct ktwheel_drive *drive)
 {
+	LIST_HEAD(sleepers);
+
 	ktwheel_drive_lock(drive);
-	wake_waiters_due_after(drive, 0);
+	if (drive->driver)
+		ktwheel_waiter_wake(drive->driver);
+	/* One that wakes by itself meanwhile takes itself off this list. */
+	list_splice_init(&drive->waiters, &sleepers);
+	while (!list_empty(&sleepers)) {
+		struct ktwheel_waiter *waiter =
+			list_first_entry(&sleepers, struct ktwheel_waiter,
+					 link);
+
+		list_del_init(&waiter->link);
+		ktwheel_waiter_wake(waiter);
+		ktwheel_drive_relock(drive);
+	}
 	ktwheel_drive_unlock(drive);
-	wake_pollers(drive);
 }
 
 int ktwheel_drive_relock(struct ktwheel_drive *drive)
@@ -179,7 +212,7 @@ static __always_inline void serve(struct ktwheel_drive *drive,
 	struct ktwheel_engine *engine = &drive->engine;
 	u64 preempted = 0, floor = 0, end, now, cost, debt;
 
-	drive->pass(drive, ktwheel_engine_time(engine, start));
+	drive->pass(drive, ktwheel_engine_observe(engine, start));
 	if (take_news(drive)) {
 		wake_waiters_due_after(drive, 0);
 		if (waitqueue_active(&drive->pollers)) {
@@ -191,7 +224,7 @@ static __always_inline void serve(struct ktwheel_drive *drive,
 	end = ktime_get_ns();
 	cost = end - start - preempted;
 	debt = ktwheel_ration_charge(ration, start, end, cost);
-	now = ktwheel_engine_time(engine, end);
+	now = ktwheel_engine_observe(engine, end);
 	ktwheel_engine_leave(engine, now, cost,
 			     debt - min_t(u64, debt, KTWHEEL_MAX_DEBT_NS));
 	/* A cascade ahead of time runs up no debt that would delay an expiry. */

@@ -3,6 +3,7 @@
 #ifndef _KTWHEEL_DRIVE_H
 #define _KTWHEEL_DRIVE_H
 
+#include <linux/sched.h>
 #include <linux/wait.h>
 
 #include "engine.h"
@@ -15,8 +16,8 @@ typedef void ktwheel_pass_fn(struct ktwheel_drive *drive, u64 now);
 
 /**
  * struct ktwheel_drive - what sees to it that a wheel gets its passes
- * @pollers: the wait queue of poll(), and of threads for which @waiters has no
- *	room; woken after the lock is dropped. The rest is under @engine.lock.
+ * @pollers: the wait queue of poll(), woken after the lock is dropped. The rest is
+ *	under @engine.lock.
  * @pass: the owner's
  * @drain_at: the owner has operations to apply at this time, and the wheel must
  *	not move past it before they are. Or %KTWHEEL_NEVER.
@@ -25,10 +26,11 @@ typedef void ktwheel_pass_fn(struct ktwheel_drive *drive, u64 now);
  * @paused: it can deliver no more until the process calls, so no pass is arranged
  * @posted: it has delivered expiries past the ready queue since sleepers were
  *	last told
- * @waiter_count: the length of @waiters
- * @announcements: how often sleepers have been told of expiries
+ * @dismissed: the driver is to leave
  * @announced: the count of expiries when sleepers were last told of them
- * @waiters: threads asleep in ktwheel_drive_sleep()
+ * @waiters: threads in ktwheel_drive_sleep(), the highest priorities first
+ * @driver: the thread in ktwheel_drive_as_driver(), or NULL
+ * @driver_knows: the next pass that was needed when it went to sleep
  * @claim: on the user's share of interrupt time
  * @engine: the wheel
  */
@@ -40,25 +42,40 @@ struct ktwheel_drive {
 	bool draining;
 	bool paused;
 	bool posted;
-	unsigned int waiter_count;
-	unsigned int announcements;
+	bool dismissed;
 	u64 announced;
 	struct list_head waiters;
+	struct ktwheel_waiter *driver;
+	u64 driver_knows;
 	struct ktwheel_claim claim;
 	struct ktwheel_engine engine;
 };
 
+/*
+ * This many waiters drive the wheel, so that it depends on no one of them. All
+ * of them would, but each is woken with interrupts off.
+ */
+#define KTWHEEL_DRIVING_WAITERS 3
+
 /**
- * struct ktwheel_waiter - a thread that drives the wheel
- * @link: in the list of waiters
+ * struct ktwheel_waiter - a thread that sleeps until the wheel needs it
+ * @link: in the list of waiters, unless it is the driver
  * @task: the thread
+ * @priority: the scheduler's, in which lower numbers come first
  * @wake_at: when its sleep ends, or 0 once it has been woken
  */
 struct ktwheel_waiter {
 	struct list_head link;
 	struct task_struct *task;
+	int priority;
 	u64 wake_at;
 };
+
+static inline void ktwheel_waiter_wake(struct ktwheel_waiter *waiter)
+{
+	WRITE_ONCE(waiter->wake_at, 0);
+	wake_up_process(waiter->task);
+}
 
 void ktwheel_drive_init(struct ktwheel_drive *drive, ktwheel_pass_fn *pass,
 			struct ktwheel_ration __percpu *rations);
@@ -108,7 +125,7 @@ int ktwheel_drive_relock(struct ktwheel_drive *drive)
 /* Does one budget of whatever work is due, and returns the time. */
 static inline u64 ktwheel_drive_pass(struct ktwheel_drive *drive)
 {
-	u64 now = ktwheel_engine_now(&drive->engine);
+	u64 now = ktwheel_engine_read(&drive->engine);
 
 	drive->pass(drive, now);
 	return now;

@@ -15,6 +15,29 @@
 /* The longest gap that a long run earns. */
 #define MAX_GAP_NS 1000000
 
+static const struct {
+	clockid_t id;
+	enum tk_offsets base;
+	bool steps;
+} clock_kinds[] = {
+	{ CLOCK_MONOTONIC },
+	{ CLOCK_BOOTTIME, TK_OFFS_BOOT },
+	{ CLOCK_TAI, TK_OFFS_TAI, true },
+	{ CLOCK_REALTIME, TK_OFFS_REAL, true },
+};
+
+/* The index of a clock, or -EINVAL. */
+static int find_clock(clockid_t id)
+{
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(clock_kinds); i++)
+		if (clock_kinds[i].id == id)
+			return i;
+	return -EINVAL;
+}
+
+/* A time namespace shifts only the first two clocks. */
 static void take_namespace_offsets(struct ktwheel_engine *engine)
 {
 	struct timespec64 monotonic = {}, boottime = {};
@@ -30,6 +53,7 @@ void ktwheel_engine_init(struct ktwheel_engine *engine, bool for_process,
 {
 	unsigned int i;
 
+	static_assert(ARRAY_SIZE(clock_kinds) == ARRAY_SIZE(engine->clocks));
 	raw_spin_lock_init(&engine->lock);
 	engine->budget = READ_ONCE(ktwheel_param_budget);
 	engine->programmed = KTWHEEL_NEVER;
@@ -38,7 +62,9 @@ void ktwheel_engine_init(struct ktwheel_engine *engine, bool for_process,
 		struct ktwheel_clock *clock = &engine->clocks[i];
 
 		clock->engine = engine;
-		clock->id = i ? CLOCK_BOOTTIME : CLOCK_MONOTONIC;
+		clock->id = clock_kinds[i].id;
+		clock->base = clock_kinds[i].base;
+		clock->steps = clock_kinds[i].steps;
 		hrtimer_setup(&clock->timer, fn, clock->id, engine->mode);
 	}
 	if (for_process)
@@ -51,6 +77,8 @@ void ktwheel_engine_init(struct ktwheel_engine *engine, bool for_process,
 
 void ktwheel_engine_stop(struct ktwheel_engine *engine)
 {
+	unsigned int i;
+
 	ktwheel_debugfs_del(engine);
 
 	raw_spin_lock_irq(&engine->lock);
@@ -58,8 +86,8 @@ void ktwheel_engine_stop(struct ktwheel_engine *engine)
 	engine->programmed = 0;
 	raw_spin_unlock_irq(&engine->lock);
 
-	hrtimer_cancel(&engine->clocks[0].timer);
-	hrtimer_cancel(&engine->clocks[1].timer);
+	for (i = 0; i < ARRAY_SIZE(engine->clocks); i++)
+		hrtimer_cancel(&engine->clocks[i].timer);
 }
 
 static bool setting_valid(const struct ktwheel_config *config, u32 bit,
@@ -77,9 +105,7 @@ static bool config_valid(const struct ktwheel_config *config)
 	if (config->set & ~known ||
 	    memchr_inv(config->reserved, 0, sizeof(config->reserved)))
 		return false;
-	if (config->set & KTWHEEL_SET_CLOCK ?
-		    id != CLOCK_MONOTONIC && id != CLOCK_BOOTTIME :
-		    id)
+	if (config->set & KTWHEEL_SET_CLOCK ? find_clock(id) < 0 : id)
 		return false;
 	return setting_valid(config, KTWHEEL_SET_TICK, config->tick_ns,
 			     KTWHEEL_TICK_MIN_NS, KTWHEEL_TICK_MAX_NS) &&
@@ -106,20 +132,27 @@ int ktwheel_engine_configure(struct ktwheel_engine *engine,
 		ktwheel_engine_program(engine, KTWHEEL_NEVER);
 		engine->not_before = 0;
 		WRITE_ONCE(engine->clock,
-			   &engine->clocks[config->clock_id == CLOCK_BOOTTIME]);
-		engine->recent = ktwheel_engine_now(engine);
+			   &engine->clocks[find_clock(config->clock_id)]);
+		engine->recent = 0;
+		engine->recent_jiffies = jiffies - 1;
 	}
 	if (config->set & (KTWHEEL_SET_TICK | KTWHEEL_SET_CLOCK))
 		ktwheel_wheel_reset(wheel,
 				    config->tick_ns ?: BIT_ULL(wheel->shift),
-				    ktwheel_engine_now(engine));
+				    ktwheel_engine_read(engine));
 	return 0;
+}
+
+void ktwheel_engine_step_back(struct ktwheel_engine *engine, u64 now)
+{
+	engine->not_before = 0;
+	ktwheel_wheel_rewind(&engine->wheel, now);
 }
 
 bool ktwheel_engine_enter(struct ktwheel_engine *engine)
 {
 	lockdep_assert_held(&engine->lock);
-	/* Stopped, or the other clock's hrtimer is running and will see to it. */
+	/* Stopped, or another clock's hrtimer is running and will see to it. */
 	if (!engine->programmed)
 		return false;
 	engine->programmed = 0;
@@ -141,10 +174,10 @@ void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 now, u64 cost,
 
 void ktwheel_engine_keep_gap(struct ktwheel_engine *engine)
 {
+	u64 now = ktwheel_engine_read(engine);
+
 	lockdep_assert_held(&engine->lock);
-	engine->not_before =
-		max(engine->not_before,
-		    ktwheel_engine_now(engine) + KTWHEEL_MIN_GAP_NS);
+	engine->not_before = max(engine->not_before, now + KTWHEEL_MIN_GAP_NS);
 	ktwheel_engine_program(engine, engine->programmed);
 }
 

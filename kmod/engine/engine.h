@@ -20,6 +20,8 @@ struct ktwheel_clock {
 	struct hrtimer timer;
 	struct ktwheel_engine *engine;
 	clockid_t id;
+	enum tk_offsets base; /* unless it is CLOCK_MONOTONIC */
+	bool steps; /* it can be set back */
 	s64 offset; /* of the creator's time namespace */
 };
 
@@ -32,8 +34,9 @@ struct ktwheel_clock {
  * @programmed: when the hrtimer will run, %KTWHEEL_NEVER if it will not, or 0
  *	to keep it from being set: while it runs, and after the engine stops
  * @not_before: the hrtimer is not set for any earlier time
- * @recent: a reading of the clock
- * @recent_jiffies: when that was taken
+ * @recent: the last reading of the clock under @lock
+ * @recent_jiffies: a jiffy in which it was taken, or after
+ * @cascader: if not NULL, the only thread that cascades ahead of time
  * @stopped: the engine is being destroyed
  * @mode: the hrtimers' mode; constant
  * @clocks: an hrtimer for each clock, so that switching waits for no callback
@@ -48,9 +51,10 @@ struct ktwheel_engine {
 	u64 not_before;
 	u64 recent;
 	unsigned long recent_jiffies;
+	struct task_struct *cascader;
 	bool stopped;
 	enum hrtimer_mode mode;
-	struct ktwheel_clock clocks[2];
+	struct ktwheel_clock clocks[4];
 	struct list_head link;
 	struct ktwheel_wheel wheel;
 };
@@ -118,7 +122,7 @@ static inline u64 ktwheel_engine_time(const struct ktwheel_engine *engine,
 
 	if (likely(clock->id == CLOCK_MONOTONIC))
 		return clock->offset + monotonic;
-	return clock->offset + ktime_mono_to_any(monotonic, TK_OFFS_BOOT);
+	return clock->offset + ktime_mono_to_any(monotonic, clock->base);
 }
 
 static inline u64 ktwheel_engine_now(const struct ktwheel_engine *engine)
@@ -126,21 +130,40 @@ static inline u64 ktwheel_engine_now(const struct ktwheel_engine *engine)
 	return ktwheel_engine_time(engine, ktime_get_ns());
 }
 
+void ktwheel_engine_step_back(struct ktwheel_engine *engine, u64 now);
+
+/* As ktwheel_engine_time(), and follows the clock if it has been set back. */
+static inline u64 ktwheel_engine_observe(struct ktwheel_engine *engine,
+					 u64 monotonic)
+{
+	u64 now = ktwheel_engine_time(engine, monotonic);
+
+	if (unlikely(now < engine->recent))
+		ktwheel_engine_step_back(engine, now);
+	engine->recent = now;
+	return now;
+}
+
+/* The only way to get a time for the wheel's own functions. */
+static inline u64 ktwheel_engine_read(struct ktwheel_engine *engine)
+{
+	return ktwheel_engine_observe(engine, ktime_get_ns());
+}
+
 /*
  * A time to arm @deadline at. Only an overdue timer needs the exact time, so for
- * a distant one the last reading of this jiffy will do.
+ * a distant one the last reading of this jiffy will do, unless the clock steps.
  */
 static inline u64 ktwheel_engine_now_for(struct ktwheel_engine *engine,
 					 u64 deadline)
 {
 	unsigned long jiffy = jiffies;
 
-	if (engine->recent_jiffies != jiffy ||
-	    deadline < engine->recent + 4 * TICK_NSEC) {
-		engine->recent_jiffies = jiffy;
-		engine->recent = ktwheel_engine_now(engine);
-	}
-	return engine->recent;
+	if (engine->recent_jiffies == jiffy &&
+	    deadline >= engine->recent + 4 * TICK_NSEC)
+		return engine->recent;
+	engine->recent_jiffies = engine->clock->steps ? jiffy - 1 : jiffy;
+	return ktwheel_engine_read(engine);
 }
 
 /* Runs one pass if there is work for it. Returns what is left of @budget. */
@@ -150,6 +173,8 @@ static inline int ktwheel_engine_pass(struct ktwheel_engine *engine, u64 now,
 	lockdep_assert_held(&engine->lock);
 	if (now < engine->wheel.next)
 		return budget;
+	engine->wheel.expire_only = engine->cascader &&
+				    engine->cascader != current;
 	budget = ktwheel_wheel_advance(&engine->wheel, now, budget, visit);
 	if (engine->programmed)
 		ktwheel_engine_keep_gap(engine);

@@ -1,14 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A thread that waits for expiries, and drives the wheel meanwhile. */
 #include <linux/sched/signal.h>
 
 #include "sleep.h"
 
-/*
- * Waiters are woken under the lock, so there can be only so many. Further
- * threads wait as pollers do.
- */
-#define MAX_WAITERS 16
+/* A waiter takes its place by priority among this many; any more queue behind. */
+#define SORTED_WAITERS 16
 
 /*
  * A task takes longer than this to wake, so its sleep can end this much early.
@@ -29,12 +25,17 @@ static void start_hrtimer_ahead(struct ktwheel_drive *drive, u64 when)
 		ktwheel_engine_program(&drive->engine, after);
 }
 
+/* It also ends if the clock steps back from @start. */
 static void spin_until(const struct ktwheel_engine *engine,
-		       const struct ktwheel_waiter *waiter)
+		       const struct ktwheel_waiter *waiter, u64 start)
 {
-	while (ktwheel_engine_now(engine) < READ_ONCE(waiter->wake_at) &&
-	       !signal_pending(current) && !need_resched())
+	u64 now = start;
+
+	while (now >= start && now < READ_ONCE(waiter->wake_at) &&
+	       !signal_pending(current) && !need_resched()) {
 		cpu_relax();
+		now = ktwheel_engine_now(engine);
+	}
 	cond_resched();
 }
 
@@ -53,58 +54,106 @@ static void sleep_until(const struct ktwheel_clock *clock,
 	__set_current_state(TASK_RUNNING);
 }
 
-/* Drops the lock until @until, or until there is something to do sooner. */
-static void sleep_as_waiter(struct ktwheel_drive *drive, u64 until, u64 now,
-			    bool spin) __must_hold(&drive->engine.lock)
+/* Returns whether the waiter is among the first, which drive the wheel. */
+static bool join_waiters(struct ktwheel_drive *drive,
+			 struct ktwheel_waiter *waiter)
 {
-	u64 when = min(ktwheel_drive_next(drive), until);
-	struct ktwheel_waiter waiter = { .task = current, .wake_at = when };
-	const struct ktwheel_clock *clock = drive->engine.clock;
+	struct ktwheel_waiter *other;
+	unsigned int place = 0;
 
-	list_add_tail(&waiter.link, &drive->waiters);
-	drive->waiter_count++;
-	if (when > now) {
-		start_hrtimer_ahead(drive, when);
+	list_for_each_entry(other, &drive->waiters, link) {
+		if (other->priority > waiter->priority) {
+			list_add_tail(&waiter->link, &other->link);
+			return place < KTWHEEL_DRIVING_WAITERS;
+		}
+		if (++place == SORTED_WAITERS)
+			break;
+	}
+	list_add_tail(&waiter->link, &drive->waiters);
+	return place < KTWHEEL_DRIVING_WAITERS;
+}
+
+void ktwheel_drive_sleep(struct ktwheel_drive *drive, u64 until, u64 now,
+			 bool spin) __must_hold(&drive->engine.lock)
+{
+	const struct ktwheel_clock *clock = drive->engine.clock;
+	struct ktwheel_waiter waiter = {
+		.task = current,
+		.priority = READ_ONCE(current->prio),
+		.wake_at = until,
+	};
+
+	if (join_waiters(drive, &waiter) && !drive->driver) {
+		waiter.wake_at = min(ktwheel_drive_next(drive), until);
+		if (waiter.wake_at > now)
+			start_hrtimer_ahead(drive, waiter.wake_at);
+	}
+	if (waiter.wake_at > now) {
 		ktwheel_drive_unlock(drive);
 		if (spin)
-			spin_until(&drive->engine, &waiter);
+			spin_until(&drive->engine, &waiter, now);
 		else
 			sleep_until(clock, &waiter, now);
 		ktwheel_drive_lock(drive);
 	} else {
 		ktwheel_drive_relock(drive);
 	}
-	drive->waiter_count--;
 	list_del(&waiter.link);
 }
 
-/* Drops the lock until @until, or until somebody else finds a record. */
-static void sleep_as_poller(struct ktwheel_drive *drive, u64 until)
-	__must_hold(&drive->engine.lock)
+/*
+ * A driver that has work left sleeps all the same, for a moment. Otherwise a
+ * poller of the same real-time priority could not run until the work is done.
+ */
+static u64 next_driver_pass(struct ktwheel_drive *drive, u64 now)
 {
-	const struct ktwheel_clock *clock = drive->engine.clock;
-	unsigned int seen = drive->announcements;
-	DEFINE_WAIT(wait);
-	bool sleep;
+	const struct ktwheel_wheel *wheel = &drive->engine.wheel;
+	u64 next = ktwheel_drive_next(drive), soon;
 
-	/* The wait queue's lock may sleep, so the wheel's is dropped for it. */
-	ktwheel_drive_unlock(drive);
-	prepare_to_wait(&drive->pollers, &wait, TASK_INTERRUPTIBLE);
-	ktwheel_drive_lock(drive);
-	sleep = drive->announcements == seen && drive->engine.clock == clock;
-	ktwheel_drive_unlock(drive);
-	if (sleep)
-		ktwheel_clock_sleep(clock, until);
-	finish_wait(&drive->pollers, &wait);
-	cond_resched();
-	ktwheel_drive_lock(drive);
+	if (drive->paused)
+		return KTWHEEL_NEVER;
+	if (next > now)
+		return next;
+	soon = ktwheel_engine_read(&drive->engine) + KTWHEEL_MIN_GAP_NS;
+	if (wheel->behind || drive->draining)
+		return soon;
+	return min3(soon, drive->drain_at, ktwheel_wheel_next_expiry(wheel));
 }
 
-void ktwheel_drive_sleep(struct ktwheel_drive *drive, u64 until, u64 now,
-			 bool spin) __must_hold(&drive->engine.lock)
+int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
+	__must_hold(&drive->engine.lock)
 {
-	if (unlikely(drive->waiter_count == MAX_WAITERS))
-		sleep_as_poller(drive, until);
-	else
-		sleep_as_waiter(drive, until, now, spin);
+	struct ktwheel_waiter driver = { .task = current };
+	int err = 0;
+
+	if (drive->driver)
+		return -EBUSY;
+	drive->driver = &driver;
+	drive->engine.cascader = current;
+	while (!drive->dismissed && !signal_pending(current)) {
+		const struct ktwheel_clock *clock = drive->engine.clock;
+		u64 now = ktwheel_drive_pass(drive);
+
+		driver.wake_at = next_driver_pass(drive, now);
+		/* What it has left undone is no reason to wake it at once. */
+		drive->driver_knows = drive->paused ? KTWHEEL_NEVER :
+						      ktwheel_drive_next(drive);
+		ktwheel_drive_unlock(drive);
+		sleep_until(clock, &driver, now);
+		ktwheel_drive_lock(drive);
+	}
+	if (!drive->dismissed)
+		err = -ERESTARTSYS;
+	drive->dismissed = false;
+	drive->engine.cascader = NULL;
+	drive->driver = NULL;
+	return err;
+}
+
+void ktwheel_drive_dismiss(struct ktwheel_drive *drive)
+{
+	lockdep_assert_held(&drive->engine.lock);
+	drive->dismissed = true;
+	if (drive->driver)
+		ktwheel_waiter_wake(drive->driver);
 }

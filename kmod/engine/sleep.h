@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
+/* Threads that sleep until a wheel needs them. These calls need its lock. */
 #ifndef _KTWHEEL_SLEEP_H
 #define _KTWHEEL_SLEEP_H
 
@@ -11,5 +12,15 @@
  */
 void ktwheel_drive_sleep(struct ktwheel_drive *drive, u64 until, u64 now,
 			 bool spin) __must_hold(&drive->engine.lock);
+
+/*
+ * Makes the calling thread the wheel's driver, dropping the lock to sleep. Returns
+ * 0 once it is dismissed, -ERESTARTSYS for a signal, or -EBUSY if there is one.
+ */
+int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
+	__must_hold(&drive->engine.lock);
+
+/* Dismisses the driver, or if there is none the next. */
+void ktwheel_drive_dismiss(struct ktwheel_drive *drive);
 
 #endif /* _KTWHEEL_SLEEP_H */

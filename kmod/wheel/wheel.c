@@ -243,6 +243,22 @@ void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 	ktwheel_wheel_reset(wheel, tick_ns, now);
 }
 
+/*
+ * Slots are counted from the clock, so some now stand for times earlier than their
+ * timers'. A pass that meets such a timer files it anew, as in any cascade. So the
+ * wheel is rebuilt under the budget, and nothing needs to be moved here.
+ */
+void ktwheel_wheel_rewind(struct ktwheel_wheel *wheel, u64 now)
+{
+	if (now >= wheel->clock)
+		return;
+	wheel->clock = now;
+	wheel->next = now;
+	wheel->next_cascade = 0;
+	wheel->behind = false;
+	note_if_empty(wheel);
+}
+
 bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 			u64 deadline, u64 now)
 {
@@ -454,7 +470,7 @@ int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 	wheel->next = wheel->behind ? ahead.stop : work;
 	if (!wheel->behind)
 		wheel->clock = now;
-	if (!wheel->behind && work <= now) {
+	if (!wheel->behind && work <= now && !wheel->expire_only) {
 		guard |= wheel->heap && wheel->heap->due - now < EXACT_GUARD_NS;
 		if (guard && budget > GUARDED_BUDGET)
 			budget = GUARDED_BUDGET;

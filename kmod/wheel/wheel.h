@@ -63,6 +63,7 @@ struct ktwheel_level {
  * @levels: a bit for each level that holds a timer
  * @serial: the owner's name for the wheel, shown in traces
  * @behind: the last pass ran out of budget before reaching its time
+ * @expire_only: set by the owner: a pass does not cascade ahead of time
  * @heap: timers within the reach of level 0 that are not due on a tick
  * @ready: expired timers, in the order they fell due
  * @stats: counters; @stats.live and @stats.ready are exact
@@ -79,6 +80,7 @@ struct ktwheel_wheel {
 	u32 levels;
 	u32 serial;
 	bool behind;
+	bool expire_only;
 	struct ktwheel_node *heap;
 	struct ktwheel_link ready;
 	struct ktwheel_stats stats;
@@ -92,6 +94,12 @@ void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now);
 
 /* Changes the tick and the time, either way. No timer may be pending. */
 void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now);
+
+/*
+ * Follows a clock that has been set back to @now, if that is before the wheel's.
+ * Timers that have expired stay so.
+ */
+void ktwheel_wheel_rewind(struct ktwheel_wheel *wheel, u64 now);
 
 /* The general case of ktwheel_wheel_arm(). */
 bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
@@ -224,24 +232,32 @@ ktwheel_wheel_ready_after(const struct ktwheel_wheel *wheel,
 	return link->next == &wheel->ready ? NULL : ktwheel_node_of(link->next);
 }
 
-/* The first ready node, if its deadline is at or before @now. */
+/* Whether a ready node is due by @now, or was before the clock was set back. */
+static inline bool ktwheel_wheel_due_by(const struct ktwheel_wheel *wheel,
+					const struct ktwheel_node *node,
+					u64 now)
+{
+	return likely(node->deadline <= now) || node->deadline > wheel->clock;
+}
+
+/* The first ready node, if it is due by @now. */
 static inline struct ktwheel_node *
 ktwheel_wheel_first_ready(const struct ktwheel_wheel *wheel, u64 now)
 {
 	struct ktwheel_node *node;
 
 	node = ktwheel_wheel_ready_after(wheel, &wheel->ready);
-	return node && node->deadline <= now ? node : NULL;
+	return node && ktwheel_wheel_due_by(wheel, node, now) ? node : NULL;
 }
 
-/* Describes a ready node at @now, which is not before its deadline. */
+/* Describes a ready node at @now. */
 static inline struct ktwheel_expiry
 ktwheel_node_expiry(const struct ktwheel_node *node, u64 now)
 {
 	struct ktwheel_expiry expiry = { node->deadline, node->due, 1 };
 
 	if (unlikely(node->flags & KTWHEEL_NODE_PERIODIC) &&
-	    now - node->deadline >= node->period) {
+	    now > node->deadline && now - node->deadline >= node->period) {
 		u64 missed = div64_u64(now - node->deadline, node->period);
 
 		expiry.deadline_ns += missed * node->period;

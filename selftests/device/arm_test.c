@@ -252,7 +252,7 @@ TEST_F(wheel, bad_configuration_changes_nothing)
 	EXPECT_EQ(-EINVAL, CONFIGURE(fd, .set = budget | tick, .tick_ns = MS,
 				     .budget = 4097));
 	EXPECT_EQ(-EINVAL, CONFIGURE(fd, .set = KTWHEEL_SET_CLOCK,
-				     .clock_id = CLOCK_REALTIME));
+				     .clock_id = CLOCK_MONOTONIC_RAW));
 	EXPECT_EQ(-EINVAL, CONFIGURE(fd, .set = KTWHEEL_SET_CAPACITY));
 	EXPECT_EQ(-E2BIG, CONFIGURE(fd, .set = KTWHEEL_SET_CAPACITY,
 				    .capacity = UINT32_MAX));

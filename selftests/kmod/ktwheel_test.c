@@ -250,7 +250,8 @@ static void callbacks_run_under_the_budget(void)
 
 static void configuration_is_checked(void)
 {
-	struct ktwheel_config config = { KTWHEEL_SET_CLOCK, CLOCK_REALTIME };
+	struct ktwheel_config config = { KTWHEEL_SET_CLOCK,
+					 CLOCK_MONOTONIC_RAW };
 	struct ktwheel_config capacity = { KTWHEEL_SET_CAPACITY,
 					   .capacity = 1 };
 

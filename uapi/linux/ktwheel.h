@@ -100,8 +100,7 @@ struct ktwheel_batch {
  * @records: address of room for @max_records of &struct ktwheel_record
  * @max_records: at least 1
  * @flags: %KTWHEEL_WAIT_SPIN waits on the CPU instead of sleeping, which saves
- *	the interrupt and the wake-up. A thread that finds 16 others waiting on
- *	the wheel sleeps all the same.
+ *	the interrupt and the wake-up.
  * @until_ns: when to stop waiting; 0 not to wait, %KTWHEEL_NEVER for no limit
  * @due_by_ns: 0, or a time after which deadlines and periods are left for a
  *	later call. With the @now_ns of an earlier call it continues that call,
@@ -131,7 +130,7 @@ struct ktwheel_wait {
  * @set: which of the fields below to apply: %KTWHEEL_SET_CLOCK,
  *	%KTWHEEL_SET_TICK, %KTWHEEL_SET_CAPACITY, %KTWHEEL_SET_BUDGET. The others
  *	must be zero.
- * @clock_id: %CLOCK_MONOTONIC or %CLOCK_BOOTTIME
+ * @clock_id: %CLOCK_MONOTONIC, %CLOCK_BOOTTIME, %CLOCK_TAI or %CLOCK_REALTIME
  * @tick_ns: 1 microsecond to 1 second; rounded down to a power of two
  * @capacity: ids run from 0 to @capacity - 1
  * @budget: timers handled in one pass with interrupts off, 16 to 4096. More
@@ -154,6 +153,9 @@ struct ktwheel_config {
 #define KTWHEEL_FEATURE_RING (1ULL << 4)
 #define KTWHEEL_FEATURE_STATS (1ULL << 5)
 #define KTWHEEL_FEATURE_SHARED (1ULL << 6)
+#define KTWHEEL_FEATURE_DRIVER (1ULL << 7)
+#define KTWHEEL_FEATURE_WALL_CLOCKS (1ULL << 8)
+#define KTWHEEL_FEATURE_TRIM (1ULL << 9)
 
 /**
  * struct ktwheel_info - features, settings and limits
@@ -199,6 +201,18 @@ struct ktwheel_reserve {
 	__u32 count;
 	__u32 flags;
 	__u32 reserved;
+};
+
+/**
+ * struct ktwheel_trim - ids whose memory to give back, if they are idle
+ * @first_id: the first of them
+ * @count: how many; the range may go beyond the capacity
+ * @reserved: zero
+ */
+struct ktwheel_trim {
+	__u32 first_id;
+	__u32 count;
+	__aligned_u64 reserved;
 };
 
 #define KTWHEEL_TIMER_IDLE 0
@@ -430,5 +444,8 @@ struct ktwheel_collect {
 #define KTWHEEL_IOC_SHARE _IO(KTWHEEL_IOC_MAGIC, 12)
 #define KTWHEEL_IOC_COLLECT _IOWR(KTWHEEL_IOC_MAGIC, 13, struct ktwheel_collect)
 #define KTWHEEL_IOC_NOTIFY _IO(KTWHEEL_IOC_MAGIC, 14)
+#define KTWHEEL_IOC_DRIVE _IO(KTWHEEL_IOC_MAGIC, 15)
+#define KTWHEEL_IOC_DISMISS _IO(KTWHEEL_IOC_MAGIC, 16)
+#define KTWHEEL_IOC_TRIM _IOW(KTWHEEL_IOC_MAGIC, 17, struct ktwheel_trim)
 
 #endif /* _UAPI_LINUX_KTWHEEL_H */

@@ -3,6 +3,7 @@
 #include "backends/backend.h"
 #include "due.h"
 #include "jobs.h"
+#include "period.h"
 
 /* Takes back an expiry whose callback has not started. */
 static void retract_expiry(struct ktw *wheel, struct timer *timer)
@@ -51,6 +52,8 @@ int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
 	if (period) {
 		flags |= TIMER_PERIODIC;
 		timer->node.period = period;
+		timer->fraction = (struct fraction){ 0, 1 };
+		timer->surplus = 0;
 	}
 	timer_set_flags(timer, flags);
 	wheel->pending += !timer_pending(timer);
@@ -112,7 +115,7 @@ bool timer_expire(struct timer *timer, struct ktw_expiry *expiry)
 {
 	unsigned int flags = timer_flags(timer) & ~TIMER_DUE;
 	struct ktw *wheel = timer->wheel;
-	uint64_t now, period;
+	uint64_t now;
 
 	*expiry =
 		(struct ktw_expiry){ timer->node.deadline, timer->node.due, 1 };
@@ -125,14 +128,6 @@ bool timer_expire(struct timer *timer, struct ktw_expiry *expiry)
 	now = min_u64(now, KTWHEEL_END_OF_TIME - 1);
 	if (flags & TIMER_EXTENDED)
 		return expire_extended(wheel, timer, expiry, now);
-	period = timer->node.period;
-	if (now - expiry->deadline_ns >= period) {
-		uint64_t missed = (now - expiry->deadline_ns) / period;
-
-		expiry->deadline_ns += missed * period;
-		expiry->fired_ns = now;
-		expiry->count += missed;
-	}
-	file(wheel, timer, ktwheel_add_time(expiry->deadline_ns, period));
+	file(wheel, timer, period_next(timer, expiry, now));
 	return true;
 }

@@ -8,6 +8,13 @@
 /* Arms a one-shot, or with a @period a periodic timer. */
 int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period);
 
+/* Adds a fraction of a nanosecond to the period that a timer was just armed with. */
+static inline void timer_set_fraction(struct timer *timer,
+				      struct fraction fraction)
+{
+	timer->fraction = fraction;
+}
+
 /*
  * Makes a one-shot that has just been armed fire @extension after its deadline.
  * The backend is not told until then, so extensions that vary cost it nothing.

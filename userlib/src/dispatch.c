@@ -154,14 +154,20 @@ uint64_t ktw_next(struct ktw *wheel)
 				     next_dispatch(wheel);
 }
 
-int ktw_timeout_ms(struct ktw *wheel)
+int64_t ktw_timeout_ns(struct ktw *wheel)
 {
-	uint64_t next = ktw_next(wheel), now;
+	uint64_t next = ktw_next(wheel);
 
 	if (next == KTW_NEVER)
 		return -1;
-	now = ktw_now(wheel);
-	if (next <= now)
-		return 0;
-	return (int)min_u64((next - now + KTW_MSEC - 1) / KTW_MSEC, INT_MAX);
+	return (int64_t)(next - min_u64(ktw_now(wheel), next));
+}
+
+int ktw_timeout_ms(struct ktw *wheel)
+{
+	int64_t timeout = ktw_timeout_ns(wheel);
+
+	if (timeout < 0)
+		return -1;
+	return (int)min_u64((timeout + KTW_MSEC - 1) / KTW_MSEC, INT_MAX);
 }

@@ -5,10 +5,13 @@
 #include <unistd.h>
 
 #include "backends/backend.h"
+#include "driver.h"
 #include "due.h"
 #include "open.h"
+#include "system.h"
 #include "threads.h"
 
+#define CLOCK_FLAGS (KTW_BOOTTIME | KTW_TAI | KTW_REALTIME)
 #define MAX_WORKERS 1024
 #define MAX_TIMERS (1U << 28)
 
@@ -23,11 +26,14 @@ static const struct backend *const backends[] = {
 
 static bool options_valid(const struct ktw_options *options)
 {
+	uint32_t clocks = options->flags & CLOCK_FLAGS;
 	uint64_t tick = options->tick_ns ?: KTWHEEL_TICK_DEFAULT_NS;
 
 	return ktw_backend_name(options->backend) &&
-	       !(options->flags & ~(KTW_BOOTTIME | KTW_THREAD)) &&
-	       tick >= KTWHEEL_TICK_MIN_NS && tick <= KTWHEEL_TICK_MAX_NS &&
+	       !(options->flags &
+		 ~(CLOCK_FLAGS | KTW_THREAD | KTW_DRIVER_THREAD)) &&
+	       !(clocks & (clocks - 1)) && tick >= KTWHEEL_TICK_MIN_NS &&
+	       tick <= KTWHEEL_TICK_MAX_NS &&
 	       options->workers <=
 		       (options->flags & KTW_THREAD ? MAX_WORKERS : 0) &&
 	       (!options->budget || budget_valid(options->budget)) &&
@@ -55,15 +61,13 @@ static bool absent_or_denied(int error)
 	       error == EACCES || error == EPERM || error == EPROTO;
 }
 
-/* A real-time timer thread must not wait on a preempted holder of the lock. */
-static void init_lock(pthread_mutex_t *lock)
+static clockid_t clock_of(uint32_t flags)
 {
-	pthread_mutexattr_t attributes;
-
-	pthread_mutexattr_init(&attributes);
-	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
-	pthread_mutex_init(lock, &attributes);
-	pthread_mutexattr_destroy(&attributes);
+	if (flags & KTW_TAI)
+		return CLOCK_TAI;
+	if (flags & KTW_REALTIME)
+		return CLOCK_REALTIME;
+	return flags & KTW_BOOTTIME ? CLOCK_BOOTTIME : CLOCK_MONOTONIC;
 }
 
 /* Returns a zeroed wheel with no backend opened yet, or NULL. */
@@ -82,15 +86,15 @@ static struct ktw *allocate(enum ktw_backend backend,
 	wheel->access = options->flags & KTW_THREAD ? ACCESS_LOCKED :
 						      wheel->backend->access;
 	wheel->fd = -1;
-	wheel->clock = options->flags & KTW_BOOTTIME ? CLOCK_BOOTTIME :
-						       CLOCK_MONOTONIC;
+	wheel->clock = clock_of(options->flags);
+	wheel->flags = options->flags;
 	wheel->info.backend = backend;
 	if (backend != KTW_BACKEND_MANUAL)
 		wheel->max_margin = options->spin_ns;
 	wheel->info.margin_ns = min_u64(wheel->max_margin, KTW_MSEC);
 	due_init(&wheel->due);
-	init_lock(&wheel->lock);
-	init_lock(&wheel->growth);
+	system_init_lock(&wheel->lock);
+	system_init_lock(&wheel->growth);
 	return wheel;
 }
 
@@ -101,6 +105,7 @@ static char *first_page(struct ktw *wheel)
 
 void wheel_free(struct ktw *wheel)
 {
+	driver_stop(wheel);
 	wheel->backend->close(wheel);
 	if (wheel->fd >= 0)
 		close(wheel->fd);
@@ -130,6 +135,8 @@ static int open_on(enum ktw_backend backend, const struct ktw_options *options,
 	if (!err && madvise(first_page(wheel), 1, MADV_WIPEONFORK))
 		err = -errno;
 	wheel->wiped_on_fork = !err;
+	if (!err && options->flags & KTW_DRIVER_THREAD)
+		err = driver_start(wheel);
 	if (!err && options->flags & KTW_THREAD)
 		err = threads_start(wheel, options->workers, wheel_free);
 	if (err)

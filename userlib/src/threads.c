@@ -5,7 +5,6 @@
  * dropped to sleep and to run a callback.
  */
 #include <linux/futex.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -14,13 +13,11 @@
 #include "due.h"
 #include "jobs.h"
 #include "precision.h"
+#include "system.h"
 #include "threads.h"
 
 /* The timer thread lets others have the lock after about this many timers. */
 #define BATCH 256
-
-/* How long a thread waits before it repeats a system call that was refused. */
-#define RETRY_NS (10 * KTW_MSEC)
 
 /**
  * struct canceller - a thread that waits for a callback to end
@@ -71,13 +68,6 @@ static long futex(uint32_t *word, int operation)
 		       NULL);
 }
 
-static void pause_before_retry(void)
-{
-	struct timespec pause = { .tv_nsec = RETRY_NS };
-
-	nanosleep(&pause, NULL);
-}
-
 static void release(struct runner *runner)
 {
 	timer_release(runner->timer);
@@ -109,7 +99,7 @@ bool threads_cancel_and_wait(struct timer *timer, bool destroy)
 	while (!self.done) {
 		wheel_unlock(wheel);
 		if (futex(&self.futex, FUTEX_LOCK_PI))
-			pause_before_retry();
+			system_pause();
 		wheel_lock(wheel);
 	}
 	return self.was_pending;
@@ -174,7 +164,7 @@ static void collect_jobs(struct ktw *wheel)
 	wheel_unlock(wheel);
 	/* The program has closed the descriptor, or a filter refuses the call. */
 	if (err && err != -EINTR)
-		pause_before_retry();
+		system_pause();
 	wheel_lock(wheel);
 }
 
@@ -206,26 +196,10 @@ static void *run_thread(void *arg)
 	return NULL;
 }
 
-/* A fault that is blocked would bypass the program's handler. */
-static void block_signals(sigset_t *saved)
-{
-	static const int faults[] = { SIGBUS,  SIGFPE, SIGILL,
-				      SIGSEGV, SIGSYS, SIGTRAP };
-	sigset_t blocked;
-	size_t i;
-
-	sigfillset(&blocked);
-	for (i = 0; i < sizeof(faults) / sizeof(*faults); i++)
-		sigdelset(&blocked, faults[i]);
-	pthread_sigmask(SIG_SETMASK, &blocked, saved);
-}
-
-/* The threads inherit the caller's priority and CPUs. */
 int threads_start(struct ktw *wheel, unsigned int workers,
 		  void (*free_wheel)(struct ktw *wheel))
 {
 	struct threads *threads;
-	sigset_t saved;
 	int err = 0;
 
 	threads = calloc(1, sizeof(*threads) +
@@ -239,18 +213,15 @@ int threads_start(struct ktw *wheel, unsigned int workers,
 	wheel->jobs = &threads->jobs;
 	wheel->watched = true;
 
-	block_signals(&saved);
 	wheel_lock(wheel);
 	while (!err && threads->started <= workers) {
 		struct runner *runner = &threads->runners[threads->started];
 
 		runner->wheel = wheel;
-		err = -pthread_create(&runner->thread, NULL, run_thread,
-				      runner);
+		err = system_start_thread(&runner->thread, run_thread, runner);
 		threads->started += !err;
 	}
 	wheel_unlock(wheel);
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	return err;
 }
 
@@ -278,4 +249,12 @@ bool threads_stop(struct ktw *wheel)
 		}
 	}
 	return all_stopped;
+}
+
+bool threads_get(const struct ktw *wheel, unsigned int index, pthread_t *thread)
+{
+	if (!wheel->threads || index >= wheel->threads->started)
+		return false;
+	*thread = wheel->threads->runners[index].thread;
+	return true;
 }

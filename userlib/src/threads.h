@@ -12,6 +12,10 @@ int threads_start(struct ktw *wheel, unsigned int workers,
 /* Returns false if the caller is one of them, and will free the wheel later. */
 bool threads_stop(struct ktw *wheel);
 
+/* Stores the thread with that index, if there is one. Needs the lock. */
+bool threads_get(const struct ktw *wheel, unsigned int index,
+		 pthread_t *thread);
+
 /*
  * Cancels a timer, and with @destroy destroys it, once no other thread is in its
  * callback. Needs the lock, and drops it to wait. Returns whether it was pending.

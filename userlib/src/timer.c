@@ -172,6 +172,22 @@ int ktw_arm_every(struct ktw_timer *timer, uint64_t first_deadline_ns,
 	return lock_and_arm(timer_of(timer), first_deadline_ns, period_ns);
 }
 
+int ktw_arm_rate(struct ktw_timer *timer, uint64_t first_deadline_ns,
+		 uint32_t count, uint32_t seconds)
+{
+	struct timer *self = timer_of(timer);
+	struct ktw *wheel = self->wheel;
+	uint64_t span = seconds * KTW_SEC;
+	int err = count && span >= count ? wheel_lock(wheel) : -EDOM;
+
+	if (err)
+		return err;
+	err = timer_arm(self, first_deadline_ns, span / count);
+	timer_set_fraction(self, (struct fraction){ span % count, count });
+	wheel_unlock(wheel);
+	return err;
+}
+
 static noinline bool lock_and_cancel(struct timer *timer, bool sync)
 {
 	struct ktw *wheel = timer->wheel;

@@ -19,6 +19,10 @@ enum timer_flags {
 	TIMER_PERIODIC = KTWHEEL_NODE_PERIODIC,
 };
 
+struct fraction {
+	uint32_t numerator, denominator;
+};
+
 /**
  * struct job - a timer's place among the callbacks of a threaded wheel
  * @link: in the queue of jobs; @link.next is NULL if it is not
@@ -38,7 +42,9 @@ struct job {
  *	grain, flags and period. The link and the due time belong to the queue of
  *	due timers while it is there, and otherwise to the backend.
  * @extension: see %TIMER_EXTENDED
+ * @fraction: of a nanosecond, by which the period is longer than the node's
  * @job: on a threaded wheel
+ * @surplus: how far the deadline was rounded up, in the units of @fraction
  * @next_grain: the grain that its slack gives it from its next arming on
  * @runner: 1 more than the index of the thread that is in its callback, or 0
  *
@@ -49,8 +55,12 @@ struct timer {
 	ktw_callback *callback;
 	void *data;
 	struct ktwheel_node node;
-	uint64_t extension;
+	union {
+		uint64_t extension;
+		struct fraction fraction;
+	};
 	struct job job;
+	uint32_t surplus;
 	uint16_t runner;
 	uint8_t next_grain;
 };

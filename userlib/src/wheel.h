@@ -54,6 +54,9 @@ struct due_queue {
  * @backend: what keeps the timers
  * @threads: the timer thread and workers, or NULL
  * @jobs: their queue, or NULL
+ * @driver: the driver thread, if @has_driver
+ * @has_driver: that thread has been started
+ * @flags: as it was opened with
  * @clock: the clock, unless it is manual
  * @fd: the descriptor, or -1
  * @wiped_on_fork: the kernel has agreed to zero @access in a child
@@ -84,6 +87,9 @@ struct ktw {
 	const struct backend *backend;
 	struct threads *threads;
 	struct jobs *jobs;
+	pthread_t driver;
+	bool has_driver;
+	uint32_t flags;
 	clockid_t clock;
 	int fd;
 	bool wiped_on_fork;

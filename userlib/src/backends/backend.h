@@ -49,6 +49,9 @@ static inline void wheel_note_dispatch(struct ktw *wheel, bool unasked)
  *	and when it is first watched. With @unfinished, timers that are already due
  *	give a new edge.
  * @wake: ends the timer thread's present or next sleep in @collect
+ * @drive: the body of the driver thread, called without the lock. The thread is
+ *	started only if this is there and the wheel has a descriptor.
+ * @dismiss: makes @drive return, now or when it is called; likewise
  * @next: when @collect should be called at the latest, or %KTW_NEVER
  * @flush: optional; as ktw_flush()
  * @set_budget: optional; as ktw_set_budget()
@@ -70,6 +73,8 @@ struct backend {
 		       bool spin);
 	int (*settle)(struct ktw *wheel, bool unfinished);
 	void (*wake)(struct ktw *wheel);
+	void (*drive)(struct ktw *wheel);
+	void (*dismiss)(struct ktw *wheel);
 	uint64_t (*next)(struct ktw *wheel);
 	int (*flush)(struct ktw *wheel);
 	int (*set_budget)(struct ktw *wheel, unsigned int budget);

@@ -40,6 +40,18 @@ int device_collect(struct ktw *wheel, uint64_t until, bool spin)
 	return ret;
 }
 
+/* After any other error the module's hrtimer drives, and nothing is lost. */
+void device_drive(struct ktw *wheel)
+{
+	while (control(wheel, KTWHEEL_IOC_DRIVE, NULL) == -EINTR)
+		;
+}
+
+void device_dismiss(struct ktw *wheel)
+{
+	control(wheel, KTWHEEL_IOC_DISMISS, NULL);
+}
+
 int device_stats(struct ktw *wheel, struct ktwheel_stats *stats)
 {
 	return control(wheel, KTWHEEL_IOC_STATS, stats);

@@ -11,6 +11,9 @@ void device_close(struct ktw *wheel);
 int device_reserve(struct ktw *wheel, uint32_t end);
 int device_set_budget(struct ktw *wheel, unsigned int budget);
 
+void device_drive(struct ktw *wheel);
+void device_dismiss(struct ktw *wheel);
+
 /* An ioctl that is counted. Returns its result or a negative errno. */
 int device_call(struct ktw *wheel, unsigned long request, void *arg);
 

@@ -312,27 +312,27 @@ static void collect_expired(struct ktw *wheel)
 	struct ktwheel_queues *queues = kernel_of(wheel)->queues;
 	uint32_t head = LOAD(queues->expiry_head, RELAXED);
 	uint32_t tail = LOAD(queues->expiry_tail, ACQUIRE);
-	uint64_t fired = 0;
+	uint64_t now = wheel_time(wheel);
 
+	/* The last entries may have come after the clock was read. */
+	if (unlikely(queues->expiries[(tail - 1) % ENTRIES].fired_ns > now))
+		now = wheel_read_clock(wheel);
 	do {
 		const struct ktwheel_expiry_entry *entry =
 			&queues->expiries[head % ENTRIES];
 		uint32_t id = entry->id;
-		uint64_t deadline;
+		uint64_t fired = entry->fired_ns, deadline;
 
 		if (unlikely(id >= wheel->ids.used))
 			continue;
-		fired = entry->fired_ns;
 		deadline = shared_deadline(wheel, id);
-		if (likely(deadline <= fired))
+		if (likely(deadline <= fired && fired <= now))
 			due_add(wheel, take_timer(wheel, id), fired);
 		else if (deadline != KTW_NEVER)
-			/* It was moved after the kernel had let go of it. */
+			/* It has been moved since, or the clock set back. */
 			kernel_queue(wheel, timer_by_id(wheel, id));
 	} while (++head != tail);
 	STORE(queues->expiry_head, head, RELEASE);
-	/* The last entries may have come after the clock was read. */
-	wheel_set_time(wheel, max_u64(wheel_time(wheel), fired));
 }
 
 /* Takes the timers of the next tick early, which spares the program a wake-up. */
@@ -488,6 +488,8 @@ const struct backend kernel_backend = {
 	.collect = kernel_collect,
 	.settle = kernel_settle,
 	.wake = kernel_wake,
+	.drive = device_drive,
+	.dismiss = device_dismiss,
 	.next = kernel_next,
 	.flush = kernel_flush,
 	.set_budget = device_set_budget,

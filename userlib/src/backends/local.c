@@ -27,6 +27,7 @@ void local_open(struct ktw *wheel, const struct ktw_options *options)
 
 void local_file_at(struct ktw *wheel, struct timer *timer, uint64_t now)
 {
+	ktwheel_wheel_rewind(&local_of(wheel)->timers, now);
 	ktwheel_wheel_move(&local_of(wheel)->timers, &timer->node,
 			   timer->node.deadline, now);
 }
@@ -113,6 +114,8 @@ void local_collect_ready(struct ktw *wheel, unsigned int max)
 	while (timers->stats.ready && due_count(wheel) < max) {
 		struct ktwheel_node *node = ktwheel_node_of(timers->ready.next);
 
+		/* The clock may have been set back since it was armed. */
+		node->due = min_u64(node->due, timers->clock);
 		if (node->deadline > node->due) {
 			move_revised(timers, node);
 		} else {
@@ -154,6 +157,8 @@ void local_collect(struct ktw *wheel, unsigned int max, uint64_t now)
 {
 	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
 
+	if (unlikely(now < timers->clock))
+		ktwheel_wheel_rewind(timers, now);
 	if (unlikely(timers->stats.ready))
 		local_collect_ready(wheel, max);
 	while (now >= timers->next && due_count(wheel) < max) {

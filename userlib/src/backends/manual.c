@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 
 #include "../due.h"
+#include "../system.h"
 #include "local.h"
 
 /**
@@ -50,7 +51,6 @@ static int manual_settle(struct ktw *wheel, bool unfinished)
 {
 	struct manual *self = manual_of(wheel);
 	bool due = catch_up(wheel);
-	eventfd_t count;
 
 	if (wheel->threads) {
 		if (due)
@@ -61,9 +61,8 @@ static int manual_settle(struct ktw *wheel, bool unfinished)
 		return 0;
 	self->readable = due;
 	wheel->syscalls++;
-	if (due ? eventfd_write(wheel->fd, 1) : eventfd_read(wheel->fd, &count))
-		return -errno;
-	return 0;
+	return due ? system_post_event(wheel->fd) :
+		     system_clear_event(wheel->fd);
 }
 
 static int settle_unless_dispatching(struct ktw *wheel)

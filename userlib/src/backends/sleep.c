@@ -12,6 +12,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "../system.h"
 #include "sleep.h"
 
 #define LONG_BITS (sizeof(long) * CHAR_BIT)
@@ -109,7 +110,6 @@ int sleeper_sleep(struct sleeper *sleeper, clockid_t clock, uint64_t when)
 	uint64_t now = read_clock(clock);
 	struct timespec timeout = to_timespec(when > now ? when - now : 0);
 	int wake_fd = sleeper->wake_fd;
-	eventfd_t count;
 
 	if (err)
 		return err;
@@ -121,11 +121,11 @@ int sleeper_sleep(struct sleeper *sleeper, clockid_t clock, uint64_t when)
 		return -errno;
 	if (!(sleeper->watched[wake_fd / LONG_BITS] >> wake_fd % LONG_BITS & 1))
 		return 2;
-	eventfd_read(wake_fd, &count);
+	system_clear_event(wake_fd);
 	return 3;
 }
 
 int sleeper_wake(const struct sleeper *sleeper)
 {
-	return eventfd_write(sleeper->wake_fd, 1) ? -errno : 0;
+	return system_post_event(sleeper->wake_fd);
 }

@@ -4,6 +4,7 @@
 
 #include "../due.h"
 #include "local.h"
+#include "relay.h"
 #include "sleep.h"
 
 /* How soon a caller of ktw_next() is asked back for an unfinished cascade. */
@@ -17,7 +18,9 @@
  *	ktw_next() has said
  * @slack: for ktw_wait()
  * @sleeper: for the timer thread
+ * @relay: with a driver thread, what stands in for the timerfd
  * @threaded: @sleeper is in use, and the wheel has no descriptor
+ * @relayed: @relay is in use
  * @woken: the timer thread has been told to stop spinning
  */
 struct timerfd {
@@ -25,7 +28,9 @@ struct timerfd {
 	uint64_t wake_at;
 	struct slack_memo slack;
 	struct sleeper sleeper;
+	struct relay relay;
 	bool threaded;
+	bool relayed;
 	bool woken;
 };
 
@@ -71,7 +76,11 @@ static bool can_wait_until(struct ktw *wheel, uint64_t next)
 
 static noinline int set_descriptor(struct ktw *wheel, uint64_t when)
 {
-	timerfd_of(wheel)->wake_at = when;
+	struct timerfd *self = timerfd_of(wheel);
+
+	self->wake_at = when;
+	if (self->relayed)
+		return relay_set(&self->relay, wheel, when);
 	wheel->syscalls++;
 	return sleep_set_timerfd(wheel->fd, when);
 }
@@ -95,9 +104,12 @@ static __always_inline int set_alarm(struct ktw *wheel, bool unfinished,
 	self->local.alarm = min_u64(when, timers->next);
 	if (when < self->wake_at)
 		return set_descriptor(wheel, when);
-	/* Setting it again for a time that has passed gives a new edge. */
-	if (exactly &&
-	    (when != self->wake_at || when <= timers->clock || unfinished))
+	/*
+	 * Setting it again for a time that has passed gives a new edge. On a clock
+	 * that can be set back, there is no telling whether it has rung.
+	 */
+	if (exactly && (when != self->wake_at || when <= timers->clock ||
+			unfinished || wheel->flags & (KTW_TAI | KTW_REALTIME)))
 		return set_descriptor(wheel, when);
 	return 0;
 }
@@ -166,6 +178,7 @@ static noinline int collect_waiting(struct ktw *wheel, unsigned int max,
 				    uint64_t until, bool spin)
 {
 	struct timerfd *self = timerfd_of(wheel);
+	uint64_t start = wheel_time(wheel);
 
 	for (;;) {
 		uint64_t now = wheel_read_clock(wheel), when;
@@ -177,7 +190,8 @@ static noinline int collect_waiting(struct ktw *wheel, unsigned int max,
 			return 0;
 		}
 		when = min_u64(local_next_work(wheel, false), until);
-		if (spin || when <= now)
+		/* If the clock has been set back, the wait may be far too long to spin. */
+		if ((spin && now >= start) || when <= now)
 			wheel_relock(wheel);
 		else if (self->threaded)
 			err = sleep_on_thread(wheel, when);
@@ -232,6 +246,9 @@ static int timerfd_open(struct ktw *wheel, const struct ktw_options *options)
 	self->threaded = options->flags & KTW_THREAD;
 	if (self->threaded)
 		return sleeper_open(&self->sleeper, wheel->clock);
+	self->relayed = options->flags & KTW_DRIVER_THREAD;
+	if (self->relayed)
+		return relay_open(&self->relay, wheel);
 	wheel->fd = timerfd_create(wheel->clock, TFD_CLOEXEC | TFD_NONBLOCK);
 	return wheel->fd < 0 ? -errno : 0;
 }
@@ -240,6 +257,18 @@ static void timerfd_close(struct ktw *wheel)
 {
 	if (timerfd_of(wheel)->threaded)
 		sleeper_close(&timerfd_of(wheel)->sleeper);
+	if (timerfd_of(wheel)->relayed)
+		relay_close(&timerfd_of(wheel)->relay);
+}
+
+static void timerfd_drive(struct ktw *wheel)
+{
+	relay_run(&timerfd_of(wheel)->relay, wheel);
+}
+
+static void timerfd_dismiss(struct ktw *wheel)
+{
+	relay_stop(&timerfd_of(wheel)->relay);
 }
 
 const struct backend timerfd_backend = {
@@ -254,6 +283,8 @@ const struct backend timerfd_backend = {
 	.collect = timerfd_collect,
 	.settle = timerfd_settle,
 	.wake = timerfd_wake,
+	.drive = timerfd_drive,
+	.dismiss = timerfd_dismiss,
 	.next = timerfd_next,
 	.stats = local_stats,
 };

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* The deadlines of a periodic timer. */
+#ifndef KTW_PERIOD_H
+#define KTW_PERIOD_H
+
+#include "timer.h"
+
+/*
+ * Given the @expiry of one period, adds to it those that have also ended by @now.
+ * Returns the deadline after them, for which the timer must then be filed.
+ */
+uint64_t period_next(struct timer *timer, struct ktw_expiry *expiry,
+		     uint64_t now);
+
+#endif /* KTW_PERIOD_H */
