@@ -8,6 +8,7 @@
 
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
+#include <linux/poll.h>
 
 #ifndef HAVE_hrtimer_setup
 static inline void hrtimer_setup(struct hrtimer *timer,
@@ -23,6 +24,14 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {
 	vma->vm_flags |= flags;
+}
+#endif
+
+/* Here it is the newer kernels that lack the call. poll_wait() tests the same. */
+#ifndef HAVE_poll_does_not_wait
+static inline bool poll_does_not_wait(const poll_table *table)
+{
+	return !table || !table->_qproc;
 }
 #endif
 

@@ -7,4 +7,5 @@ have = $(if $(shell grep -ls '[ *]$(2)$(open)' $(srctree)/include/linux/$(1)),\
 open := (
 
 KTWHEEL_HAVE := $(call have,hrtimer.h,hrtimer_setup) \
-	$(call have,mm.h,vm_flags_set)
+	$(call have,mm.h,vm_flags_set) \
+	$(call have,poll.h,poll_does_not_wait)

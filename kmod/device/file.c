@@ -5,6 +5,7 @@
 #include <linux/poll.h>
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "describe.h"
 #include "file.h"
 #include "ioctl.h"

@@ -7,6 +7,7 @@
 #include <ktwheel/kernel.h>
 #include <linux/delay.h>
 #include <linux/hrtimer.h>
+#include <linux/kernel_stat.h>
 #include <linux/module.h>
 #include <linux/prandom.h>
 #include <linux/tick.h>
