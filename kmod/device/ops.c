@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+#include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
 #include "apply.h"
@@ -86,6 +87,41 @@ static int submit_chunk(struct ktwheel_device *dev,
 	return min(ret, 0);
 }
 
+/*
+ * A copy that faults may stop well before the bad address, as arm64's do. The
+ * next two functions therefore go back and find that address in single steps.
+ */
+
+/* Copies up to @wanted operations, and returns how many could be read. */
+static __always_inline u32 fetch_ops(struct ktwheel_op *ops,
+				     const struct ktwheel_op __user *from,
+				     u32 wanted)
+{
+	u32 i = 0;
+
+	/* A constant size needs no checking at run time. */
+	if (likely(wanted == CHUNK_OPS ?
+			   !copy_from_user(ops, from,
+					   CHUNK_OPS * sizeof(*ops)) :
+			   !copy_from_user(ops, from, wanted * sizeof(*ops))))
+		return wanted;
+	while (i < wanted && !copy_from_user(&ops[i], &from[i], sizeof(*ops)))
+		i++;
+	return i;
+}
+
+/* Clears up to @wanted results, and returns how many could be written. */
+static u32 clear_results(u8 __user *to, u32 wanted)
+{
+	u32 i = 0;
+
+	if (likely(!clear_user(to, wanted)))
+		return wanted;
+	while (i < wanted && !put_user(0, &to[i]))
+		i++;
+	return i;
+}
+
 static int submit_chunks(struct ktwheel_device *dev,
 			 const struct ktwheel_batch *batch, u32 *done)
 {
@@ -97,20 +133,14 @@ static int submit_chunks(struct ktwheel_device *dev,
 
 	while (*done < batch->count && !err) {
 		u32 wanted = min_t(u32, batch->count - *done, CHUNK_OPS);
-		size_t bytes = wanted * sizeof(*ops);
 		u32 count, applied;
 
 		if (fatal_signal_pending(current))
 			return -EINTR;
-		/* A constant size needs no checking at run time. */
-		bytes -=
-			wanted == CHUNK_OPS ?
-				copy_from_user(ops, from + *done, sizeof(ops)) :
-				copy_from_user(ops, from + *done, bytes);
-		count = bytes / sizeof(*ops);
+		count = fetch_ops(ops, from + *done, wanted);
 		/* Apply only what there is room to report on. */
 		if (to)
-			count -= clear_user(to + *done, count);
+			count = clear_results(to + *done, count);
 
 		err = submit_chunk(dev, ops, results, count, &applied);
 		if (to && copy_to_user(to + *done, results, applied))

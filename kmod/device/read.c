@@ -5,6 +5,7 @@
  * So a fault consumes nothing, and a cancel is either before a delivery and
  * prevents it, or after it and says so.
  */
+#include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
 #include "read.h"
@@ -46,12 +47,12 @@ static unsigned int stage(const struct ktwheel_wheel *wheel, u64 due_by,
 	return count;
 }
 
-/* Delivers a chunk of records. Returns false if the buffer was not all there. */
+/* Delivers up to @max records. Returns false if the buffer was not all there. */
 static bool deliver_chunk(struct ktwheel_wheel *wheel, struct iov_iter *to,
-			  u64 due_by)
+			  u64 due_by, unsigned int max)
 {
 	struct ktwheel_record *records = *this_cpu_ptr(&staging);
-	size_t room = min(iov_iter_count(to), CHUNK_RECORDS * RECORD_SIZE);
+	size_t room = min(iov_iter_count(to), max * RECORD_SIZE);
 	size_t bytes, copied, i;
 
 	/* Each piece of a scattered buffer costs as much as many records. */
@@ -70,13 +71,21 @@ static bool deliver_chunk(struct ktwheel_wheel *wheel, struct iov_iter *to,
 	return false;
 }
 
+/*
+ * Makes the room for the next record present by writing to it. Only a write
+ * shows whether the copy can succeed: with arm64's memory tagging, part of a
+ * page that is present and writable can still fault.
+ */
 static int fault_in_record(struct ktwheel_device *dev, struct iov_iter *to)
 	__must_hold(&dev->drive.engine.lock)
 {
+	size_t written;
 	int err = 0;
 
 	ktwheel_drive_unlock(&dev->drive);
-	if (fault_in_iov_iter_writeable(to, RECORD_SIZE))
+	written = iov_iter_zero(RECORD_SIZE, to);
+	iov_iter_revert(to, written);
+	if (written < RECORD_SIZE)
 		err = -EFAULT;
 	else if (fatal_signal_pending(current))
 		err = -EINTR;
@@ -92,15 +101,19 @@ static int fault_in_record(struct ktwheel_device *dev, struct iov_iter *to)
 static int deliver(struct ktwheel_device *dev, struct iov_iter *to, u64 due_by)
 {
 	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
+	unsigned int max = CHUNK_RECORDS;
 	int err = 0;
 
 	while (!err) {
 		if (!wheel->stats.ready) {
 			due_by = min(due_by, ktwheel_drive_pass(&dev->drive));
-		} else if (!deliver_chunk(wheel, to, due_by)) {
+		} else if (!deliver_chunk(wheel, to, due_by, max)) {
 			err = fault_in_record(dev, to);
+			/* A longer copy may fail without delivering this one. */
+			max = 1;
 			continue;
 		}
+		max = CHUNK_RECORDS;
 		if (iov_iter_count(to) < RECORD_SIZE)
 			break;
 		if (wheel->stats.ready ?

@@ -57,22 +57,32 @@ TEST_F(wheel, batch_stops_at_a_bad_entry_wherever_it_is)
 	EXPECT_EQ(0, batch.done);
 }
 
+/* A failed copy may stop short of the hole, by how much depending on its size. */
 TEST_F(wheel, batch_stops_where_its_memory_ends)
 {
-	struct ktwheel_op *ops = before_a_hole(37 * sizeof(*ops));
-	struct ktwheel_batch batch = { .ops = (uintptr_t)ops, .count = 100 };
+	for (int count = 0; count < 40; count++) {
+		struct ktwheel_op *ops = before_a_hole(count * sizeof(*ops));
+		struct ktwheel_batch batch = { (uintptr_t)ops, 0, 100 };
 
-	fill(ops, 37);
-	ASSERT_EQ(-EFAULT, CALL(self->fd, BATCH, &batch));
-	EXPECT_EQ(37, batch.done);
-	EXPECT_EQ(37, CALL(self->fd, CANCEL_ALL, 0));
+		fill(ops, count);
+		ASSERT_EQ(-EFAULT, CALL(self->fd, BATCH, &batch));
+		EXPECT_EQ(count, batch.done);
+		EXPECT_EQ(count, CALL(self->fd, CANCEL_ALL, 0));
+	}
+}
 
-	/* The kernel may stop a few bytes short of the hole. */
-	batch.results = (uintptr_t)before_a_hole(21);
-	ASSERT_EQ(-EFAULT, CALL(self->fd, BATCH, &batch));
-	EXPECT_GE(batch.done, 16);
-	EXPECT_LE(batch.done, 21);
-	EXPECT_EQ(batch.done, CALL(self->fd, CANCEL_ALL, 0));
+TEST_F(wheel, batch_stops_where_the_room_for_its_results_ends)
+{
+	struct ktwheel_op ops[100];
+	struct ktwheel_batch batch = { (uintptr_t)ops, 0, 100 };
+
+	fill(ops, 100);
+	for (int count = 0; count < 40; count++) {
+		batch.results = (uintptr_t)before_a_hole(count);
+		ASSERT_EQ(-EFAULT, CALL(self->fd, BATCH, &batch));
+		EXPECT_EQ(count, batch.done);
+		EXPECT_EQ(count, CALL(self->fd, CANCEL_ALL, 0));
+	}
 }
 
 TEST_F(wheel, batch_that_cannot_report_does_nothing)

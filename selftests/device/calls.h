@@ -9,7 +9,7 @@
 #include "util.h"
 
 #define RECORD ((long)sizeof(struct ktwheel_record))
-#define PAGE 4096
+#define PAGE ((size_t)getpagesize())
 #define PARAMETER(name) "/sys/module/ktwheel/parameters/" name
 
 #define CALL(fd, name, arg) result(ioctl(fd, KTWHEEL_IOC_##name, arg))

@@ -105,7 +105,8 @@ TEST_F(mapped, only_the_ring_and_the_words_can_be_mapped)
 {
 	off_t end = KTWHEEL_MAP_WORDS + info_of(self->fd).max_capacity * 8ULL;
 
-	EXPECT_EQ(NULL, map_shared(self->fd, 16 * PAGE, KTWHEEL_MAP_RING));
+	EXPECT_EQ(NULL, map_shared(self->fd, sizeof(*self->ring) + PAGE,
+				   KTWHEEL_MAP_RING));
 	EXPECT_EQ(NULL, map_shared(self->fd, PAGE, KTWHEEL_MAP_WORDS - PAGE));
 	EXPECT_EQ(NULL, map_shared(self->fd, 2 * PAGE, end - PAGE));
 	EXPECT_EQ(MAP_FAILED,

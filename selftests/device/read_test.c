@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* read(), the ways to poll, and several threads on one descriptor. */
 #include <liburing.h>
+#include <sys/auxv.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/select.h>
 #include <sys/uio.h>
 
@@ -48,6 +50,59 @@ TEST_F(wheel, faulting_read_consumes_only_what_arrived)
 	EXPECT_EQ(50, read_one(self->fd).id);
 	EXPECT_EQ(49, stats_of(self->fd).ready);
 }
+
+/* A failed copy may stop short of the hole, by how much depending on its size. */
+TEST_F(wheel, read_delivers_every_record_that_fits_before_a_hole)
+{
+	/* A read that retried for ever would end only with a fatal signal. */
+	alarm(60);
+	for (long room = RECORD; room < 6 * RECORD; room++) {
+		long fit = room / RECORD;
+
+		ASSERT_EQ(0, arm_many(self->fd, 0, 8, due_now, 0));
+		ASSERT_EQ(fit * RECORD,
+			  read(self->fd, before_a_hole(room), 8 * RECORD));
+		ASSERT_EQ(8 - fit, CALL(self->fd, CANCEL_ALL, 0));
+	}
+}
+
+#ifdef __aarch64__
+/* Gives 16 bytes a tag that the pointers to them do not have. */
+static void change_tag(void *memory)
+{
+	asm volatile(".arch armv8.5-a+memtag\n"
+		     "stg %0, [%0]"
+		     :
+		     : "r"((uintptr_t)memory | 1UL << 56)
+		     : "memory");
+}
+
+/* The page is present and writable, and yet every copy to that part faults. */
+TEST_F(wheel, read_stops_at_memory_with_another_tag)
+{
+	char *page, *records;
+
+	/* The guest always has memory tagging, but a real machine may not. */
+	if (!getenv("KTWHEEL_GUEST") && !(getauxval(AT_HWCAP2) & HWCAP2_MTE))
+		return;
+	ASSERT_EQ(0, prctl(PR_SET_TAGGED_ADDR_CTRL,
+			   PR_TAGGED_ADDR_ENABLE | PR_MTE_TCF_SYNC, 0, 0, 0));
+	page = mmap(NULL, PAGE, PROT_READ | PROT_WRITE | PROT_MTE,
+		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	ASSERT_NE(MAP_FAILED, page);
+	/* QEMU 7.2 gets tags wrong that vary within 4 KiB, so change many. */
+	for (size_t at = PAGE / 2; at < PAGE; at += 16)
+		change_tag(page + at);
+	records = page + PAGE / 2 - 4 * RECORD - 16;
+
+	alarm(60);
+	ASSERT_EQ(0, arm_many(self->fd, 0, 8, due_now, 0));
+	EXPECT_EQ(4 * RECORD, read(self->fd, records, 8 * RECORD));
+	EXPECT_EQ(-EFAULT,
+		  result(read(self->fd, records + 4 * RECORD, RECORD)));
+	EXPECT_EQ(4, read_one(self->fd).id);
+}
+#endif
 
 TEST_F(wheel, one_read_returns_a_periodic_timer_once)
 {
