@@ -7,6 +7,7 @@
 #include "apply.h"
 #include "drain.h"
 #include "ring.h"
+#include "swap.h"
 #include "wheel/visit.h"
 
 /* Whatever the word holds can only postpone or drop its own timer. */
@@ -23,10 +24,17 @@ static __always_inline bool obey_word(struct ktwheel_wheel *wheel,
 	 * A process that arms a cancelled timer exchanges the word. Either it
 	 * gets in first and this finds its deadline, or it finds the mark.
 	 */
-	if (unlikely(value == KTWHEEL_WORD_CANCELLED))
-		value = cmpxchg(word, value, KTWHEEL_WORD_DROPPED);
-	if (value == KTWHEEL_WORD_CANCELLED || value == KTWHEEL_WORD_DROPPED)
+	if (unlikely(value == KTWHEEL_WORD_CANCELLED) &&
+	    ktwheel_try_swap(word, &value, KTWHEEL_WORD_DROPPED))
 		return false;
+	if (value == KTWHEEL_WORD_DROPPED)
+		return false;
+	/* Unmarked, it may neither go nor fire, so a later pass tries again. */
+	if (unlikely(value == KTWHEEL_WORD_CANCELLED)) {
+		node->due = max(node->due,
+				ktwheel_node_round(node, wheel->clock + 1));
+		return true;
+	}
 	if (value > node->deadline) {
 		node->deadline = value;
 		node->due = ktwheel_node_round(node, value);
