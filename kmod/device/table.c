@@ -342,7 +342,9 @@ void *ktwheel_table_alloc_area(struct ktwheel_table *table, size_t bytes)
 	err = charge(table, bytes);
 	if (err)
 		return ERR_PTR(err);
-	table->area = __vmalloc(bytes, KTWHEEL_GFP);
+	/* Linux 6.19 warns of __GFP_RETRY_MAYFAIL here. Neither flag kills. */
+	table->area = __vmalloc(bytes, (KTWHEEL_GFP & ~__GFP_RETRY_MAYFAIL) |
+					       __GFP_NORETRY);
 	if (!table->area) {
 		uncharge(table, bytes);
 		return ERR_PTR(-ENOMEM);
