@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* This is the only file that uses ngtcp2. It is written for version 0.12. */
+/* This is the only file that uses ngtcp2. It works with versions 0.12 and 1. */
 #include <err.h>
 #include <netinet/in.h>
 #include <stdlib.h>
@@ -152,6 +152,9 @@ static void create_conn(struct transport *transport, const ngtcp2_pkt_hd *first,
 	if (first) {
 		params.initial_max_streams_bidi = MAX_STREAMS;
 		params.original_dcid = first->dcid;
+#if NGTCP2_VERSION_NUM >= 0x010000
+		params.original_dcid_present = 1;
+#endif
 		result = ngtcp2_conn_server_new(&transport->conn, &first->scid,
 						&own_id, &path, first->version,
 						&callbacks, &settings, &params,
