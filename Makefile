@@ -4,6 +4,16 @@ VERSION := $(shell sed -n 's/^KTWHEEL_VERSION := //p' Kbuild)
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PREFIX ?= /usr/local
 
+# The tools follow CROSS_COMPILE, or else CC, unless they are given.
+ifeq ($(origin CC),default)
+CC := $(if $(CROSS_COMPILE),$(CROSS_COMPILE)gcc,cc)
+endif
+tool = $(if $(CROSS_COMPILE),$(CROSS_COMPILE)$(1),$(shell $(CC) -print-prog-name=$(1)))
+ifeq ($(origin AR),default)
+AR = $(call tool,ar)
+endif
+OBJCOPY ?= $(call tool,objcopy)
+
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes -Wshadow
 COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(WARNINGS) \

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 
 SONAME := libktwheel.so.1
-OBJCOPY ?= objcopy
 
 WHEEL_SOURCES := $(wildcard kmod/wheel/*.c)
 LIB_SOURCES := $(wildcard userlib/src/*.c userlib/src/backends/*.c) \
@@ -24,13 +23,13 @@ build/obj/%.o: %.c $(LIB_HEADERS) Kbuild
 
 # One object, so that the archive too shows only the public names.
 build/libktwheel.a: $(LIB_OBJECTS)
-	$(CC) -r -nostdlib -o build/obj/ktwheel.o $^
+	$(CC) $(CFLAGS) -r -nostdlib -o build/obj/ktwheel.o $^
 	$(OBJCOPY) --wildcard --keep-global-symbol='ktw_*' \
 		--keep-global-symbol='__x86.*' build/obj/ktwheel.o
 	$(AR) rcsD $@ build/obj/ktwheel.o
 
 build/libktwheel.so.$(VERSION): $(LIB_OBJECTS) userlib/src/libktwheel.map
-	$(CC) -shared -pthread $(LDFLAGS) -o $@ $(LIB_OBJECTS) \
+	$(CC) $(CFLAGS) -shared -pthread $(LDFLAGS) -o $@ $(LIB_OBJECTS) \
 		-Wl,-soname,$(SONAME),-z,now,-z,defs,-Bsymbolic-functions \
 		-Wl,--version-script,userlib/src/libktwheel.map
 
