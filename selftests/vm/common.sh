@@ -4,7 +4,7 @@
 
 top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 vm=$top/selftests/vm
-cache=${KTWHEEL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ktwheel}
+cache=$(realpath -ms "${KTWHEEL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/ktwheel}")
 
 say()
 {
@@ -17,9 +17,15 @@ die()
 	exit 2
 }
 
-on_debian_12()
+# Prints this machine's release of Debian, if it is one that the scripts know.
+debian_release()
 {
-	grep -qsx 'VERSION_CODENAME=bookworm' /etc/os-release
+	grep -sxE 'VERSION_CODENAME=(bookworm|trixie)' /etc/os-release | cut -d= -f2
+}
+
+on_debian()
+{
+	[ -n "$(debian_release)" ]
 }
 
 as_root()
@@ -29,4 +35,44 @@ as_root()
 	else
 		sudo "$@"
 	fi
+}
+
+digest()
+{
+	sha256sum | cut -c-12
+}
+
+# cached NAME COMMAND...: prints the directory NAME of the cache. If that is not
+# yet complete, the command first runs in it to fill it.
+cached()
+{
+	local dir=$cache/$1 lock
+
+	mkdir -p "$cache"
+	exec {lock}>"$dir.lock"
+	flock "$lock"
+	if [ ! -e "$dir/complete" ]; then
+		rm -rf "$dir"
+		mkdir "$dir"
+		(
+			cd "$dir" || exit
+			"${@:2}"
+		) >&2
+		touch "$dir/complete"
+	fi
+	exec {lock}>&-
+	echo "$dir"
+}
+
+# Makes build/$1 a view of the checkout with a build directory of its own, for
+# another compiler to work in, and prints its path.
+separate_tree()
+{
+	local tree=$top/build/$1 entry
+
+	mkdir -p "$tree"
+	for entry in Kbuild Makefile debian kmod selftests uapi userlib; do
+		[ -L "$tree/$entry" ] || ln -s "../../$entry" "$tree"
+	done
+	echo "$tree"
 }
