@@ -13,12 +13,17 @@ ASAN := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 MODEL := selftests/host/model.c selftests/host/invariants.c $(WHEEL_SOURCES)
 names = $(basename $(notdir $(wildcard selftests/$(1)/*.c)))
 
-TEST_PROGRAMS := $(addprefix $(T)/host/wheel_test_,8 32 128 512) \
-	$(addprefix $(T)/guest/device_,$(call names,device)) \
-	$(addprefix $(T)/guest/lib_,$(call names,lib)) \
+HOST_PROGRAMS := $(addprefix $(T)/host/wheel_test_,8 32 128 512) \
 	$(addprefix $(T)/host/asan_,$(filter-out backend_test cost_icount_test,$(call names,lib))) \
-	$(T)/host/tsan_thread_test $(T)/guest/device_abi_test_32 \
-	$(T)/guest/lib_timer_test_32 $(T)/wheel_fuzz $(T)/stress $(T)/irqoff
+	$(T)/host/tsan_thread_test $(T)/wheel_fuzz
+GUEST_PROGRAMS := $(addprefix $(T)/guest/device_,$(call names,device)) \
+	$(addprefix $(T)/guest/lib_,$(call names,lib)) \
+	$(T)/guest/device_abi_test_32 $(T)/guest/lib_timer_test_32 \
+	$(T)/stress $(T)/irqoff
+
+# An arm64 kernel with 16 KiB pages cannot run 32-bit programs. For it, the
+# programs that end in _32 are 64-bit, and differ only in being static.
+M32 = $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),-m32)
 
 $(T)/host/wheel_test_%: selftests/host/wheel_test.c $(MODEL) $(TEST_HEADERS)
 	$(BUILD_TEST) $(LIB_FLAGS) $(ASAN) -DKTWHEEL_SLOTS=$*
@@ -33,13 +38,13 @@ $(T)/guest/device_%: selftests/device/%.c $(TEST_HEADERS)
 $(T)/guest/device_suspend_test: build/libktwheel.a
 
 $(T)/guest/device_%_32: selftests/device/%.c $(TEST_HEADERS)
-	$(BUILD_TEST) -m32 -static
+	$(BUILD_TEST) $(M32) -static
 
 $(T)/guest/lib_%: selftests/lib/%.c build/libktwheel.a $(TEST_HEADERS)
 	$(BUILD_TEST)
 
 $(T)/guest/lib_%_32: selftests/lib/%.c $(LIB_SOURCES) $(TEST_HEADERS)
-	$(BUILD_TEST) $(LIB_FLAGS) -m32 -static
+	$(BUILD_TEST) $(LIB_FLAGS) $(M32) -static
 
 $(T)/asan.o $(T)/tsan.o: $(LIB_SOURCES) $(LIB_HEADERS)
 	mkdir -p $(@D)
@@ -59,15 +64,23 @@ $(T)/stress: $(wildcard selftests/stress/*.[ch]) build/libktwheel.a $(TEST_HEADE
 $(T)/irqoff: selftests/kmod/irqoff.c $(TEST_HEADERS)
 	$(BUILD_TEST)
 
-.PHONY: lint test test-programs stress fuzz
+$(T)/old_module: selftests/released/old_module.c build/libktwheel.a $(TEST_HEADERS)
+	$(BUILD_TEST)
 
-test-programs: library build/ktwheel examples bench-programs $(TEST_PROGRAMS)
+.PHONY: lint test test-all test-programs guest-programs stress fuzz
+
+test-programs: guest-programs $(HOST_PROGRAMS) $(T)/old_module
+
+guest-programs: library build/ktwheel examples bench-programs $(GUEST_PROGRAMS)
 
 lint:
 	.ci/lint
 
 test:
-	@selftests/run-all
+	@selftests/run-all quick
+
+test-all: test
+	@selftests/run-all rest
 
 stress:
 	@selftests/stress/run '$(DURATION)' '$(SEED)'
