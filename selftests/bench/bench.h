@@ -15,6 +15,7 @@
  * @timers: the size
  * @moves: moves per arming in the retransmission mix
  * @samples: wake-ups to measure for lateness
+ * @rate: deadlines a second when pacing
  * @priority: the SCHED_FIFO priority at which to measure lateness, or 0
  * @limit_ns: the CPU time that one stage may take
  * @trace: the file to replay, or NULL
@@ -28,6 +29,7 @@ struct run {
 	uint32_t timers;
 	uint32_t moves;
 	uint32_t samples;
+	uint32_t rate;
 	int priority;
 	uint64_t limit_ns;
 	const char *trace;
@@ -45,6 +47,8 @@ void run_advance(void);
 void run_busy(void);
 void run_cascade(void);
 void run_check(void);
+void run_control(void);
+void run_control_busy(void);
 void run_empty(void);
 void run_expire(void);
 void run_idle(void);
@@ -53,6 +57,7 @@ void run_latency(void);
 void run_memory(void);
 void run_mix(void);
 void run_ops(void);
+void run_pacing(void);
 void run_replay(void);
 void run_restart(void);
 void run_swing(void);
@@ -65,6 +70,7 @@ void report_init(void);
 void report(const char *metric, double value, const char *unit);
 void report_cost(const char *metric, double value);
 void report_time(const char *metric, double ns);
+void report_lateness(double *late_ns, size_t count);
 void report_stop(const char *reason);
 _Noreturn void stop(const char *reason);
 _Noreturn void fail(const char *what, int err);
@@ -74,6 +80,10 @@ static inline void must(int result, const char *what)
 	if (__builtin_expect(result < 0, 0))
 		fail(what, result);
 }
+
+/* busy.c */
+void busy_task_prepare(void);
+void busy_task_start(void);
 
 /* meter.c */
 void meter_count_sleeps(void);

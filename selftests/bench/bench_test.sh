@@ -56,8 +56,29 @@ every_loop_replays_a_trace()
 	rows=$($bench --trace "$trace" --limit 60 replay)
 	echo "$rows"
 	[ -z "$(echo "$rows" | values stopped)" ]
-	[ "$(echo "$rows" | values delivered | wc -l)" -ge 16 ]
+	[ "$(echo "$rows" | values delivered | wc -l)" -ge 17 ]
 	[ "$(echo "$rows" | values delivered | sort -u)" = 5.00 ]
+}
+
+# Ten flows each have two rounds that are measured and two that are not.
+every_pacer_delivers_each_deadline()
+{
+	local rows
+
+	rows=$($bench --timers 10 --rate 1000 --samples 20 --limit 60 pacing)
+	echo "$rows"
+	[ "$(echo "$rows" | values delivered | wc -l)" = 10 ]
+	[ "$(echo "$rows" | values delivered | sort -u)" = 40.00 ]
+}
+
+every_controller_runs_timers_and_answers_requests()
+{
+	local rows
+
+	rows=$($bench --samples 50 --limit 60 control)
+	echo "$rows"
+	[ "$(echo "$rows" | values p99 | wc -l)" = 8 ]
+	[ "$(echo "$rows" | values request | wc -l)" = 8 ]
 }
 
 # names_the_bad_line LINE: given as the third of a trace.
@@ -87,6 +108,13 @@ check gives_a_figure swing swing
 check gives_a_figure advance best
 check gives_a_figure touched touched
 check gives_a_figure latency p99
+for subject in heap-nanosleep heap-pwait2 ktwheel-lib-epoll ktwheel-lib-driver \
+	ktwheel-timerfd-epoll ktwheel-timerfd-driver; do
+	check gives_a_figure latency p99 $subject
+done
+check every_pacer_delivers_each_deadline
+check every_controller_runs_timers_and_answers_requests
+check refuses --rate 0 pacing
 check refuses --timers 10k ops
 check refuses --limit 0 ops
 check refuses --subjects nothing ops

@@ -45,6 +45,12 @@ static const struct workload {
 	{ "busy", run_busy, "the same beside a busy SCHED_FIFO 50 task", NULL },
 	{ "cascade", run_cascade, "the same while all the timers cascade",
 	  NULL },
+	{ "control", run_control, "a controller with three rates and a socket",
+	  NULL },
+	{ "control-busy", run_control_busy, "the same beside the busy task",
+	  NULL },
+	{ "pacing", run_pacing, "a flow on each timer, with exact deadlines",
+	  NULL },
 	{ "memory", run_memory, "bytes a timer; needs a quiet machine", NULL },
 	{ "empty", run_empty, "bytes an instance; needs a quiet machine",
 	  NULL },
@@ -56,7 +62,12 @@ static const struct workload {
 	{}
 };
 
-struct run run = { .moves = 20, .samples = 2000, .limit_ns = 2 * SEC };
+struct run run = {
+	.moves = 20,
+	.samples = 2000,
+	.rate = 50000,
+	.limit_ns = 2 * SEC,
+};
 
 static const struct subject *subjects[MAX_LIST];
 static uint32_t sizes[MAX_LIST] = { 100000 };
@@ -65,7 +76,9 @@ static unsigned int subject_count, size_count = 1;
 static const char *restriction(const struct subject *subject)
 {
 	if (subject->probe_only)
-		return " (lateness only)";
+		return " (latency and busy only)";
+	if (subject->lateness_only)
+		return " (lateness, control and pacing only)";
 	if (subject->restart)
 		return " (jittered and restart only)";
 	return subject->loop ? " (replay and dense only)" : "";
@@ -83,6 +96,7 @@ static void usage(FILE *out)
 	      "  -n, --timers N,N    sizes (100000)\n"
 	      "  -m, --moves N       moves per arming in the mix (20)\n"
 	      "  -c, --samples N     wake-ups to measure for lateness (2000)\n"
+	      "  -r, --rate N        deadlines a second when pacing (50000)\n"
 	      "  -p, --priority N    measure lateness under SCHED_FIFO\n"
 	      "  -l, --limit S       seconds of CPU that a stage may take (2)\n"
 	      "  -t, --trace FILE    what to replay, from build/bench/record-quic\n"
@@ -91,7 +105,7 @@ static void usage(FILE *out)
 	      "\nWorkloads:\n",
 	      out);
 	for (workload = workloads; workload->name; workload++)
-		fprintf(out, "  %-8s %s\n", workload->name, workload->summary);
+		fprintf(out, "  %-12s %s\n", workload->name, workload->summary);
 	fputs("\nSubjects:\n", out);
 	for (subject = __start_subjects; subject < __stop_subjects; subject++)
 		fprintf(out, "  %s%s\n", (*subject)->name,
@@ -176,6 +190,9 @@ static void parse_option(int option, char *text)
 	case 'c':
 		run.samples = parse_count("samples", text, 10000000);
 		break;
+	case 'r':
+		run.rate = parse_count("rate", text, 100000000);
+		break;
 	case 'p':
 		run.priority = parse_count("priority", text, 99);
 		break;
@@ -217,24 +234,40 @@ static bool has_jitter(const struct workload *workload)
 	       workload->function == run_restart;
 }
 
+static bool is_controller(const struct workload *workload)
+{
+	return workload->function == run_control ||
+	       workload->function == run_control_busy;
+}
+
 static bool suits(const struct subject *subject,
 		  const struct workload *workload)
 {
 	if (workload->function == run_replay)
-		return subject->loop;
+		return subject->loop && !subject->lateness_only;
+	if (is_controller(workload))
+		return subject->loop && subject->lateness_only;
+	if (workload->function == run_pacing)
+		return subject->can_pace;
 	if (subject->restart)
 		return has_jitter(workload);
 	if (subject->probe_only)
 		return workload->function == run_latency ||
 		       workload->function == run_busy;
+	if (subject->lateness_only)
+		return workload->function == run_latency ||
+		       workload->function == run_busy ||
+		       workload->function == run_cascade;
 	return subject->wait;
 }
 
 /* A replay is named after its trace, without the directory or the suffix. */
 static void set_label(const struct workload *workload)
 {
-	const char *trace = run.trace ? basename(run.trace) : "";
+	const char *trace = run.trace ?: "";
 
+	if (strrchr(trace, '/'))
+		trace = strrchr(trace, '/') + 1;
 	if (workload->function == run_replay)
 		snprintf(run.label, sizeof(run.label), "%s-%.*s",
 			 workload->name, (int)strcspn(trace, ". \t\n"), trace);
@@ -242,6 +275,9 @@ static void set_label(const struct workload *workload)
 		 workload->function == run_varied || has_jitter(workload))
 		snprintf(run.label, sizeof(run.label), "%s-%u", workload->name,
 			 run.moves);
+	else if (workload->function == run_pacing)
+		snprintf(run.label, sizeof(run.label), "%s-%u", workload->name,
+			 run.rate);
 	else
 		snprintf(run.label, sizeof(run.label), "%s", workload->name);
 }
@@ -282,8 +318,8 @@ static bool run_subject(const struct workload *workload,
 	bool ok = true;
 
 	run.subject = subject;
-	/* The size of a replay is its number of idle timers. */
-	if (workload->prepare == prepare_replay) {
+	/* These have no size, which would be their number of idle timers. */
+	if (workload->prepare == prepare_replay || is_controller(workload)) {
 		run.timers = 0;
 		return run_in_child(workload);
 	}
@@ -320,6 +356,7 @@ int main(int argc, char **argv)
 		{ "timers", required_argument, NULL, 'n' },
 		{ "moves", required_argument, NULL, 'm' },
 		{ "samples", required_argument, NULL, 'c' },
+		{ "rate", required_argument, NULL, 'r' },
 		{ "priority", required_argument, NULL, 'p' },
 		{ "limit", required_argument, NULL, 'l' },
 		{ "trace", required_argument, NULL, 't' },
@@ -331,8 +368,8 @@ int main(int argc, char **argv)
 	bool ok = true;
 	int option, i;
 
-	while ((option = getopt_long(argc, argv, "s:n:m:c:p:l:t:f:d:h", options,
-				     NULL)) != -1)
+	while ((option = getopt_long(argc, argv, "s:n:m:c:r:p:l:t:f:d:h",
+				     options, NULL)) != -1)
 		parse_option(option, optarg);
 	if (optind == argc) {
 		usage(stderr);

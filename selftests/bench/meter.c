@@ -8,6 +8,7 @@
  * Elsewhere the meter is the CPU time of the thread. That of the process moves
  * only with the scheduler tick while the watchdog is set.
  */
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -55,7 +56,7 @@ void set_priority(int priority)
 {
 	struct sched_param param = { .sched_priority = priority };
 
-	must(or_errno(sched_setscheduler(0, SCHED_FIFO, &param)),
+	must(-pthread_setschedparam(pthread_self(), SCHED_FIFO, &param),
 	     "cannot use SCHED_FIFO");
 }
 

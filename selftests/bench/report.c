@@ -68,6 +68,14 @@ void report_time(const char *metric, double ns)
 	report(metric, ns / USEC, run.icount ? "guest-us" : "us");
 }
 
+/* Sorts the samples. */
+void report_lateness(double *late_ns, size_t count)
+{
+	report_time("median", median(late_ns, count));
+	report_time("p99", late_ns[count * 99 / 100]);
+	report_time("worst", late_ns[count - 1]);
+}
+
 void report_stop(const char *reason)
 {
 	print_row("stopped", reason, "-");

@@ -9,12 +9,16 @@ BEGIN {
 	subject_count = split("ktwheel-lib ktwheel-batch ktwheel-ioctl " \
 		"ktwheel-timerfd ktwheel-lib-spin ktwheel-timerfd-spin " \
 		"ktwheel-lib-retry ktwheel-timerfd-retry " \
+		"ktwheel-lib-epoll ktwheel-lib-driver ktwheel-lib-pwait2 " \
+		"ktwheel-timerfd-epoll ktwheel-timerfd-driver ktwheel-timerfd-pwait2 " \
+		"heap-nanosleep heap-pwait2 " \
 		"clock_nanosleep timerfd-read timerfd-epoll timerfd-epoll-read " \
 		"posix io_uring libuv libev libevent sorted-list min-heap " \
 		"rbtree single-wheel cascading-wheel " \
 		"ktwheel-lib-fd ktwheel-lib-turn ktwheel-lib-timeout " \
 		"ktwheel-timerfd-fd ktwheel-timerfd-turn ktwheel-timerfd-timeout " \
-		"heap-fd heap-fd-moved heap-fd-slack heap-timeout heap-timeout-slack " \
+		"heap-fd heap-fd-readable heap-fd-moved heap-fd-slack " \
+		"heap-timeout heap-timeout-slack " \
 		"wheel-fd wheel-fd-moved wheel-timeout libev-loop libuv-loop " \
 		"ktwheel timer_list hrtimer nothing batch drain " \
 		"cascade-and-expire read cancel-all batch-exact drain-exact " \

@@ -26,6 +26,9 @@
  * @tick_shift: a wheel's tick is 2 to this power, in nanoseconds
  * @common_ns: the time-out that most armings will have, or 0
  * @exact_probe: timer %PROBE should not be rounded to the tick
+ * @all_exact: no timer should be rounded to the tick
+ * @periodic: timers will be armed with @arm_every, if the subject has it
+ * @priority: the SCHED_FIFO priority for any thread that the subject starts, or 0
  * @retry_ns: the wait that a subject's @restart begins, or 0 if it is not used
  * @memory: where a subject that has @timer_bytes must put its timers, or NULL
  */
@@ -34,6 +37,9 @@ struct setup {
 	unsigned int tick_shift;
 	uint64_t common_ns;
 	bool exact_probe;
+	bool all_exact;
+	bool periodic;
+	int priority;
 	uint64_t retry_ns;
 	void *memory;
 };
@@ -49,6 +55,9 @@ struct wheel_counts {
  * @name: its name in options and results
  * @heavy: each operation is a system call, or costs as much
  * @probe_only: it can wait for %PROBE alone
+ * @lateness_only: it suits only the workloads that measure lateness. If it has a
+ *	@loop, that runs the controller and not a replay.
+ * @can_pace: it honours the setup's @all_exact
  * @per_thread: each thread that calls @open gets an instance of its own
  * @resolution_ns: how coarse its timers are, if it cannot keep to the tick
  * @timer_bytes: the size of a timer, if a workload may choose where they are
@@ -56,15 +65,17 @@ struct wheel_counts {
  * @create: optional; prepares one timer
  * @turn: optional; calls @work as its event loop would, the clock being cached
  * @arm: arms or moves a timer; only called within a turn
+ * @arm_every: optional; arms a periodic timer, which sets periods_ended before
+ *	each call of expired()
  * @restart: optional; arms a timer for the setup's @retry_ns, with jitter.
  *	A subject that has this suits only the workloads of retries.
  * @cancel: stops a timer, pending or not; only called within a turn
  * @flush: optional; completes the operations that it has queued
  * @wait: sleeps until it has passed timers to expired(), or until the given
- *	time; may return sooner. Every workload but a replay needs this.
+ *	time; may return sooner. Every workload needs either this or @loop.
  * @loop: runs an event loop, which passes timers to expired() and calls @receive
  *	when @socket is readable, until that returns false. Both may arm and
- *	cancel. A replay needs this.
+ *	cancel. A replay and the controller need this.
  * @syscalls: optional; how many system calls it has made, apart from the wait
  *	of its @loop
  * @counts: optional; reads libktwheel's counters
@@ -75,6 +86,8 @@ struct subject {
 	const char *name;
 	bool heavy;
 	bool probe_only;
+	bool lateness_only;
+	bool can_pace;
 	bool per_thread;
 	uint64_t resolution_ns;
 	size_t timer_bytes;
@@ -82,6 +95,7 @@ struct subject {
 	int (*create)(uint32_t id);
 	void (*turn)(void (*work)(void));
 	int (*arm)(uint32_t id, uint64_t deadline);
+	int (*arm_every)(uint32_t id, uint64_t first, uint64_t period);
 	int (*restart)(uint32_t id);
 	int (*cancel)(uint32_t id);
 	int (*flush)(void);
@@ -106,6 +120,9 @@ extern const struct subject *const no_subject;
 
 /* The workload's callback. In a replay it may arm or cancel the same timer. */
 extern void (*expired)(uint32_t id);
+
+/* How many periods the current call of expired() stands for. */
+extern uint64_t periods_ended;
 
 /* The time at which the current turn began. */
 extern uint64_t turn_time;

@@ -87,6 +87,18 @@ function define(table,    moves, i)
 	} else if (table == "cascade") {
 		lateness_columns("icount cascade 1000000")
 		return "Lateness while a million timers cascade, µs of guest time"
+	} else if (table == "control") {
+		lateness_columns("icount-rt control-busy 0")
+		column("Periods missed, %", "icount-rt control-busy 0 missed")
+		column("A request's median wait", "icount-rt control-busy 0 request")
+		return "Lateness of a controller beside the busy task, µs of guest time"
+	} else if (table ~ /^pacing-/) {
+		column("Instructions", "icount-rt " table " 1000 deadline")
+		column("Wake-ups", "icount-rt " table " 1000 wake-ups")
+		lateness_columns("icount-rt " table " 1000")
+		sub(/^pacing-/, "", table)
+		return "Pacing at " grouped(table) " deadlines a second: instructions a " \
+			"deadline, wake-ups per 1,000, and lateness in µs of guest time"
 	} else if (table == "irqoff") {
 		column("1,000 timers", "icount irqoff 1000 longest")
 		column("1,000,000 timers", "icount irqoff 1000000 longest")
@@ -174,7 +186,7 @@ function print_table(table,    title, rows, head, rule, i)
 
 !inside && !only_tables
 
-/^<!-- table [a-z-]* -->$/ {
+/^<!-- table [a-z0-9-]* -->$/ {
 	inside = 1
 	split($0, words, " ")
 	if (words[3] != "targets") {

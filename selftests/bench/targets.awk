@@ -161,6 +161,17 @@ function replay_near(measure, times, subject, rival,    load, figures)
 	on_each_load(measure, "at most " times "× `" rival "`", figures, times, "×")
 }
 
+# A row with no target, against the heap that has the same loop as @subject.
+function like_for_like(subject,    load, found)
+{
+	for (load = 1; load <= load_count; load++)
+		found = found (load > 1 ? ", " : "") \
+			shown(ratio(replayed(subject, load, "operation"),
+				    replayed("heap-fd-readable", load, "operation"))) "×"
+	print "| QUIC, `" subject "`, over `heap-fd-readable` | | " \
+		(found ~ /\?/ ? "| not measured |" : found " | |")
+}
+
 # The cheapest rival whose p99 lateness is within 100 µs: a tick and a wake-up.
 function best_replay_rival(load,    i, best, figure)
 {
@@ -200,8 +211,10 @@ function lateness_kept(label, subject, limits,    listed)
 function replay_targets()
 {
 	module_replay_targets("QUIC, `ktwheel-lib-fd`", "ktwheel-lib-fd")
+	like_for_like("ktwheel-lib-fd")
 	module_replay_targets("QUIC, `ktwheel-lib-turn`", "ktwheel-lib-turn")
 	replay_near("QUIC, `ktwheel-timerfd-fd`", 1, "ktwheel-timerfd-fd", "heap-fd")
+	like_for_like("ktwheel-timerfd-fd")
 	replay_near("QUIC, `ktwheel-timerfd-turn`", 1, "ktwheel-timerfd-turn", "heap-fd")
 	replay_near("QUIC, `ktwheel-timerfd-timeout`", 1.1, "ktwheel-timerfd-timeout",
 		    "heap-timeout")
@@ -297,6 +310,48 @@ function lateness_targets(label, subject,    name)
 		     "icount-rt busy 100000 p99")
 }
 
+function against(measure, times, subject, rival, name)
+{
+	near(measure, times, "`" rival "`", value(subject, name), value(rival, name))
+}
+
+# A row with no target, for a ratio that is only published.
+function published(measure, subject, rival, name,    ours, theirs)
+{
+	ours = value(subject, name)
+	theirs = value(rival, name)
+	print "| " measure ", over `" rival "` | | " (ratio(ours, theirs) == "" ? \
+		"| not measured |" : shown(ours / theirs) "× (" shown(ours) \
+		" against " shown(theirs) ") | |")
+}
+
+function punctual_loop_targets(    name)
+{
+	name = "icount-rt busy 1 p99"
+	against("p99, RT, busy, the fallback's `ktw_wait`", 1.5, "ktwheel-timerfd",
+		"clock_nanosleep", name)
+	against("p99, RT, busy, epoll with a driver, module", 3, "ktwheel-lib-driver",
+		"clock_nanosleep", name)
+	published("p99, RT, busy, epoll with a driver, fallback",
+		  "ktwheel-timerfd-driver", "clock_nanosleep", name)
+	name = "icount-rt control-busy 0 p99"
+	against("Controller with time-outs, p99, module", 1.25, "ktwheel-lib-pwait2",
+		"heap-pwait2", name)
+	against("Controller with time-outs, p99, fallback", 1.25,
+		"ktwheel-timerfd-pwait2", "heap-pwait2", name)
+}
+
+function pacing_targets(backend, subject,    rate, label, name)
+{
+	for (rate = 50000; rate <= 200000; rate *= 4) {
+		label = "Pacing at " grouped(rate) " a second, " backend
+		name = "icount-rt pacing-" rate " 1000"
+		against(label ", CPU a deadline", 1.1, subject, "heap-nanosleep",
+			name " deadline")
+		against(label ", p99", 1.1, subject, "heap-nanosleep", name " p99")
+	}
+}
+
 function kernel_targets(    name, ours)
 {
 	name = "icount in-kernel 100000 re-arm"
@@ -322,6 +377,9 @@ function targets(    figure)
 	memory_targets("library", "ktwheel-lib")
 	lateness_targets("wait ioctl", "ktwheel-batch")
 	lateness_targets("`ktw_wait`", "ktwheel-lib")
+	punctual_loop_targets()
+	pacing_targets("module", "ktwheel-lib")
+	pacing_targets("fallback", "ktwheel-timerfd")
 	figure = value("ktwheel-timerfd-spin", "native latency 1 median")
 	target("Precision waiting, native median", "under 1 µs", shown(figure),
 	       figure, figure < 1)

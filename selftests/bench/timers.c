@@ -6,6 +6,7 @@
 #define FIRST_TURN_OPS 64
 
 void (*expired)(uint32_t id);
+uint64_t periods_ended;
 uint64_t turn_time;
 
 static struct {
@@ -72,6 +73,7 @@ void open_timers(struct setup setup)
 
 	if (!setup.tick_shift)
 		setup.tick_shift = TICK_SHIFT;
+	setup.priority = run.priority;
 	must_create(run.subject->open(&setup));
 	stage_begin();
 	for (id = 0; run.subject->create && id < setup.timers; id++) {

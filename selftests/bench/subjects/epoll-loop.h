@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The event loop in which traffic is replayed. It is inlined into each subject,
- * which so pays only for the parts that it uses.
+ * The event loop of the replays and the controller. It is inlined into each
+ * subject, which so pays only for the parts that it uses.
  */
 #ifndef BENCH_EPOLL_LOOP_H
 #define BENCH_EPOLL_LOOP_H
 
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "../subject.h"
@@ -22,6 +23,7 @@
  * @fd: a descriptor to watch
  * @events: what to watch it for, or 0 if there is none
  * @wake_at: optional; returns when the next wait must end, or %NEVER
+ * @timeout: optional; instead returns how long it may last, or -1 for no limit
  * @after_wait: optional; called on every turn, after the packets, with the
  *	WOKEN_BY bits. Returns a negative errno on failure.
  */
@@ -29,6 +31,7 @@ struct loop_timers {
 	int fd;
 	uint32_t events;
 	uint64_t (*wake_at)(void);
+	int64_t (*timeout)(void);
 	int (*after_wait)(unsigned int woken);
 };
 
@@ -39,18 +42,25 @@ static inline int loop_watch(int epoll, int fd, uint32_t events, uint32_t bit)
 	return or_errno(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
 }
 
-/* Returns the WOKEN_BY bits, or a negative errno. */
-static inline __inlined int loop_wait(int epoll, uint64_t until)
+static inline __inlined int64_t timeout_until(uint64_t time)
+{
+	return time == NEVER ? -1 : (int64_t)time_between(now_ns(), time);
+}
+
+/* Returns the WOKEN_BY bits, or a negative errno. A time-out of -1 is none. */
+static inline __inlined int loop_wait(int epoll, int64_t timeout_ns)
 {
 	struct epoll_event events[2];
-	struct timespec timeout;
 	int count, woken = 0;
 
-	if (until == NEVER) {
+	if (timeout_ns < 0) {
 		count = epoll_wait(epoll, events, 2, -1);
 	} else {
-		timeout = to_timespec(time_between(now_ns(), until));
-		count = epoll_pwait2(epoll, events, 2, &timeout, NULL);
+		/* Not every C library has a function for this call. */
+		int64_t timeout[2] = { timeout_ns / SEC, timeout_ns % SEC };
+
+		count = syscall(SYS_epoll_pwait2, epoll, events, 2, timeout,
+				NULL, 0);
 	}
 	if (count < 0)
 		return errno == EINTR ? 0 : -errno;
@@ -72,8 +82,10 @@ static inline __inlined int epoll_loop(int socket, bool (*receive)(void),
 		err = loop_watch(epoll, timers.fd, timers.events,
 				 WOKEN_BY_TIMERS);
 	while (err >= 0) {
-		woken = loop_wait(epoll,
-				  timers.wake_at ? timers.wake_at() : NEVER);
+		uint64_t until = timers.wake_at ? timers.wake_at() : NEVER;
+
+		woken = loop_wait(epoll, timers.timeout ? timers.timeout() :
+							  timeout_until(until));
 		if (woken < 0)
 			err = woken;
 		else if (woken & WOKEN_BY_SOCKET && !receive())

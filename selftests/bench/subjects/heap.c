@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* A binary min-heap in an array that holds the keys; timers move in place. */
+#include <poll.h>
+
 #include "epoll-loop.h"
 
 /* Counts from 1. Entry 0 is due at 0, which stops anything that rises. */
@@ -11,6 +13,7 @@ static struct entry {
 static uint32_t *places; /* by id; 0 unless it is pending */
 static size_t size;
 static uint64_t tick_mask;
+static int empty_epoll;
 
 static int heap_open(const struct setup *setup)
 {
@@ -75,12 +78,66 @@ static inline void heap_expire(uint64_t now)
 	}
 }
 
+static uint64_t first_deadline(void)
+{
+	return size ? heap[1].due : NEVER;
+}
+
 static int heap_wait(uint64_t until)
 {
-	int err = alarm_sleep(size ? heap[1].due : NEVER, until);
+	int err = alarm_sleep(first_deadline(), until);
 
 	heap_expire(now_ns());
 	return err;
+}
+
+/* A sleep that succeeds has reached its time, so callbacks need not wait for the clock to be read. */
+static int nanosleep_wait(uint64_t until)
+{
+	uint64_t time = min_u64(first_deadline(), until), now = now_ns();
+
+	if (time > now) {
+		struct timespec end = to_timespec(time);
+		int err = clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end,
+					  NULL);
+
+		if (err)
+			return -err;
+		now = time;
+	}
+	heap_expire(now);
+	return 0;
+}
+
+/* This cannot watch the socket while it sleeps, so it looks after each wake-up. */
+static int nanosleep_loop(int socket, bool (*receive)(void))
+{
+	struct pollfd watched = { .fd = socket, .events = POLLIN };
+	int err;
+
+	do
+		err = nanosleep_wait(NEVER);
+	while (!err && (poll(&watched, 1, 0) <= 0 || receive()));
+	return err;
+}
+
+static int pwait2_open(const struct setup *setup)
+{
+	empty_epoll = epoll_create1(0);
+	return or_errno(empty_epoll) ?: heap_open(setup);
+}
+
+static int pwait2_wait(uint64_t until)
+{
+	uint64_t time = min_u64(first_deadline(), until), now = now_ns();
+	int result = 0;
+
+	if (time > now) {
+		result = loop_wait(empty_epoll, time - now);
+		now = now_ns();
+	}
+	heap_expire(now);
+	return result;
 }
 
 /* The end of the tick in which the first timer falls due. */
@@ -108,6 +165,14 @@ static int run_and_set(unsigned int woken)
 	return alarm_advance(end_of_tick(), woken & WOKEN_BY_TIMERS);
 }
 
+/* The same, but timers run only on the turns in which the timerfd has rung. */
+static int run_if_rung_and_set(unsigned int woken)
+{
+	if (woken & WOKEN_BY_TIMERS)
+		run_due(woken);
+	return alarm_advance(end_of_tick(), woken & WOKEN_BY_TIMERS);
+}
+
 /* These also postpone it, which costs less than a needless wake-up. */
 static int run_and_move(unsigned int woken)
 {
@@ -124,6 +189,11 @@ static int run_and_move_with_slack(unsigned int woken)
 static int heap_fd_loop(int socket, bool (*receive)(void))
 {
 	return alarm_loop(socket, receive, run_and_set);
+}
+
+static int heap_readable_loop(int socket, bool (*receive)(void))
+{
+	return alarm_loop(socket, receive, run_if_rung_and_set);
 }
 
 static int heap_moved_loop(int socket, bool (*receive)(void))
@@ -146,6 +216,11 @@ static int heap_timeout_slack_loop(int socket, bool (*receive)(void))
 	return timeout_loop(socket, receive, tick_after_deadline, run_due);
 }
 
+static int pwait2_loop(int socket, bool (*receive)(void))
+{
+	return timeout_loop(socket, receive, first_deadline, run_due);
+}
+
 #define HEAP_SUBJECT(variable, ...)                                 \
 	SUBJECT(variable, .open = heap_open, .create = heap_create, \
 		.arm = heap_arm, .cancel = heap_cancel, __VA_ARGS__)
@@ -153,6 +228,8 @@ static int heap_timeout_slack_loop(int socket, bool (*receive)(void))
 HEAP_SUBJECT(min_heap, .name = "min-heap", .wait = heap_wait);
 HEAP_SUBJECT(with_fd, .name = "heap-fd", .loop = heap_fd_loop,
 	     .syscalls = alarm_syscalls);
+HEAP_SUBJECT(with_readable, .name = "heap-fd-readable",
+	     .loop = heap_readable_loop, .syscalls = alarm_syscalls);
 HEAP_SUBJECT(with_moved, .name = "heap-fd-moved", .loop = heap_moved_loop,
 	     .syscalls = alarm_syscalls);
 HEAP_SUBJECT(with_fd_slack, .name = "heap-fd-slack", .loop = heap_fd_slack_loop,
@@ -161,3 +238,13 @@ HEAP_SUBJECT(with_timeout, .name = "heap-timeout", .loop = heap_timeout_loop,
 	     .syscalls = alarm_syscalls);
 HEAP_SUBJECT(with_timeout_slack, .name = "heap-timeout-slack",
 	     .loop = heap_timeout_slack_loop, .syscalls = alarm_syscalls);
+
+#define EXACT_HEAP_SUBJECT(variable, ...)                                      \
+	SUBJECT(variable, .lateness_only = true, .can_pace = true,             \
+		.create = heap_create, .arm = heap_arm, .cancel = heap_cancel, \
+		__VA_ARGS__)
+
+EXACT_HEAP_SUBJECT(with_nanosleep, .name = "heap-nanosleep", .open = heap_open,
+		   .wait = nanosleep_wait, .loop = nanosleep_loop);
+EXACT_HEAP_SUBJECT(with_pwait2, .name = "heap-pwait2", .open = pwait2_open,
+		   .wait = pwait2_wait, .loop = pwait2_loop);

@@ -8,41 +8,62 @@
 
 static __thread struct ktw *wheel;
 static __thread struct ktw_timer *timers;
-static __thread bool exact_probe;
+static __thread struct setup wanted;
+static int waiting_epoll;
 
 static int open_on(const struct setup *setup, enum ktw_backend backend,
-		   uint64_t spin_ns)
+		   uint32_t flags, uint64_t spin_ns)
 {
 	struct ktw_options options = {
 		.backend = backend,
+		.flags = flags,
 		.tick_ns = 1ULL << setup->tick_shift,
 		.max_timers = setup->timers,
 		.spin_ns = spin_ns,
 	};
 
-	exact_probe = setup->exact_probe;
+	wanted = *setup;
 	timers = setup->memory ?: calloc(setup->timers, sizeof(*timers));
 	return timers ? ktw_open(&wheel, &options) : -ENOMEM;
 }
 
 static int open_kernel(const struct setup *setup)
 {
-	return open_on(setup, KTW_BACKEND_KERNEL, 0);
+	return open_on(setup, KTW_BACKEND_KERNEL, 0, 0);
 }
 
 static int open_timerfd(const struct setup *setup)
 {
-	return open_on(setup, KTW_BACKEND_TIMERFD, 0);
+	return open_on(setup, KTW_BACKEND_TIMERFD, 0, 0);
 }
 
 static int open_kernel_spin(const struct setup *setup)
 {
-	return open_on(setup, KTW_BACKEND_KERNEL, SPIN_NS);
+	return open_on(setup, KTW_BACKEND_KERNEL, 0, SPIN_NS);
 }
 
 static int open_timerfd_spin(const struct setup *setup)
 {
-	return open_on(setup, KTW_BACKEND_TIMERFD, SPIN_NS);
+	return open_on(setup, KTW_BACKEND_TIMERFD, 0, SPIN_NS);
+}
+
+static int open_with_driver(const struct setup *setup, enum ktw_backend backend)
+{
+	int err = open_on(setup, backend, KTW_DRIVER_THREAD, 0);
+
+	if (err || !setup->priority)
+		return err;
+	return ktw_set_thread_priority(wheel, setup->priority);
+}
+
+static int open_kernel_driver(const struct setup *setup)
+{
+	return open_with_driver(setup, KTW_BACKEND_KERNEL);
+}
+
+static int open_timerfd_driver(const struct setup *setup)
+{
+	return open_with_driver(setup, KTW_BACKEND_TIMERFD);
 }
 
 static void on_expiry(struct ktw_timer *timer, const struct ktw_expiry *expiry,
@@ -51,16 +72,30 @@ static void on_expiry(struct ktw_timer *timer, const struct ktw_expiry *expiry,
 	expired((uintptr_t)id);
 }
 
+static void on_period(struct ktw_timer *timer, const struct ktw_expiry *expiry,
+		      void *id)
+{
+	periods_ended = expiry->count;
+	expired((uintptr_t)id);
+}
+
 static int library_create(uint32_t id)
 {
-	return ktw_timer_init(&timers[id], wheel,
-			      exact_probe && id == PROBE ? KTW_EXACT : 0,
-			      on_expiry, (void *)(uintptr_t)id);
+	bool exact = wanted.all_exact || (wanted.exact_probe && id == PROBE);
+
+	return ktw_timer_init(&timers[id], wheel, exact ? KTW_EXACT : 0,
+			      wanted.periodic ? on_period : on_expiry,
+			      (void *)(uintptr_t)id);
 }
 
 static int library_arm(uint32_t id, uint64_t deadline)
 {
 	return ktw_arm_at(&timers[id], deadline);
+}
+
+static int library_arm_every(uint32_t id, uint64_t first, uint64_t period)
+{
+	return ktw_arm_every(&timers[id], first, period);
 }
 
 static int library_cancel(uint32_t id)
@@ -121,6 +156,50 @@ static int next_loop(int socket, bool (*receive)(void))
 	return timeout_loop(socket, receive, library_next, dispatch_always);
 }
 
+static int64_t library_timeout(void)
+{
+	return ktw_timeout_ns(wheel);
+}
+
+static int pwait2_loop(int socket, bool (*receive)(void))
+{
+	const struct loop_timers joined = {
+		.timeout = library_timeout,
+		.after_wait = dispatch_always,
+	};
+
+	return epoll_loop(socket, receive, joined);
+}
+
+/* The first wait calls this, so that a loop is the descriptor's only watcher. */
+static int open_waiting_epoll(bool watch_wheel)
+{
+	waiting_epoll = epoll_create1(0);
+	if (waiting_epoll < 0 || !watch_wheel)
+		return or_errno(waiting_epoll);
+	return loop_watch(waiting_epoll, ktw_fd(wheel), EPOLLIN | EPOLLET,
+			  WOKEN_BY_TIMERS);
+}
+
+static int epoll_wait_once(uint64_t until)
+{
+	int result = waiting_epoll ? 0 : open_waiting_epoll(true);
+
+	result = result ?: loop_wait(waiting_epoll, timeout_until(until));
+	return result < 0 ? result : dispatch_if_readable(result);
+}
+
+static int pwait2_wait_once(uint64_t until)
+{
+	int result = waiting_epoll ? 0 : open_waiting_epoll(false);
+	/* As unsigned numbers, the -1 that means no limit is the longest. */
+	int64_t timeout = min_u64(library_timeout(), timeout_until(until));
+
+	if (!result && timeout)
+		result = loop_wait(waiting_epoll, timeout);
+	return result < 0 ? result : dispatch_always(result);
+}
+
 static uint64_t library_syscalls(void)
 {
 	struct ktw_stats stats = {};
@@ -145,9 +224,9 @@ static struct wheel_counts library_counts(void)
 		.timer_bytes = sizeof(struct ktw_timer), __VA_ARGS__)
 
 LIBRARY_SUBJECT(kernel, .name = "ktwheel-lib", .open = open_kernel,
-		.wait = library_wait);
+		.can_pace = true, .wait = library_wait);
 LIBRARY_SUBJECT(fallback, .name = "ktwheel-timerfd", .open = open_timerfd,
-		.wait = library_wait);
+		.can_pace = true, .wait = library_wait);
 LIBRARY_SUBJECT(kernel_spin, .name = "ktwheel-lib-spin", .probe_only = true,
 		.open = open_kernel_spin, .wait = library_wait);
 LIBRARY_SUBJECT(fallback_spin, .name = "ktwheel-timerfd-spin",
@@ -166,3 +245,26 @@ LIBRARY_SUBJECT(fallback_turn, .name = "ktwheel-timerfd-turn",
 		.open = open_timerfd, .loop = turn_loop);
 LIBRARY_SUBJECT(fallback_timeout, .name = "ktwheel-timerfd-timeout",
 		.open = open_timerfd, .loop = next_loop);
+
+#define EXACT_LOOP_SUBJECT(variable, ...)                                  \
+	LIBRARY_SUBJECT(variable, .lateness_only = true, .can_pace = true, \
+			.arm_every = library_arm_every, __VA_ARGS__)
+
+EXACT_LOOP_SUBJECT(kernel_epoll, .name = "ktwheel-lib-epoll",
+		   .open = open_kernel, .wait = epoll_wait_once,
+		   .loop = fd_loop);
+EXACT_LOOP_SUBJECT(kernel_driver, .name = "ktwheel-lib-driver",
+		   .open = open_kernel_driver, .wait = epoll_wait_once,
+		   .loop = fd_loop);
+EXACT_LOOP_SUBJECT(kernel_pwait2, .name = "ktwheel-lib-pwait2",
+		   .open = open_kernel, .wait = pwait2_wait_once,
+		   .loop = pwait2_loop);
+EXACT_LOOP_SUBJECT(fallback_epoll, .name = "ktwheel-timerfd-epoll",
+		   .open = open_timerfd, .wait = epoll_wait_once,
+		   .loop = fd_loop);
+EXACT_LOOP_SUBJECT(fallback_driver, .name = "ktwheel-timerfd-driver",
+		   .open = open_timerfd_driver, .wait = epoll_wait_once,
+		   .loop = fd_loop);
+EXACT_LOOP_SUBJECT(fallback_pwait2, .name = "ktwheel-timerfd-pwait2",
+		   .open = open_timerfd, .wait = pwait2_wait_once,
+		   .loop = pwait2_loop);

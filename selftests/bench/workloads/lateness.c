@@ -3,19 +3,12 @@
  * Lateness: the clock as a callback reads it, less the deadline. One timer is
  * the probe, armed anew each time; what the others do depends on the workload.
  */
-#include <sched.h>
-#include <signal.h>
 #include <sys/prctl.h>
-#include <unistd.h>
 
 #include "../bench.h"
 
 /* Just off 1 ms, so that the probe meets every phase of any other period. */
 #define INTERVAL_NS (MSEC + 1009)
-
-#define HOG_PRIORITY 50
-#define HOG_PERIOD_NS (6 * MSEC)
-#define HOG_BUSY_NS (5 * MSEC)
 
 /* A slot boundary, on a coarse level, of each cascading wheel. */
 #define BOUNDARY_NS (UINT64_C(1) << 30)
@@ -72,10 +65,7 @@ static void probe(uint32_t samples, uint64_t end)
 	} while (count < samples && op.deadline < end);
 	cpu = read_clock(CLOCK_THREAD_CPUTIME_ID) - cpu;
 	report("cpu", 100.0 * cpu / (now_ns() - start), "percent");
-
-	report_time("median", median(late, count));
-	report_time("p99", late[count * 99 / 100]);
-	report_time("worst", late[count - 1]);
+	report_lateness(late, count);
 }
 
 static void prepare_with_distant_timers(void)
@@ -92,41 +82,11 @@ void run_latency(void)
 	probe(run.samples, NEVER);
 }
 
-static _Noreturn void hog(void)
-{
-	struct timespec rest = to_timespec(HOG_PERIOD_NS - HOG_BUSY_NS);
-
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	set_priority(HOG_PRIORITY);
-	for (;;) {
-		uint64_t end = now_ns() + HOG_BUSY_NS;
-		int i;
-
-		while (now_ns() < end)
-			for (i = 0; i < 100; i++)
-				burn();
-		nanosleep(&rest, NULL);
-	}
-}
-
 void run_busy(void)
 {
-	cpu_set_t cpus;
-	pid_t child;
-
-	if (run.priority <= HOG_PRIORITY)
-		fail("needs a --priority above 50", 0);
-	CPU_ZERO(&cpus);
-	CPU_SET(sched_getcpu(), &cpus);
-	must(or_errno(sched_setaffinity(0, sizeof(cpus), &cpus)),
-	     "cannot keep to one CPU");
+	busy_task_prepare();
 	prepare_with_distant_timers();
-
-	set_priority(run.priority);
-	child = fork();
-	must(or_errno(child), "cannot fork");
-	if (!child)
-		hog();
+	busy_task_start();
 	probe(run.samples, NEVER);
 }
 
