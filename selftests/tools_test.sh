@@ -84,6 +84,58 @@ latency_measures_the_kernel_backend()
 	done
 }
 
+latency_measures_every_clock_on_the_kernel_backend()
+{
+	for clock in monotonic realtime boottime tai; do
+		out=$($ktwheel latency --json -l 2 --epoll --backend kernel -c "$clock")
+		for method in ktwheel ktwheel-epoll ktwheel-driver; do
+			has "\"$method\":{\"samples\":2,"
+		done
+	done
+}
+
+# placed LIST: the CPU of each thread of $pid that has priority 10, in order.
+placed()
+{
+	[ "$(for task in "/proc/$pid/task/"*; do
+		[ "$(awk '{ print $(NF - 12) }' "$task/stat")" != 10 ] ||
+			awk '/^Cpus_allowed_list/ { print $2 }' "$task/status"
+	done | sort | xargs)" = "$1" ]
+}
+
+# Three measuring threads and their three drivers share two CPUs.
+latency_places_its_threads_and_their_drivers()
+{
+	start_busy_wheel -p 10 -t 3 -a 0-1 --epoll -i 50ms
+	placed '0 0 0 0 1 1'
+}
+
+latency_stops_tracing_at_a_late_wake_up()
+{
+	local tracing=/sys/kernel/tracing
+
+	[ -e "$tracing"/trace ] || mount -t tracefs none "$tracing"
+	trap 'echo 1 >/sys/kernel/tracing/tracing_on' EXIT
+	echo 1 >"$tracing"/tracing_on
+	out=$($ktwheel latency --json -l 2 -b 1h)
+	has '"break":null'
+	[ "$(cat "$tracing"/tracing_on)" = 1 ]
+
+	out=$($ktwheel latency --json -l 100 -t 2 -b 1ns --methods timerfd)
+	has '"break":{"method":"timerfd"'
+	has '"tracing_stopped":true'
+	fails has '"samples":100,'
+	[ "$(cat "$tracing"/tracing_on)" = 0 ]
+	[ "$(grep -c 'ktwheel latency: timerfd woke' "$tracing"/trace)" = 1 ]
+}
+
+latency_says_when_it_cannot_stop_tracing()
+{
+	out=$(as_user "$ktwheel" latency -l 100 -b 1ns 2>&1)
+	has 'cannot stop tracing'
+	has 'Tracing could not be stopped'
+}
+
 latency_says_when_it_falls_back()
 {
 	out=$(as_user "$ktwheel" latency -l 1)
@@ -156,6 +208,18 @@ check_passes_with_the_module()
 	has "\"module_version\":\"$(cat /sys/module/ktwheel/version)\""
 	out=$(KTW_BACKEND=timerfd $ktwheel check)
 	has 'ignore the module'
+}
+
+check_asks_for_a_driver_thread_only_on_preempt_rt()
+{
+	out=$($ktwheel check --json)
+	if uname -v | grep PREEMPT_RT; then
+		has '"driver_thread_needed":true'
+		has 'needs a driver thread'
+	else
+		has '"driver_thread_needed":false'
+		fails has 'needs a driver thread'
+	fi
 }
 
 check_fails_once_the_module_is_unloaded()
@@ -283,6 +347,18 @@ check_finds_a_missing_or_stale_node()
 	diagnoses no-device
 }
 
+check_asks_for_a_driver_thread_beside_isolated_cpus()
+{
+	mock
+	put /sys/devices/system/cpu/isolated '\n'
+	put /sys/devices/system/cpu/nohz_full '(null)\n'
+	diagnoses not-built
+	fails has ktw_set_thread_cpus
+	put "/sys/devices/system/cpu/$1" '2-3\n'
+	diagnoses not-built
+	has 'isolated CPUs (2-3)'
+}
+
 check_finds_no_group()
 {
 	mock
@@ -334,6 +410,10 @@ check_finds_a_nodev_mount()
 }
 
 check latency_measures_the_kernel_backend
+check latency_measures_every_clock_on_the_kernel_backend
+check latency_places_its_threads_and_their_drivers
+check latency_stops_tracing_at_a_late_wake_up
+check latency_says_when_it_cannot_stop_tracing
 check latency_says_when_it_falls_back
 check latency_explains_a_refused_priority
 check stat_reports_every_counter_of_fdinfo
@@ -341,6 +421,7 @@ check stat_shows_background_timers_and_rates
 check stat_keeps_a_process_name_as_text
 check stat_says_what_it_may_not_inspect
 check check_passes_with_the_module
+check check_asks_for_a_driver_thread_only_on_preempt_rt
 check check_finds_a_user_at_the_limit
 check check_fails_once_the_module_is_unloaded
 
@@ -357,6 +438,9 @@ for rule in Secure locked sig_enforce; do
 done
 check check_suspects_the_key_of_a_signed_or_compressed_module
 check check_finds_a_missing_or_stale_node
+for list in isolated nohz_full; do
+	check check_asks_for_a_driver_thread_beside_isolated_cpus $list
+done
 check check_finds_no_group
 check check_finds_the_udev_rule_not_applied
 check check_follows_a_user_into_the_group

@@ -10,6 +10,7 @@ ktwheel=build/ktwheel
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 unset KTW_BACKEND
+first_cpu=$(awk '/^Cpus_allowed_list/ { print $2 + 0 }' /proc/self/status)
 
 # exits STATUS MESSAGE ARG...
 exits()
@@ -59,6 +60,18 @@ bad_usage_names_its_cause()
 	exits 2 '--json takes no value' check --json=file
 	exits 2 "unexpected argument 'now'" check now
 	exits 2 'from 0 to 99' latency -p 100
+	exits 2 "--priority 'high'" latency -p high
+	exits 2 "--threads '0'" latency -t 0
+	exits 2 "--threads '-1'" latency -t -1
+	exits 2 "--clock 'utc'" latency -c utc
+	exits 2 "--clock '2'" latency -c 2
+	exits 2 "--breaktrace 'soon'" latency -b soon
+	exits 2 "--methods 'select'" latency --methods ktwheel,select
+	exits 2 'needs --spin' latency --methods ktwheel-spin
+	exits 2 'clock tai' latency -c tai --methods timerfd
+	for list in '' -1 '0,' ,0 3-2 0- 0-1-2 0x1 1024 0-99999999999999999999; do
+		exits 2 "--affinity '$list'" latency -l 1 -a "$list"
+	done
 	exits 2 'whole number' latency -l -1
 	exits 2 'whole number' stat 12x
 	exits 2 'auto, kernel or timerfd' latency --backend manual
@@ -70,7 +83,19 @@ failures_name_their_cause()
 {
 	exits 1 'No such process' stat 2147483647
 	exits 1 'cannot run on CPU 1023' latency -l 1 -a 1023
+	exits 1 'cannot run on CPU 1022' latency -l 1 -a "$first_cpu,1022-1023"
 	exits 1 'No such file' latency -l 1 --csv "$work/absent/file"
+}
+
+# In 64 MiB, a refusal that came after making the timers would be for lack of memory.
+refusals_come_before_the_background_timers()
+{
+	ulimit -d 65536
+	export KTW_BACKEND=timerfd
+	exits 1 'a wheel holds at most 4194304' latency --background 5000000
+	exits 1 'a wheel holds at most 4194304' latency --background 4194304
+	exits 1 'CPU 1023' latency --background 4000000 -a 1023
+	exits 1 'No such file' latency --background 4000000 --csv "$work/absent/file"
 }
 
 lost_output_is_a_failure()
@@ -133,6 +158,54 @@ figures_agree_with_the_histogram()
 			. as [$key, $rank] | $m[$key] | within($m | bucket($rank))))'
 }
 
+no_thread_takes_more_than_a_cpu()
+{
+	out=$($ktwheel latency --json -l 2000 -i 1µs -t "$1" --spin 1ms --epoll)
+	holds 'all(.methods[], .by_thread[].methods[];
+		.cpu_percent > 0 and .cpu_percent <= 100)'
+}
+
+methods_can_be_added_or_chosen()
+{
+	out=$($ktwheel latency --json -l 3 --epoll)
+	holds '.methods | all(.samples == 3) and keys_unsorted ==
+		["ktwheel", "timerfd", "clock_nanosleep", "ktwheel-epoll", "ktwheel-driver"]'
+	out=$($ktwheel latency --json -l 3 --methods ktwheel-driver)
+	holds '.backend != null and (.methods | keys) == ["ktwheel-driver"]'
+	out=$($ktwheel latency --json -l 3 --methods timerfd)
+	holds '.backend == null and (.methods | keys) == ["timerfd"]'
+}
+
+# measures_on_the_clock SPELLING NAME OPTION...
+measures_on_the_clock()
+{
+	out=$(timeout 60 $ktwheel latency --json -l 3 -c "$1" "${@:3}")
+	holds --arg name "$2" '.clock == $name and
+		(.methods | has("timerfd")) == ($name != "tai") and
+		all(.methods[]; .samples == 3 and .max_ns < 30e9)'
+}
+
+totals_are_the_sum_of_the_threads()
+{
+	out=$($ktwheel latency --json -l 20 -i 200 -t3)
+	holds '.threads == 3 and (.by_thread | length) == 3 and
+		([.by_thread[].methods.timerfd] as $each | .methods.timerfd |
+		.samples == 60 and ([.histogram[][2]] | add) == 60 and
+		.min_ns == ([$each[].min_ns] | min) and
+		.max_ns == ([$each[].max_ns] | max) and
+		.cpu_ns == ([$each[].cpu_ns] | add))'
+	[ "$($ktwheel latency -l 1 --threads 3 | grep -c '^thread ')" = 3 ]
+}
+
+threads_and_cpus_have_the_defaults_of_cyclictest()
+{
+	out=$($ktwheel latency --json -a -t -l 1)
+	holds --argjson cpus "$(nproc)" '.threads == $cpus and
+		($cpus == 1 or ([.by_thread[].cpu] | unique | length) == $cpus)'
+	out=$($ktwheel latency --json -l 1 -t -a "$first_cpu-$first_cpu")
+	holds ".threads == 1 and .cpu == $first_cpu"
+}
+
 csv_holds_the_same_histogram()
 {
 	out=$($ktwheel latency --json -l 50 -i 100 --csv "$work/csv")
@@ -150,7 +223,7 @@ text_histogram_counts_every_sample()
 
 ctrl_c_still_gives_results()
 {
-	$ktwheel latency --json -D 0 -i "$1" --csv "$work/$1" >"$work/out" &
+	$ktwheel latency --json -D 0 -i "$1" "${@:2}" --csv "$work/$1" >"$work/out" &
 	# It creates the file once it is ready for the signal.
 	while [ ! -e "$work/$1" ]; do
 		kill -0 $!
@@ -186,6 +259,37 @@ check_agrees_with_the_device()
 		holds '(.advice | length > 0) and (.status |
 			IN("not-built", "not-loaded", "unsigned", "no-device"))'
 	fi
+}
+
+# The mock is a device that says that it has no features.
+check_explains_a_module_that_is_too_old()
+{
+	"${CC:-cc}" -shared -fPIC -Iuapi -o "$work/old.so" -xc - <<-'EOF'
+		#include <linux/ktwheel.h>
+		#include <string.h>
+		int openat(int directory, const char *path, int flags, ...);
+		int open64(const char *path, int flags, int mode)
+		{
+			return openat(-100, strcmp(path, KTWHEEL_DEVICE) ? path : "/dev/null",
+				      flags, mode);
+		}
+		int open(const char *path, int flags, int mode)
+		{
+			return open64(path, flags, mode);
+		}
+		int ioctl(int fd, unsigned int request, void *info)
+		{
+			if (request != KTWHEEL_IOC_INFO)
+				return -1;
+			memset(info, 0, sizeof(struct ktwheel_info));
+			return 0;
+		}
+	EOF
+	out=$(LD_PRELOAD=$work/old.so $ktwheel check --json) || true
+	holds '(.usable | not) and .status == "too-old" and
+		(.advice[0] | contains("Upgrade"))'
+	out=$(LD_PRELOAD=$work/old.so $ktwheel latency -l 1)
+	[[ $out == *'timerfd backend'*'the module is too old'* ]]
 }
 
 outside_text_survives_json()
@@ -228,17 +332,29 @@ check every_command_has_help_and_a_version
 check the_manual_has_every_option
 check bad_usage_names_its_cause
 check failures_name_their_cause
+check refusals_come_before_the_background_timers
 check lost_output_is_a_failure
 check spellings_of_an_interval_agree
 check a_duration_has_the_units_of_cyclictest
 check a_bad_duration_names_its_cause
 check figures_agree_with_the_histogram
+check no_thread_takes_more_than_a_cpu 1
+check no_thread_takes_more_than_a_cpu 3
+check methods_can_be_added_or_chosen
+check measures_on_the_clock 0 monotonic --epoll
+check measures_on_the_clock 1 realtime --epoll
+check measures_on_the_clock boottime boottime --epoll
+check measures_on_the_clock CLOCK_TAI tai --methods clock_nanosleep
+check totals_are_the_sum_of_the_threads
+check threads_and_cpus_have_the_defaults_of_cyclictest
 check csv_holds_the_same_histogram
 check text_histogram_counts_every_sample
 check ctrl_c_still_gives_results 1ms
 check ctrl_c_still_gives_results 60s
+check ctrl_c_still_gives_results 50s --threads 3 --methods ktwheel-driver
 check progress_shows_only_on_a_terminal
 check check_agrees_with_the_device
+check check_explains_a_module_that_is_too_old
 check outside_text_survives_json
 check outside_text_cannot_drive_a_terminal
 check stat_prints_a_line_of_json_for_each_report

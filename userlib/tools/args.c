@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -74,6 +75,17 @@ void args_end(const struct args *args)
 {
 	if (optind < args->argc)
 		usage_error("unexpected argument '%s'", args->argv[optind]);
+}
+
+const char *args_optional(const struct args *args)
+{
+	const char *next = args->argv[optind];
+
+	/* No option is a digit, so "-1" is a value, although a wrong one. */
+	if (optarg || !next ||
+	    (next[0] == '-' && !isdigit((unsigned char)next[1])))
+		return optarg;
+	return args->argv[optind++];
 }
 
 uint64_t args_number(const char *name, const char *text, uint64_t min,

@@ -31,6 +31,9 @@ void args_end(const struct args *args);
 
 _Noreturn void args_help(const struct args *args);
 
+/* The current option's value, which may be the next word; NULL if it has none. */
+const char *args_optional(const struct args *args);
+
 uint64_t args_number(const char *name, const char *text, uint64_t min,
 		     uint64_t max);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* ktwheel check: try the kernel backend, and explain a failure. */
 #include <errno.h>
+#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -20,13 +21,13 @@
 
 #define GROUP "ktwheel"
 #define SYSFS_MODULE "/sys/module/ktwheel"
-#define MAX_ADVICE 4
+#define MAX_ADVICE 6
 
 static const char help[] =
 	"Usage: ktwheel check [--json]\n"
 	"\n"
 	"Runs a timer on /dev/ktwheel. If that fails, says why and what to do, and\n"
-	"exits with status 1.\n";
+	"exits with status 1. Also says if programs here need a driver thread.\n";
 
 struct verdict {
 	const char *status; /* for programs; listed in ktwheel(1) */
@@ -149,6 +150,19 @@ static bool is_listed_in(const struct group *group)
 	return false;
 }
 
+static bool process_is_in(const struct group *group)
+{
+	int count = getgroups(0, NULL);
+	gid_t *groups = calloc(count + 1, sizeof(*groups));
+	bool found = getegid() == group->gr_gid;
+
+	count = groups ? getgroups(count, groups) : 0;
+	for (int i = 0; i < count; i++)
+		found |= groups[i] == group->gr_gid;
+	free(groups);
+	return found;
+}
+
 static void explain_permission(struct verdict *verdict,
 			       const struct stat *device)
 {
@@ -157,7 +171,7 @@ static void explain_permission(struct verdict *verdict,
 	conclude(verdict, "no-permission",
 		 "user %u may not open %s (owner %u, group %u, mode %04o)",
 		 geteuid(), KTWHEEL_DEVICE, device->st_uid, device->st_gid,
-		 device->st_mode & ALLPERMS);
+		 device->st_mode & ~S_IFMT);
 	if (!group)
 		advise(verdict,
 		       "Install the ktwheel packages, which bring the group ktwheel and a udev rule that gives it the device.");
@@ -166,8 +180,7 @@ static void explain_permission(struct verdict *verdict,
 		advise(verdict,
 		       "Apply the packages' udev rule, which gives the device to the group ktwheel: sudo udevadm trigger --name-match=ktwheel");
 
-	if (group &&
-	    (getegid() == group->gr_gid || group_member(group->gr_gid)))
+	if (group && process_is_in(group))
 		return;
 	if (group && is_listed_in(group))
 		advise(verdict,
@@ -187,7 +200,8 @@ static void explain_denial(struct verdict *verdict, int error)
 			 KTWHEEL_DEVICE);
 		advise(verdict, "Mount it without nodev.");
 	} else if (error == EACCES && !stat(KTWHEEL_DEVICE, &device) &&
-		   eaccess(KTWHEEL_DEVICE, R_OK | W_OK)) {
+		   faccessat(AT_FDCWD, KTWHEEL_DEVICE, R_OK | W_OK,
+			     AT_EACCESS)) {
 		explain_permission(verdict, &device);
 	} else {
 		conclude(verdict, "blocked",
@@ -213,6 +227,16 @@ static void diagnose(struct verdict *verdict, int error, const char *release)
 	case EPERM:
 		explain_denial(verdict, error);
 		break;
+	case EPROTO:
+		conclude(
+			verdict, "too-old",
+			"the loaded module is too old for libktwheel %s, which needs its shared-memory interface",
+			ktw_version());
+		advise(verdict,
+		       "Upgrade the ktwheel-dkms package. Until then, programs use the timerfd backend.");
+		advise(verdict,
+		       "Load the new module: sudo modprobe -r ktwheel; sudo modprobe ktwheel");
+		break;
 	case EDQUOT:
 		conclude(verdict, "over-limit",
 			 "user %u is at the limit on wheels or their memory",
@@ -228,6 +252,19 @@ static void diagnose(struct verdict *verdict, int error, const char *release)
 		advise(verdict,
 		       "Read dmesg, and reload the module: sudo modprobe -r ktwheel; sudo modprobe ktwheel");
 	}
+}
+
+static void advise_on_driver(struct verdict *verdict)
+{
+	char isolated[256];
+
+	if (system_is_preempt_rt())
+		advise(verdict,
+		       "This is a PREEMPT_RT kernel, so a real-time thread that polls ktw_fd() needs a driver thread: open the wheel with KTW_DRIVER_THREAD. ktw_wait() and time-outs from ktw_timeout_ns() need none. To compare them: sudo ktwheel latency --epoll -p 80");
+	if (system_isolated_cpus(isolated, sizeof(isolated)))
+		advise(verdict,
+		       "To keep a wheel's interrupts off the isolated CPUs (%s), open it with KTW_DRIVER_THREAD and move that driver thread with ktw_set_thread_cpus().",
+		       isolated);
 }
 
 static void check_environment(struct verdict *verdict, bool usable)
@@ -271,7 +308,8 @@ static void print_json(const struct verdict *verdict, bool usable,
 	put_json(release);
 	printf(",\"module_version\":");
 	put_json(read_text(SYSFS_MODULE "/version", version, sizeof(version)));
-	printf(",\"library_version\":\"%s\"}\n", ktw_version());
+	printf(",\"library_version\":\"%s\",\"driver_thread_needed\":%s}\n",
+	       ktw_version(), system_is_preempt_rt() ? "true" : "false");
 }
 
 int check_main(int argc, char **argv)
@@ -286,6 +324,7 @@ int check_main(int argc, char **argv)
 	uname(&system);
 	err = try_backend();
 	diagnose(&verdict, -err, system.release);
+	advise_on_driver(&verdict);
 	check_environment(&verdict, !err);
 	if (want_json)
 		print_json(&verdict, !err, system.release);

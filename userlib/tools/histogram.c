@@ -19,6 +19,20 @@ void histogram_add(struct histogram *histogram, uint64_t value)
 	histogram->buckets[bucket_of(value)]++;
 }
 
+void histogram_merge(struct histogram *into, const struct histogram *from)
+{
+	if (!from->count)
+		return;
+	if (!into->count || from->min < into->min)
+		into->min = from->min;
+	if (from->max > into->max)
+		into->max = from->max;
+	into->count += from->count;
+	into->sum += from->sum;
+	for (unsigned int bucket = 0; bucket < HISTOGRAM_BUCKETS; bucket++)
+		into->buckets[bucket] += from->buckets[bucket];
+}
+
 uint64_t histogram_floor(unsigned int bucket)
 {
 	unsigned int octave = bucket / HISTOGRAM_STEPS;

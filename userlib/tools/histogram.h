@@ -18,6 +18,8 @@ struct histogram {
 
 void histogram_add(struct histogram *histogram, uint64_t value);
 
+void histogram_merge(struct histogram *into, const struct histogram *from);
+
 /* The smallest value that falls into a bucket. */
 uint64_t histogram_floor(unsigned int bucket);
 

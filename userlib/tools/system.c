@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
+#include <ctype.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "system.h"
@@ -12,6 +14,13 @@
 #define SIGNATURE_MARK "~Module signature appended~\n"
 #define SECURE_BOOT \
 	"/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+
+static const char *file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
 
 char *system_module_path(const char *release)
 {
@@ -25,7 +34,7 @@ char *system_module_path(const char *release)
 		return NULL;
 	while (!path && getline(&line, &size, index) > 0) {
 		line[strcspn(line, ":")] = '\0';
-		if (strncmp(basename(line), MODULE_FILE, strlen(MODULE_FILE)))
+		if (strncmp(file_name(line), MODULE_FILE, strlen(MODULE_FILE)))
 			continue;
 		path = format(MODULES "%s/%s", release, line);
 		if (access(path, F_OK)) {
@@ -46,7 +55,7 @@ char *system_kernel_with_module(void)
 	if (glob(MODULES "*", 0, NULL, &kernels))
 		return NULL;
 	for (size_t i = kernels.gl_pathc; !found && i--;) {
-		const char *release = basename(kernels.gl_pathv[i]);
+		const char *release = file_name(kernels.gl_pathv[i]);
 		char *path = system_module_path(release);
 
 		if (path)
@@ -89,7 +98,7 @@ bool system_module_unsigned(const char *path)
 	bool is_unsigned;
 	FILE *module;
 
-	if (strcmp(basename(path), MODULE_FILE))
+	if (strcmp(file_name(path), MODULE_FILE))
 		return false;
 	module = fopen(path, "re");
 	if (!module)
@@ -99,4 +108,28 @@ bool system_module_unsigned(const char *path)
 		      memcmp(tail, SIGNATURE_MARK, sizeof(tail));
 	fclose(module);
 	return is_unsigned;
+}
+
+bool system_is_preempt_rt(void)
+{
+	struct utsname system;
+	char text[8];
+
+	/* Only kernels with the separate real-time patches have this file. */
+	if (read_text("/sys/kernel/realtime", text, sizeof(text)) &&
+	    *text == '1')
+		return true;
+	return !uname(&system) && strstr(system.version, "PREEMPT_RT");
+}
+
+/* An empty list is an empty line, or "(null)". */
+static bool read_cpus(const char *path, char *list, size_t size)
+{
+	return read_text(path, list, size) && isdigit((unsigned char)*list);
+}
+
+bool system_isolated_cpus(char *list, size_t size)
+{
+	return read_cpus("/sys/devices/system/cpu/isolated", list, size) ||
+	       read_cpus("/sys/devices/system/cpu/nohz_full", list, size);
 }
