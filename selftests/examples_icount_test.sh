@@ -30,6 +30,15 @@ heartbeat_keeps_time_beside_a_blocked_callback()
 	echo "$out" | grep '^5 heartbeats in 50 ms'
 }
 
+# The camera's last frame is due after exactly 1.001 s only if its rate does not drift.
+controller_misses_no_period_and_is_prompt()
+{
+	out=$(KTW_BACKEND=$1 build/examples/controller)
+	[ "$(echo "$out" | awk '$2 ~ /^[0-9]/ && NF == 5 && $5 < 50000 {
+		print $1, $2, $3, $4 }' | xargs)" = \
+		"servo 1002 0 1001000000 planner 101 0 1000000000 camera 31 0 1001000000" ]
+}
+
 dtls_resends_on_schedule()
 {
 	out=$(KTW_BACKEND=$1 build/examples/dtls)
@@ -62,6 +71,21 @@ latency_shares_its_duration_between_the_methods()
 	done
 }
 
+latency_threads_on_one_cpu_do_not_delay_each_other()
+{
+	out=$(build/ktwheel latency --json -p 80 -l 50 --methods clock_nanosleep)
+	alone=$(figure clock_nanosleep p50_ns)
+	out=$(build/ktwheel latency --json -p 80 -l 50 --methods clock_nanosleep -t 8)
+	[ "$(figure clock_nanosleep p50_ns | head -n1)" -lt $((2 * alone)) ]
+}
+
+latency_shows_epoll_on_time_on_an_idle_machine()
+{
+	out=$(build/ktwheel latency --json -p 80 -l 20 --epoll --backend "$1")
+	[ "$(figure ktwheel-epoll p50_ns)" -lt 30000 ]
+	[ "$(figure ktwheel-driver p50_ns)" -lt 30000 ]
+}
+
 latency_shows_no_timer_slack_at_normal_priority()
 {
 	out=$(build/ktwheel latency --json -l 50)
@@ -82,11 +106,16 @@ for backend in kernel timerfd; do
 		check session_times_out_on_schedule $loop $backend
 	done
 	check heartbeat_keeps_time_beside_a_blocked_callback $backend
+	check controller_misses_no_period_and_is_prompt $backend
 	check dtls_resends_on_schedule $backend
 done
 check demo_resends_only_what_was_lost
 check demo_makes_no_system_call_for_most_messages
 check latency_shares_its_duration_between_the_methods
+check latency_threads_on_one_cpu_do_not_delay_each_other
+for backend in kernel timerfd; do
+	check latency_shows_epoll_on_time_on_an_idle_machine $backend
+done
 check latency_shows_no_timer_slack_at_normal_priority
 check latency_shows_that_spinning_buys_precision_with_cpu
 finish

@@ -23,6 +23,15 @@ blocked_callback_delays_no_other()
 	echo "$out" | grep '^5 heartbeats'
 }
 
+controller_runs_every_rate_and_answers_every_request()
+{
+	out=$(KTW_BACKEND=$1 build/examples/controller)
+	echo "$out" | grep '^answered 20 requests'
+	echo "$out" | awk '{ periods[$1] = $2 } END {
+		exit periods["servo"] < 1000 || periods["planner"] < 100 ||
+			periods["camera"] < 31 }'
+}
+
 dtls_handshake_survives_loss()
 {
 	out=$(KTW_BACKEND=$1 build/examples/dtls)
@@ -65,6 +74,7 @@ for backend in kernel timerfd; do
 		check session_times_out_in_loop $loop $backend
 	done
 	check blocked_callback_delays_no_other $backend
+	check controller_runs_every_rate_and_answers_every_request $backend
 	check dtls_handshake_survives_loss $backend
 	check retransmit_accounts_for_every_message $backend
 	check quic_responses_survive_loss $backend
