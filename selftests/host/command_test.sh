@@ -179,7 +179,7 @@ methods_can_be_added_or_chosen()
 # measures_on_the_clock SPELLING NAME OPTION...
 measures_on_the_clock()
 {
-	out=$(timeout 60 $ktwheel latency --json -l 3 -c "$1" "${@:3}")
+	out=$(timeout 60 "$ktwheel" latency --json -l 3 -c "$1" "${@:3}")
 	holds --arg name "$2" '.clock == $name and
 		(.methods | has("timerfd")) == ($name != "tai") and
 		all(.methods[]; .samples == 3 and .max_ns < 30e9)'
