@@ -17,18 +17,12 @@ OBJCOPY ?= $(call tool,objcopy)
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes -Wshadow
 COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(WARNINGS) \
-	-Iuserlib/include -Iuapi $(CPPFLAGS) $(CFLAGS) -pthread
+	-Iuserlib/include -Iuapi $(LINUX_HEADERS) $(CPPFLAGS) $(CFLAGS) -pthread
 
 .DELETE_ON_ERROR:
 .PHONY: all clean
 
-all: library
-ifneq ($(wildcard $(KDIR)/Makefile),)
-all: module
-else
-all:
-	@echo "Not building the module: no kernel headers in $(KDIR); set KDIR."
-endif
+all: library module-if-possible
 
 clean:
 	rm -rf build

@@ -8,7 +8,7 @@ DKMS_SOURCE = $(DESTDIR)/usr/src/ktwheel-$(VERSION)
 on_system = $(if $(DESTDIR),,$(1))
 
 .PHONY: install-module uninstall-module install-dkms uninstall-dkms
-.PHONY: install-device uninstall-device kernel-headers
+.PHONY: install-device uninstall-device
 
 install-module: kernel-headers module install-kernel-api install-device
 	install -Dm644 -t "$(DESTDIR)/lib/modules/$(KERNEL_RELEASE)/updates" \
@@ -41,6 +41,3 @@ uninstall-device:
 		"$(DESTDIR)$(MODULES_LOAD_DIR)/ktwheel.conf"
 	$(call on_system,kmod/install/deactivate)
 	$(call on_system,! getent group ktwheel >/dev/null || groupdel ktwheel)
-
-kernel-headers:
-	$(if $(wildcard $(KDIR)/Makefile),,$(error No kernel headers in $(KDIR); install them or set KDIR))

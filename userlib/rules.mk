@@ -17,6 +17,18 @@ LIB_OBJECTS := $(LIB_SOURCES:%.c=build/obj/%.o)
 .PHONY: library
 library: build/libktwheel.a build/libktwheel.so
 
+# Debian's musl-gcc does not look in /usr/include, which is glibc's. Give it the
+# headers of Linux from there, and nothing else.
+ifneq ($(filter musl-gcc,$(notdir $(CC))),)
+LINUX_HEADERS := -idirafter build/linux-headers
+$(LIB_OBJECTS): | build/linux-headers
+endif
+
+build/linux-headers:
+	mkdir -p $@
+	ln -s /usr/include/linux /usr/include/asm-generic $(firstword \
+		$(wildcard /usr/include/$(shell $(CC) -print-multiarch)/asm) /usr/include/asm) $@
+
 build/obj/%.o: %.c $(LIB_HEADERS) Kbuild
 	@mkdir -p $(@D)
 	$(COMPILE) $(LIB_FLAGS) -fPIC -fno-semantic-interposition -c -o $@ $<
