@@ -13,13 +13,14 @@ ASAN := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 MODEL := selftests/host/model.c selftests/host/invariants.c $(WHEEL_SOURCES)
 names = $(basename $(notdir $(wildcard selftests/$(1)/*.c)))
 
+HOST_LIB_TESTS := timer retry thread order survive random time_icount
 HOST_PROGRAMS := $(addprefix $(T)/host/wheel_test_,8 32 128 512) \
-	$(addprefix $(T)/host/asan_,$(filter-out backend_test cost_icount_test,$(call names,lib))) \
+	$(addprefix $(T)/host/asan_,$(HOST_LIB_TESTS:=_test)) \
 	$(T)/host/tsan_thread_test $(T)/wheel_fuzz
 GUEST_PROGRAMS := $(addprefix $(T)/guest/device_,$(call names,device)) \
 	$(addprefix $(T)/guest/lib_,$(call names,lib)) \
 	$(T)/guest/device_abi_test_32 $(T)/guest/lib_timer_test_32 \
-	$(T)/stress $(T)/irqoff
+	$(T)/guest/lib_exception_test $(T)/stress $(T)/irqoff
 
 # An arm64 kernel with 16 KiB pages cannot run 32-bit programs. For it, the
 # programs that end in _32 are 64-bit, and differ only in being static.
@@ -42,6 +43,10 @@ $(T)/guest/device_%_32: selftests/device/%.c $(TEST_HEADERS)
 
 $(T)/guest/lib_%: selftests/lib/%.c build/libktwheel.a $(TEST_HEADERS)
 	$(BUILD_TEST)
+
+$(T)/guest/lib_exception_test: selftests/lib/exception_test.cc build/libktwheel.a
+	mkdir -p $(@D)
+	$(CXX) -O2 -Wall -Wextra -Werror -Iuserlib/include -pthread -o $@ $^
 
 $(T)/guest/lib_%_32: selftests/lib/%.c $(LIB_SOURCES) $(TEST_HEADERS)
 	$(BUILD_TEST) $(LIB_FLAGS) $(M32) -static

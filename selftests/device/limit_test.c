@@ -155,6 +155,11 @@ TEST_F(limits, cgroup_is_charged_and_its_limit_kills_nobody)
 	ASSERT_EQ(0, arm_in(fd, 0, 10 * MS));
 	check_out_of_memory(_metadata, fd, -ENOMEM);
 	EXPECT_NE(NULL, strstr(read_text(CGROUP "/memory.events"), "\noom 0"));
+	/* What could never fit was refused before the cgroup reached its limit. */
+	EXPECT_NE(NULL, strstr(read_text(CGROUP "/memory.events"), "\nmax 0"));
+	/* What only does not fit beside the rest is tried, and fails cleanly. */
+	EXPECT_EQ(-ENOMEM, RESERVE(fd, .first_id = 200000, .count = 500000));
+	EXPECT_NE(NULL, strstr(read_text(CGROUP "/memory.events"), "\noom 0"));
 }
 
 TEST_HARNESS_MAIN

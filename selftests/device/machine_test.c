@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* CPU hotplug, and steps of the wall clock. */
 #include "device.h"
+#include "step.h"
 
 #define CPU1 "/sys/devices/system/cpu/cpu1/online"
 
@@ -26,24 +27,15 @@ TEST_F(wheel, timers_fire_after_their_cpu_goes_away)
 	}
 }
 
-static int step_wall_clock(time_t seconds)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_REALTIME, &time);
-	time.tv_sec += seconds;
-	return result(clock_settime(CLOCK_REALTIME, &time));
-}
-
 TEST_F(wheel, steps_of_the_wall_clock_move_no_timer)
 {
 	uint64_t deadline = now_ns() + 50 * MS;
 
 	ASSERT_EQ(0, arm_in(self->fd, 0, HOUR));
-	ASSERT_EQ(0, step_wall_clock(86400));
+	ASSERT_EQ(0, step_clock(24 * HOUR));
 	EXPECT_FALSE(readable(self->fd, 5));
 	ASSERT_EQ(0, arm_at(self->fd, 1, deadline));
-	ASSERT_EQ(0, step_wall_clock(-86400));
+	ASSERT_EQ(0, step_clock(-24 * (int64_t)HOUR));
 	EXPECT_EQ(1, read_one(self->fd).id);
 	EXPECT_GE(now_ns(), deadline);
 }

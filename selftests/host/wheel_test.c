@@ -182,6 +182,45 @@ TEST(probe_stays_on_time_while_a_crowd_cascades)
 	EXPECT_GT(wheel.stats.passes_over_budget, 0);
 }
 
+TEST(timers_keep_their_times_when_the_clock_is_set_back)
+{
+	u64 seed = 1, now = 1ULL << 60, last;
+	unsigned int round, fired, i;
+
+	for (round = 0; round < 200; round++) {
+		uint64_t random = seed++;
+
+		ktwheel_wheel_init(&wheel, 1024, now);
+		for (i = 0; i < 300; i++) {
+			/* Every hundred, time goes back by anything up to days. */
+			if (i % 100 == 50) {
+				now -= random_below(
+					&random,
+					1ULL << random_below(&random, 50));
+				ktwheel_wheel_rewind(&wheel, now);
+			}
+			arm(&nodes[i],
+			    now + 1 +
+				    random_below(&random,
+						 1ULL << random_below(&random,
+								      40)),
+			    now, i % 3 == 0);
+		}
+		for (fired = 0, last = 0; fired < 300; fired++) {
+			struct ktwheel_node *node;
+
+			now = run_until_ready(now, KTWHEEL_END_OF_TIME);
+			node = ktwheel_wheel_first_ready(&wheel, now);
+			ASSERT_NE(NULL, node);
+			ASSERT_EQ(ktwheel_node_round(node, node->deadline),
+				  node->due);
+			ASSERT_GE(node->due, last);
+			last = node->due;
+			ktwheel_wheel_deliver(&wheel, 0);
+		}
+	}
+}
+
 static unsigned int depth(const struct ktwheel_node *node)
 {
 	unsigned int left, right;

@@ -5,12 +5,8 @@
  * Puts a wheel through each job that takes its lock, with ktwheel_irqoff.ko
  * watching, and prints "JOB NANOSECONDS" for the longest interrupt delay.
  */
-#include <err.h>
-#include <sys/syscall.h>
-
 #include "device/calls.h"
-
-#define WORST "/sys/module/ktwheel_irqoff/parameters/worst_ns"
+#include "irqoff.h"
 
 static uint32_t timers;
 static int fd;
@@ -21,21 +17,9 @@ static void need(bool done, const char *what)
 		err(1, "%s", what);
 }
 
-/* The probe slows emulation a great deal, so it is loaded only for the job. */
-static void begin(void)
-{
-	int module = open("/modules/ktwheel_irqoff.ko", O_RDONLY);
-
-	need(!syscall(SYS_finit_module, module, "", 0), "ktwheel_irqoff.ko");
-	close(module);
-	sleep_ns(20 * MS);
-	write_text(WORST, "0");
-}
-
 static void end(const char *job, const char *kind)
 {
-	printf("%s%s %s", job, kind, read_text(WORST));
-	need(!syscall(SYS_delete_module, "ktwheel_irqoff", 0), "unloading");
+	printf("%s%s %ld\n", job, kind, irqoff_end());
 }
 
 static void watch_until(uint64_t time)
@@ -60,7 +44,7 @@ static void run(const char *kind, uint16_t flags, uint64_t tick, uint64_t step)
 	model.deadline_ns = due + 1;
 	need(!arm_many(fd, 0, timers, model, step), "arming");
 
-	begin();
+	irqoff_begin();
 	need(!arm_many(fd, 0, some, model, step), "arming");
 	end("batch", kind);
 
@@ -68,21 +52,21 @@ static void run(const char *kind, uint16_t flags, uint64_t tick, uint64_t step)
 		model.id = id;
 		ring->ops[ring->tail++] = model;
 	}
-	begin();
+	irqoff_begin();
 	need(!CALL(fd, DRAIN, &(uint64_t){ 0 }), "draining");
 	end("drain", kind);
 
 	sleep_ns(due - 60 * MS - now_ns());
-	begin();
+	irqoff_begin();
 	readable(fd, -1);
 	watch_until(due + 20 * MS);
 	end("cascade-and-expire", kind);
 
-	begin();
+	irqoff_begin();
 	need(read(fd, records, sizeof(records)) > 0, "reading");
 	end("read", kind);
 
-	begin();
+	irqoff_begin();
 	need(CALL(fd, CANCEL_ALL, 0) == timers, "cancelling");
 	end("cancel-all", kind);
 	munmap(ring, sizeof(*ring));
@@ -96,7 +80,7 @@ int main(int argc, char **argv)
 		errx(2, "usage: irqoff TIMERS");
 	need(!mlockall(MCL_CURRENT), "mlockall");
 
-	begin();
+	irqoff_begin();
 	watch_until(now_ns() + 20 * MS);
 	end("nothing", "");
 	run("", KTWHEEL_ARM_MAPPED, KTWHEEL_TICK_DEFAULT_NS, 200);

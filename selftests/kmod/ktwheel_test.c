@@ -265,6 +265,34 @@ static void configuration_is_checked(void)
 	await(&probe->runs, 1);
 }
 
+static void step_wall_clock(time64_t seconds)
+{
+	struct timespec64 time;
+
+	ktime_get_real_ts64(&time);
+	time.tv_sec += seconds;
+	EXPECT(!do_settimeofday64(&time));
+}
+
+static void wheel_on_tai_follows_steps(void)
+{
+	struct ktwheel_config config = { KTWHEEL_SET_CLOCK, CLOCK_TAI };
+
+	EXPECT(!ktwheel_configure(wheel, &config));
+	EXPECT(ktime_get_clocktai_ns() - ktwheel_now(wheel) +
+		       10 * NSEC_PER_SEC <
+	       20 * NSEC_PER_SEC);
+	ktwheel_arm_in(&probes[1].timer, HOUR_NS / 2);
+	step_wall_clock(-3600);
+	ktwheel_arm_in(&probes[2].timer, HOUR_NS / 2);
+	ktwheel_arm_in(&probe->timer, NSEC_PER_MSEC);
+	await(&probe->runs, 1);
+	EXPECT(ktwheel_pending(&probes[2].timer));
+	step_wall_clock(3600);
+	await(&probes[2].runs, 1);
+	EXPECT(ktwheel_pending(&probes[1].timer));
+}
+
 #define TEST(name)          \
 	{                   \
 #name, name \
@@ -285,6 +313,7 @@ static const struct {
 	TEST(destroy_waits_for_callbacks),
 	TEST(callbacks_run_under_the_budget),
 	TEST(configuration_is_checked),
+	TEST(wheel_on_tai_follows_steps),
 };
 
 static int run_test(void (*run)(void))

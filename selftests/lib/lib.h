@@ -72,6 +72,11 @@ static inline struct ktw_stats wheel_stats(struct ktw *wheel)
 	return stats;
 }
 
+static inline int count_threads(void)
+{
+	return atoi(strstr(read_text("/proc/self/status"), "Threads:") + 8);
+}
+
 FIXTURE(lib)
 {
 	struct ktw *wheel;

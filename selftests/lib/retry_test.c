@@ -114,6 +114,28 @@ TEST(jitter_spreads_waits_within_bounds_and_repeats_with_a_seed)
 	EXPECT_GT(high, 40);
 }
 
+TEST(jitter_at_the_cap_spreads_evenly_below_it)
+{
+	struct ktw_retry_policy policy = { 500 * MS, 500 * MS, .jitter = 0.5,
+					   .max_attempts = 1, .seed = 1 };
+	struct ktw *wheel = manual_wheel();
+	static struct log logs[1000];
+	int fifths[5] = { 0 }, i;
+
+	for (i = 0; i < 1000; i++)
+		start(_metadata, &logs[i], wheel, &policy);
+	while (ktw_wait(wheel, KTW_NEVER) > 0)
+		;
+	for (i = 0; i < 1000; i++) {
+		ASSERT_GE(logs[i].at[0], 250 * MS);
+		ASSERT_LT(logs[i].at[0], 500 * MS);
+		fifths[logs[i].at[0] / (50 * MS) - 5]++;
+	}
+	for (i = 0; i < 5; i++)
+		EXPECT_TRUE(fifths[i] > 160 && fifths[i] < 240);
+	ktw_close(wheel);
+}
+
 TEST_F(lib, bad_policies_are_refused)
 {
 	static const struct ktw_retry_policy bad[] = {

@@ -192,11 +192,6 @@ static void close_wheel(struct task *task)
 	ktw_close(task->wheel);
 }
 
-static int count_threads(void)
-{
-	return atoi(strstr(read_text("/proc/self/status"), "Threads:") + 8);
-}
-
 TEST_F(pool, callback_may_close_the_wheel)
 {
 	int threads = count_threads();

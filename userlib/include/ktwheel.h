@@ -38,8 +38,8 @@ struct ktw;
 
 /**
  * enum ktw_backend - what drives a wheel
- * @KTW_BACKEND_AUTO: the kernel, or timerfd if /dev/ktwheel is absent or
- *	denied. The environment variable KTW_BACKEND, set to kernel or timerfd,
+ * @KTW_BACKEND_AUTO: the kernel, or timerfd if /dev/ktwheel is absent, denied or
+ *	too old. The environment variable KTW_BACKEND, set to kernel or timerfd,
  *	makes the choice instead.
  * @KTW_BACKEND_KERNEL: the ktwheel module; never falls back
  * @KTW_BACKEND_TIMERFD: the same wheel in user space, over one timerfd
@@ -117,8 +117,16 @@ struct ktw_timer {
  * @expiry: valid until the callback returns
  * @data: as given to ktw_timer_init()
  *
- * A callback may arm, cancel, destroy and free any timer, its own included. It
- * must return, and not leave by longjmp(), an exception or the end of its thread.
+ * A callback may arm, cancel, destroy and free any timer, its own included.
+ *
+ * It may be left by a C++ exception, by pthread_exit() or by cancellation. The
+ * dispatch then ends, and the timers that it had not come to run in the next. With
+ * %KTW_THREAD a thread that ends is replaced, but an exception has no handler to
+ * reach and terminates the program.
+ *
+ * The library cannot see longjmp(). After one, the wheel takes the thread to be
+ * in the callback until it ends: dispatching fails with -EDEADLK, and ktw_close()
+ * frees the wheel only then.
  */
 typedef void ktw_callback(struct ktw_timer *timer,
 			  const struct ktw_expiry *expiry, void *data);
@@ -132,13 +140,16 @@ typedef void ktw_callback(struct ktw_timer *timer,
  * on it fail with -ECHILD or do nothing, and ktw_close() frees the child's copy;
  * the parent's timers are not affected. Its descriptor is close-on-exec.
  *
- * The threads of %KTW_THREAD inherit the caller's priority and CPUs, and block
- * every signal but those that a fault raises. If a callback forks on one, the
- * child's copy of that thread ends when the callback returns.
+ * The library's threads inherit the caller's priority and CPUs, and block every
+ * signal but those that a fault raises. A process that a callback starts from one
+ * inherits those blocked signals, even across exec, so give it a signal mask with
+ * posix_spawnattr_setsigmask() or after the fork. The child's copy of that thread
+ * ends when the callback returns.
  *
  * Return: 0, -EINVAL for a bad option or value of KTW_BACKEND, -E2BIG if
  * max_timers is above the module's limit, -EPERM as for ktw_set_budget(),
- * -EDQUOT if the user has too many wheels, -ENOMEM, or the error from opening
+ * -EDQUOT if the user has too many wheels, -ENOMEM, -EAGAIN if a thread cannot be
+ * started, -EPROTO if the module is older than the library, or the error from opening
  * /dev/ktwheel, such as -ENOENT or -EACCES.
  */
 int ktw_open(struct ktw **wheel, const struct ktw_options *options);
@@ -159,8 +170,8 @@ void ktw_close(struct ktw *wheel);
  * @wheel: the wheel
  *
  * The descriptor is readable when ktw_dispatch() has work, which need not be a
- * callback. Do not read or close it. With edge-triggered polling, dispatch
- * until the result is 0.
+ * callback. Do not read or close it. Edge-triggered polling needs one dispatch for
+ * each edge: whatever that leaves over gives a new one.
  *
  * Return: the descriptor, or -EBUSY with %KTW_THREAD.
  */
@@ -170,7 +181,7 @@ int ktw_fd(struct ktw *wheel);
  * ktw_now() - read a wheel's clock
  * @wheel: the wheel
  *
- * Return: the current time.
+ * Return: the current time, or 0 if @wheel is NULL.
  */
 uint64_t ktw_now(struct ktw *wheel);
 
@@ -178,9 +189,9 @@ uint64_t ktw_now(struct ktw *wheel);
  * ktw_next() - find how long a program may sleep
  * @wheel: the wheel
  *
- * Return: a time before which no callback is due, or %KTW_NEVER if no timer is
- * pending. It may be earlier than the first deadline, but lies in the future
- * after a ktw_dispatch() that returned 0.
+ * Return: the time by which to call ktw_dispatch(), or %KTW_NEVER if no timer is
+ * pending. It may be earlier than the first deadline, or later by the tick and
+ * slack of that timer. It lies in the future after a ktw_dispatch() that returned 0.
  */
 uint64_t ktw_next(struct ktw *wheel);
 
@@ -218,7 +229,12 @@ int ktw_flush(struct ktw *wheel);
  * @max: the most callbacks to run, or 0 for all that were due on entry
  *
  * A timer runs at most once in a dispatch. One that a callback arms for now
- * waits for the next.
+ * waits for the next. Exact timers run in order of deadline, and those with equal
+ * deadlines in order of arming.
+ *
+ * A busy loop does best to call this on every turn, whether or not the descriptor
+ * is readable. That costs a reading of the clock, and runs timers whose deadlines
+ * have passed before their tick comes, which saves the wake-ups for them.
  *
  * Return: the number of callbacks run, which is 0 only if none was due;
  * -EDEADLK from a callback, or -EBUSY with %KTW_THREAD.
@@ -230,9 +246,16 @@ int ktw_dispatch(struct ktw *wheel, unsigned int max);
  * @wheel: the wheel
  * @until_ns: when to give up, or %KTW_NEVER
  *
- * On the kernel backend the calling thread drives the wheel, at its own
- * priority. On the manual backend the clock jumps instead of the thread
- * sleeping.
+ * A real-time thread wakes at its own priority, also on PREEMPT_RT. On the manual
+ * backend the clock jumps instead of the thread sleeping.
+ *
+ * This is the library's only cancellation point, on every backend. A cancelled
+ * wait loses no timer.
+ *
+ * The sleep ends with -EINTR whenever a signal handler runs on the thread, with or
+ * without SA_RESTART. That includes the C library's own, by which setuid() and its
+ * relatives in another thread reach this one. Being stopped, traced, frozen or
+ * suspended does not end it, and no other call of the library fails with -EINTR.
  *
  * Return: the number of callbacks run, 0 at @until_ns, -EINTR after a signal
  * handler, -EBUSY with %KTW_THREAD, or -EDEADLK from a callback or if a manual
@@ -247,6 +270,19 @@ int ktw_wait(struct ktw *wheel, uint64_t until_ns);
  * The timers stay initialised. Retransmission timers stop too.
  */
 void ktw_clear(struct ktw *wheel);
+
+/**
+ * ktw_trim() - give back the memory of destroyed timers
+ * @wheel: the wheel
+ *
+ * A wheel keeps the memory of the most timers that it has had, in the process and
+ * in the kernel, until this is called or it is closed. The call takes time in
+ * proportion to that number. Timers stay as they are, and with %KTW_THREAD they
+ * keep firing meanwhile.
+ *
+ * Return: 0 or a negative errno.
+ */
+int ktw_trim(struct ktw *wheel);
 
 /**
  * ktw_set_time() - move a manual clock
@@ -300,7 +336,8 @@ int ktw_set_thread_cpus(struct ktw *wheel, size_t size, const void *cpus);
  * struct ktw_info - what a wheel runs on
  * @backend: the backend in use; never %KTW_BACKEND_AUTO
  * @fallback_errno: if %KTW_BACKEND_AUTO fell back to timerfd, the errno from
- *	opening /dev/ktwheel, such as ENOENT or EACCES; otherwise 0
+ *	opening /dev/ktwheel, such as ENOENT or EACCES, or EPROTO if the module is
+ *	older than the library; otherwise 0
  * @tick_ns: the tick in use, which may be finer than the one asked for
  * @max_timers: how many timers may be initialised
  * @timers: how many are
@@ -344,9 +381,10 @@ const char *ktw_backend_name(enum ktw_backend backend);
 
 /**
  * struct ktw_stats - the work that a wheel has done
- * @live: timers on the wheel, with those cancelled but not yet met
- * @ready: timers that are due and not yet dispatched
- * @arms: arms that reached the wheel; a postponement does not
+ * @live: pending timers, and those that are cancelled but still on the wheel. With
+ *	%KTW_THREAD, not those that are only waiting for a thread.
+ * @ready: timers that are due and whose callbacks have not started
+ * @arms: arms that filed a timer anew; one that was only a store does not count
  * @cancels: timers that it has dropped
  * @expiries: times that a timer fell due
  * @moves: times that a cascade or a postponement moved a timer
@@ -356,10 +394,13 @@ const char *ktw_backend_name(enum ktw_backend backend);
  * @kernel_bytes: memory that the module holds for the wheel
  * @syscalls: system calls that the library has made for it since ktw_open()
  * @reserved: zero
- * @lateness: expiries by the time from deadline to firing. Bucket n counts
- *	those of n significant bits of nanoseconds; the last also all longer ones.
+ * @lateness: callbacks by the time from their deadline to their start. Bucket n
+ *	counts those of n significant bits of nanoseconds; the last also all longer
+ *	ones. A dispatch does not read the clock for every callback, so one may be
+ *	counted as starting with up to 63 before it.
  *
- * The library wakes a timer thread with a timer of its own, which counts too.
+ * They mean the same on every backend. A loop that has stalled shows in @ready at
+ * once, and in @lateness when it goes on.
  */
 struct ktw_stats {
 	uint64_t live;
@@ -394,7 +435,8 @@ int ktw_get_stats(struct ktw *wheel, struct ktw_stats *stats);
  * @callback: what to call
  * @data: passed to @callback
  *
- * This is the only call on a timer that allocates.
+ * This is the only call on a timer that allocates. With %KTW_THREAD other timers
+ * keep firing meanwhile.
  *
  * Return: 0, -EINVAL for an unknown flag or no callback, -ENOSPC at the
  * wheel's max_timers, -EDQUOT at the user's limit, or -ENOMEM.
@@ -424,13 +466,14 @@ int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns);
 /**
  * ktw_arm_at() - arm or move a one-shot timer
  * @timer: the timer
- * @deadline_ns: when it fires. A time that has passed is due now, though a
- *	timer that is moved to one may still take its tick and slack. With
- *	%KTW_NEVER the timer is pending and never fires.
+ * @deadline_ns: when it fires. A time that has passed is due now, though a timer
+ *	that is not exact may wait for the wheel's next tick. With %KTW_NEVER the
+ *	timer is pending and never fires.
  *
- * Any earlier arming is cancelled. A deadline no earlier than the timer's last
- * one costs a store to memory. So it does after ktw_cancel(), until the wheel
- * has come upon the cancelled timer and dropped it.
+ * Any earlier arming is cancelled. The wheel holds a timer for some time, and looks
+ * at it again then. Any deadline from that time on costs only a store to memory,
+ * even if it is earlier than the last or follows ktw_cancel(). With %KTW_THREAD the
+ * wheel's mutex is taken too.
  *
  * Return: 0, -EINVAL if the timer was destroyed, or -ECHILD after fork().
  */
@@ -494,7 +537,8 @@ bool ktw_cancel(struct ktw_timer *timer);
  *
  * On return the timer is not pending, even if its callback armed it again, and
  * the callback is not running, unless it is the caller. Hold no lock that the
- * callback takes, and do not let two callbacks wait for each other. Without
+ * callback takes, and do not let two callbacks wait for each other. The callback
+ * inherits the caller's real-time priority while it is waited for. Without
  * %KTW_THREAD this is ktw_cancel().
  *
  * Return: true if it was pending.
@@ -515,8 +559,9 @@ bool ktw_pending(const struct ktw_timer *timer);
  * @first_ns: the wait after the first transmission; not 0
  * @max_ns: the longest wait, jitter included; 0 for no cap
  * @factor: each wait is this many times the last; at least 1, or 0 for 2
- * @jitter: each wait is scaled by a random 1 - @jitter to 1 + @jitter; from 0
- *	up to but not including 1
+ * @jitter: each wait is drawn evenly from 1 - @jitter to 1 + @jitter times its
+ *	length, or from the part of that range below @max_ns; from 0 up to but not
+ *	including 1
  * @max_attempts: transmissions, the first included, before giving up; 0 for
  *	no limit
  * @seed: 0, or a value that makes the jitter repeat from run to run

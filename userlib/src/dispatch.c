@@ -7,6 +7,8 @@
 #include "jobs.h"
 #include "open.h"
 #include "precision.h"
+#include "registry.h"
+#include "unwind.h"
 
 /* Returns 0 if the caller may use the descriptor and run the callbacks. */
 static int check_direct(const struct ktw *wheel)
@@ -55,9 +57,8 @@ static inline void prepare_plain_callback(struct ktw *wheel,
  * Runs up to @max due timers, and returns how many. Backends add to the queue
  * only as they collect, so what a callback arms waits for the next dispatch.
  */
-static noinline int run_due(struct ktw *wheel, int max)
+static __always_inline int run_batch(struct ktw *wheel, int max, uint8_t access)
 {
-	uint8_t access = wheel->access;
 	int left = max;
 
 	for (;;) {
@@ -79,7 +80,65 @@ static noinline int run_due(struct ktw *wheel, int max)
 	return max - left;
 }
 
-static __always_inline int run(struct ktw *wheel, int max, uint64_t until)
+static __always_inline void end_dispatch(struct ktw *wheel, bool unfinished)
+{
+	wheel->dispatching = false;
+	registry_set_frame(wheel, 0);
+	if (unlikely(wheel->closed))
+		wheel_free(wheel);
+	else if (wheel->watched && wheel->access != ACCESS_FORKED)
+		wheel->backend->settle(wheel, unfinished);
+}
+
+/* The timers that it had not come to are still due, for the next dispatch. */
+static void abandon_dispatch(struct ktw *wheel)
+{
+	end_dispatch(wheel, true);
+}
+
+/* Precedes all that a thread can leave without returning: sleeps and callbacks. */
+static __always_inline void prepare_to_abandon(struct ktw *wheel)
+{
+	ABANDON_DISPATCH_IF_UNWOUND();
+	if (unlikely(!registry_is_dispatcher(wheel)))
+		registry_set_dispatcher(wheel, abandon_dispatch);
+	registry_set_frame(wheel, (uintptr_t)__builtin_dwarf_cfa());
+}
+
+/*
+ * Runs up to @max due timers, and returns how many. Lateness is counted by the
+ * last reading of the clock, so that is read again after callbacks 1, 2, 4 and so
+ * on up to every 64th. A slow callback then shows in those that it delays.
+ */
+static noinline int run_due(struct ktw *wheel, int max)
+{
+	uint8_t access = wheel->access;
+	int ran = 0, batch = 1;
+
+	prepare_to_abandon(wheel);
+	for (;;) {
+		ran += run_batch(wheel, batch, access);
+		if (!due_count(wheel) || ran == max || wheel->access != access)
+			return ran;
+		batch = (int)min_u64(min_u64(ran, 64), max - ran);
+		ktw_now(wheel);
+	}
+}
+
+static noinline int collect_or_sleep(struct ktw *wheel, uint64_t until)
+{
+	int err;
+
+	prepare_to_abandon(wheel);
+	pthread_testcancel();
+	err = wheel_collect(wheel, INT_MAX, until);
+	/* That must not be a tail call, or the unwinder would not come here. */
+	asm volatile("");
+	return err;
+}
+
+static __always_inline int run(struct ktw *wheel, int max, bool wait,
+			       uint64_t until)
 {
 	int ran = 0, err = check_direct(wheel);
 	bool unfinished;
@@ -91,28 +150,24 @@ static __always_inline int run(struct ktw *wheel, int max, uint64_t until)
 
 	wheel->dispatching = true;
 	do {
-		err = wheel_collect(wheel, max, until);
+		err = wait ? collect_or_sleep(wheel, until) :
+			     wheel_collect(wheel, max, 0);
 		unfinished = due_count(wheel) >= (uint64_t)max;
 		if (due_count(wheel))
 			ran = run_due(wheel, max);
 	} while (!ran && !err && (unfinished || wheel_time(wheel) < until));
-	wheel->dispatching = false;
-
-	if (unlikely(wheel->access == ACCESS_CLOSED))
-		wheel_free(wheel);
-	else if (wheel->watched && wheel->access != ACCESS_FORKED)
-		wheel->backend->settle(wheel, unfinished);
+	end_dispatch(wheel, unfinished);
 	return ran ?: err;
 }
 
 int ktw_dispatch(struct ktw *wheel, unsigned int max)
 {
-	return run(wheel, max && max < INT_MAX ? (int)max : INT_MAX, 0);
+	return run(wheel, max && max < INT_MAX ? (int)max : INT_MAX, false, 0);
 }
 
 int ktw_wait(struct ktw *wheel, uint64_t until_ns)
 {
-	return run(wheel, INT_MAX, until_ns);
+	return run(wheel, INT_MAX, true, until_ns);
 }
 
 int ktw_fd(struct ktw *wheel)

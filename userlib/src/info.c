@@ -2,6 +2,7 @@
 /* Questions about a wheel, and its settings. */
 #include "backends/backend.h"
 #include "due.h"
+#include "jobs.h"
 
 const char *ktw_version(void)
 {
@@ -23,6 +24,8 @@ const char *ktw_backend_name(enum ktw_backend backend)
 
 uint64_t ktw_now(struct ktw *wheel)
 {
+	if (unlikely(!wheel))
+		return 0;
 	if (wheel->info.backend == KTW_BACKEND_MANUAL)
 		return wheel_time(wheel);
 	/* Threads must not contend for the wheel's memory to learn the time. */
@@ -59,7 +62,7 @@ int ktw_set_budget(struct ktw *wheel, unsigned int budget)
 
 int ktw_get_info(struct ktw *wheel, struct ktw_info *info)
 {
-	int err = wheel_lock(wheel);
+	int err = info ? wheel_lock(wheel) : -EINVAL;
 
 	if (err)
 		return err;
@@ -69,18 +72,40 @@ int ktw_get_info(struct ktw *wheel, struct ktw_info *info)
 	return 0;
 }
 
+/*
+ * Backends differ in when they notice a due timer, so have them all do it now.
+ * The system calls for that are not counted, so that two readings can be compared.
+ */
+static void collect_for_counting(struct ktw *wheel)
+{
+	uint64_t syscalls = wheel->syscalls;
+	uint8_t patience = wheel->patience;
+
+	if (wheel->dispatching || wheel->threads)
+		return;
+	wheel->backend->collect(wheel, UINT32_MAX, 0, false);
+	wheel->patience = patience;
+	if (wheel->watched)
+		wheel->backend->settle(wheel, due_count(wheel));
+	wheel->syscalls = syscalls;
+}
+
 int ktw_get_stats(struct ktw *wheel, struct ktw_stats *stats)
 {
+	int err = stats ? wheel_lock(wheel) : -EINVAL;
 	struct ktwheel_stats raw = { 0 };
-	int err = wheel_lock(wheel);
 	unsigned int bits;
 
 	if (err)
 		return err;
+	collect_for_counting(wheel);
 	err = wheel->backend->stats(wheel, &raw);
 	*stats = (struct ktw_stats){
-		.live = raw.live + due_count(wheel),
-		.ready = raw.ready + due_count(wheel),
+		/* The module does not count what is still on its way there. */
+		.live = max_u64(raw.live + due_count(wheel),
+				wheel->threads ? 0 : wheel->pending),
+		.ready = raw.ready + due_count(wheel) +
+			 (wheel->jobs ? wheel->jobs->count : 0),
 		.arms = raw.arms,
 		.cancels = raw.cancels,
 		.expiries = wheel->due.added + raw.ready,
@@ -91,7 +116,9 @@ int ktw_get_stats(struct ktw *wheel, struct ktw_stats *stats)
 		.kernel_bytes = raw.bytes,
 		.syscalls = wheel->syscalls,
 	};
-	for (bits = 0; bits < 64; bits++)
+	/* The last are negative, because the clock was set back in between. */
+	stats->lateness[0] = wheel->lateness[63];
+	for (bits = 0; bits < 63; bits++)
 		stats->lateness[min_u64(bits, KTW_LATENESS_BUCKETS - 1)] +=
 			wheel->lateness[bits];
 	wheel_unlock(wheel);

@@ -15,6 +15,7 @@ void jobs_resume(struct timer *timer)
 	if (!job->expiry.count || job->link.next || timer->runner)
 		return;
 	ktwheel_list_append(&jobs->queue, &job->link);
+	jobs->count++;
 	pthread_cond_signal(&jobs->added);
 }
 
@@ -31,8 +32,10 @@ void jobs_retract(struct timer *timer)
 {
 	struct job *job = &timer->job;
 
-	if (job->link.next)
+	if (job->link.next) {
 		ktwheel_list_remove(&job->link);
+		timer->wheel->jobs->count--;
+	}
 	job->link.next = NULL;
 	job->expiry.count = 0;
 }

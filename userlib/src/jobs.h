@@ -8,10 +8,12 @@
 /**
  * struct jobs - timers whose callbacks can start
  * @queue: their jobs. One whose callback is still running joins it afterwards.
+ * @count: how many there are
  * @added: signalled for a worker when one does
  */
 struct jobs {
 	struct ktwheel_link queue;
+	uint32_t count;
 	pthread_cond_t added;
 };
 

@@ -8,6 +8,7 @@
 #include "driver.h"
 #include "due.h"
 #include "open.h"
+#include "registry.h"
 #include "system.h"
 #include "threads.h"
 
@@ -95,6 +96,7 @@ static struct ktw *allocate(enum ktw_backend backend,
 	due_init(&wheel->due);
 	system_init_lock(&wheel->lock);
 	system_init_lock(&wheel->growth);
+	registry_add(wheel);
 	return wheel;
 }
 
@@ -105,6 +107,10 @@ static char *first_page(struct ktw *wheel)
 
 void wheel_free(struct ktw *wheel)
 {
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	registry_remove(wheel);
 	driver_stop(wheel);
 	wheel->backend->close(wheel);
 	if (wheel->fd >= 0)
@@ -115,6 +121,7 @@ void wheel_free(struct ktw *wheel)
 	if (!wheel->wiped_on_fork ||
 	    !madvise(first_page(wheel), 1, MADV_KEEPONFORK))
 		free(first_page(wheel));
+	pthread_setcancelstate(state, NULL);
 }
 
 /* Stores in @refusal why the device could not be used, if that is the error. */
@@ -132,9 +139,9 @@ static int open_on(enum ktw_backend backend, const struct ktw_options *options,
 	wheel->info.tick_ns = 1ULL << wheel->tick_shift;
 	if (!err)
 		err = ids_init(&wheel->ids, wheel->info.max_timers);
-	if (!err && madvise(first_page(wheel), 1, MADV_WIPEONFORK))
-		err = -errno;
-	wheel->wiped_on_fork = !err;
+	/* The registry notices fork() too, but not a bare clone() or _Fork(). */
+	wheel->wiped_on_fork = !err &&
+			       !madvise(first_page(wheel), 1, MADV_WIPEONFORK);
 	if (!err && options->flags & KTW_DRIVER_THREAD)
 		err = driver_start(wheel);
 	if (!err && options->flags & KTW_THREAD)
@@ -149,8 +156,10 @@ static int open_on(enum ktw_backend backend, const struct ktw_options *options,
 int ktw_open(struct ktw **wheel, const struct ktw_options *options)
 {
 	static const struct ktw_options defaults;
-	int backend, refusal = 0, err;
+	int backend, refusal = 0, state, err;
 
+	if (!wheel)
+		return -EINVAL;
 	*wheel = NULL;
 	options = options ?: &defaults;
 	if (!options_valid(options))
@@ -161,9 +170,11 @@ int ktw_open(struct ktw **wheel, const struct ktw_options *options)
 	if (backend < 0)
 		return backend;
 
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 	err = open_on(backend ?: KTW_BACKEND_KERNEL, options, wheel, &refusal);
 	if (backend == KTW_BACKEND_AUTO && absent_or_denied(refusal))
 		err = open_on(KTW_BACKEND_TIMERFD, options, wheel, &refusal);
+	pthread_setcancelstate(state, NULL);
 	return err;
 }
 
@@ -171,8 +182,13 @@ void ktw_close(struct ktw *wheel)
 {
 	if (!wheel)
 		return;
-	if (wheel->dispatching)
-		wheel->access = ACCESS_CLOSED;
-	else if (!wheel->threads || threads_stop(wheel))
+	/* A child of fork() has no thread but the one that forked. */
+	if (wheel->dispatching &&
+	    (wheel->access != ACCESS_FORKED || registry_in_dispatch(wheel))) {
+		wheel->closed = true;
+		if (wheel->access != ACCESS_FORKED)
+			wheel->access = ACCESS_CLOSED;
+	} else if (!wheel->threads || threads_stop(wheel)) {
 		wheel_free(wheel);
+	}
 }

@@ -135,6 +135,8 @@ static bool run_job(struct runner *runner, struct timer *timer)
 {
 	struct ktw *wheel = runner->wheel;
 	struct ktw_expiry expiry = timer->job.expiry;
+	ktw_callback *callback = timer->callback;
+	void *data = timer->data;
 
 	jobs_retract(timer);
 	timer_start_callback(wheel, timer);
@@ -143,7 +145,11 @@ static bool run_job(struct runner *runner, struct timer *timer)
 	runner->timer = timer;
 
 	wheel_unlock(wheel);
-	timer->callback((struct ktw_timer *)timer, &expiry, timer->data);
+	pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
+	callback((struct ktw_timer *)timer, &expiry, data);
+	/* A cancellation that is meant for this callback must not end a later one. */
+	pthread_testcancel();
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
 	if (wheel_lock(wheel))
 		return false;
 	finish_callback(runner);
@@ -168,9 +174,8 @@ static void collect_jobs(struct ktw *wheel)
 	wheel_lock(wheel);
 }
 
-static void *run_thread(void *arg)
+static void serve(struct runner *runner)
 {
-	struct runner *runner = arg;
 	struct ktw *wheel = runner->wheel;
 	struct threads *threads = wheel->threads;
 	bool collects = runner == threads->runners;
@@ -188,11 +193,52 @@ static void *run_thread(void *arg)
 			break;
 	}
 	wheel_unlock(wheel);
+}
 
-	if (runner->closed_the_wheel) {
-		pthread_detach(pthread_self());
-		threads->free_wheel(wheel);
+static void *run_thread(void *arg);
+
+/* Starts a thread in place of the caller, unless the wheel is being closed. */
+static void start_successor(struct runner *runner)
+{
+	struct ktw *wheel = runner->wheel;
+	pthread_t successor;
+
+	while (!wheel->threads->stopping) {
+		if (!system_start_thread(&successor, run_thread, runner)) {
+			pthread_detach(runner->thread);
+			runner->thread = successor;
+			return;
+		}
+		wheel_unlock(wheel);
+		system_pause();
+		wheel_lock(wheel);
 	}
+}
+
+/* Runs however the thread ends, which may be from within a callback. */
+static void end_thread(void *arg)
+{
+	struct runner *runner = arg;
+	struct ktw *wheel = runner->wheel;
+	bool frees = runner->closed_the_wheel;
+
+	if (!wheel_lock(wheel)) {
+		finish_callback(runner);
+		start_successor(runner);
+		wheel_unlock(wheel);
+	}
+	if (frees) {
+		pthread_detach(pthread_self());
+		wheel->threads->free_wheel(wheel);
+	}
+}
+
+static void *run_thread(void *runner)
+{
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+	pthread_cleanup_push(end_thread, runner);
+	serve(runner);
+	pthread_cleanup_pop(1);
 	return NULL;
 }
 
@@ -230,6 +276,7 @@ bool threads_stop(struct ktw *wheel)
 	struct threads *threads = wheel->threads;
 	bool all_stopped = true, forked = wheel_lock(wheel);
 	unsigned int i;
+	int state;
 
 	if (!forked) {
 		threads->stopping = true;
@@ -238,6 +285,7 @@ bool threads_stop(struct ktw *wheel)
 		wheel_unlock(wheel);
 	}
 
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 	for (i = 0; i < threads->started; i++) {
 		struct runner *runner = &threads->runners[i];
 
@@ -248,6 +296,7 @@ bool threads_stop(struct ktw *wheel)
 			pthread_join(runner->thread, NULL);
 		}
 	}
+	pthread_setcancelstate(state, NULL);
 	return all_stopped;
 }
 

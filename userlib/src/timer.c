@@ -3,34 +3,9 @@
 #include "arm.h"
 #include "backends/kernel.h"
 #include "backends/local.h"
+#include "memory.h"
 #include "retry.h"
 #include "threads.h"
-
-/* Ids are made usable this many at a time. */
-#define GROWTH_IDS 512
-
-/* Needs the lock, and drops it so that no timer is late for the allocation. */
-static int add_ids(struct ktw *wheel)
-{
-	struct ids *ids = &wheel->ids;
-	uint32_t seen = ids->usable, end;
-	int err = 0;
-
-	end = min_u64(seen + GROWTH_IDS, wheel->info.max_timers);
-	wheel_unlock(wheel);
-	pthread_mutex_lock(&wheel->growth);
-	/* Another thread may have done it meanwhile. */
-	if (ids->usable == seen) {
-		err = ids_allocate(ids, end);
-		if (!err && wheel->backend->reserve)
-			err = wheel->backend->reserve(wheel, end);
-	}
-	wheel_lock(wheel);
-	if (!err && ids->usable == seen)
-		ids->usable = end;
-	pthread_mutex_unlock(&wheel->growth);
-	return err;
-}
 
 int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
 		   unsigned int flags, ktw_callback *callback, void *data)
@@ -50,9 +25,7 @@ int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
 		return err;
 
 	while (!err && !ids_take(&wheel->ids, self))
-		err = wheel->ids.usable < wheel->info.max_timers ?
-			      add_ids(wheel) :
-			      -ENOSPC;
+		err = memory_grow(wheel);
 	if (!err) {
 		bool exact = flags || wheel->info.backend == KTW_BACKEND_MANUAL;
 

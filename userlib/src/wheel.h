@@ -51,6 +51,11 @@ struct due_queue {
  * @due: timers to run
  * @ids: the timers by id
  * @armings: a count that orders equal deadlines
+ * @dispatcher: the thread that last dispatched, unless it has ended
+ * @frame: where that dispatch is on its stack, or 0 if it is not under way
+ * @abandon: ends it, if the thread leaves it without returning
+ * @closed: a callback has closed the wheel, and the dispatch is to free it
+ * @link: in the registry, under its lock
  * @backend: what keeps the timers
  * @threads: the timer thread and workers, or NULL
  * @jobs: their queue, or NULL
@@ -83,6 +88,12 @@ struct ktw {
 	struct due_queue due;
 	struct ids ids;
 	uint64_t armings;
+
+	pthread_t dispatcher;
+	uintptr_t frame;
+	void (*abandon)(struct ktw *wheel);
+	bool closed;
+	struct ktwheel_link link;
 
 	const struct backend *backend;
 	struct threads *threads;

@@ -36,6 +36,8 @@ static inline void wheel_note_dispatch(struct ktw *wheel, bool unasked)
  * @close: releases all but the descriptor, also after a failed @open
  * @reserve: optional; makes the ids below @end usable. It is called with the
  *	growth mutex and not the lock.
+ * @trim: optional; frees the memory of the ids from @end up; called likewise
+ * @retire: optional; @id goes out of use, and its @timer, if any, has a new one
  * @file: makes a timer that is not in the queue of due ones fall due at its
  *	deadline, instead of at any earlier one
  * @cancel: the timer's deadline has become %KTW_NEVER
@@ -65,6 +67,8 @@ struct backend {
 	int (*open)(struct ktw *wheel, const struct ktw_options *options);
 	void (*close)(struct ktw *wheel);
 	int (*reserve)(struct ktw *wheel, uint32_t end);
+	int (*trim)(struct ktw *wheel, uint32_t end);
+	int (*retire)(struct ktw *wheel, uint32_t id, struct timer *timer);
 	int (*file)(struct ktw *wheel, struct timer *timer);
 	void (*cancel)(struct ktw *wheel, struct timer *timer);
 	void (*forget)(struct ktw *wheel, struct timer *timer);

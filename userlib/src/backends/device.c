@@ -21,6 +21,23 @@ int device_call(struct ktw *wheel, unsigned long request, void *arg)
 	return control(wheel, request, arg);
 }
 
+/*
+ * An ioctl is no cancellation point, so cancellation is let in at any instruction
+ * around this one. It leaves its results in the shared queues, and loses nothing.
+ */
+static int sleep_in_collect(struct ktw *wheel, struct ktwheel_collect *collect)
+{
+	int type, ret;
+
+	wheel_unlock(wheel);
+	/* NOLINTNEXTLINE(cert-pos47-c,concurrency-thread-canceltype-asynchronous) */
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+	ret = control(wheel, KTWHEEL_IOC_COLLECT, collect);
+	pthread_setcanceltype(type, NULL);
+	wheel_lock(wheel);
+	return ret;
+}
+
 int device_collect(struct ktw *wheel, uint64_t until, bool spin)
 {
 	struct ktwheel_collect collect = {
@@ -30,11 +47,8 @@ int device_collect(struct ktw *wheel, uint64_t until, bool spin)
 	int ret;
 
 	wheel->syscalls++;
-	if (until)
-		wheel_unlock(wheel);
-	ret = control(wheel, KTWHEEL_IOC_COLLECT, &collect);
-	if (until)
-		wheel_lock(wheel);
+	ret = until ? sleep_in_collect(wheel, &collect) :
+		      control(wheel, KTWHEEL_IOC_COLLECT, &collect);
 	if (ret >= 0)
 		wheel_set_time(wheel, collect.now_ns);
 	return ret;
@@ -102,6 +116,14 @@ static int map_timers(struct ktw *wheel, uint32_t count)
 	return 0;
 }
 
+/* For a caller without the lock. */
+static void count_call(struct ktw *wheel)
+{
+	wheel_lock(wheel);
+	wheel->syscalls++;
+	wheel_unlock(wheel);
+}
+
 int device_reserve(struct ktw *wheel, uint32_t end)
 {
 	struct kernel *kernel = kernel_of(wheel);
@@ -112,17 +134,27 @@ int device_reserve(struct ktw *wheel, uint32_t end)
 	int err = control(wheel, KTWHEEL_IOC_RESERVE, &range);
 	uint32_t id;
 
-	wheel_lock(wheel);
-	wheel->syscalls++;
-	wheel_unlock(wheel);
+	count_call(wheel);
 	if (!err && end > kernel->mapped)
-		err = map_timers(wheel, min_u64(2 * kernel->mapped ?:
-							FIRST_MAPPED_TIMERS,
+		err = map_timers(wheel, min_u64(max_u64(2 * range.first_id,
+							FIRST_MAPPED_TIMERS),
 						wheel->info.max_timers));
 	/* This takes the faults of the new pages. */
 	for (id = range.first_id; !err && id < end; id++)
 		STORE(kernel->timers[id].deadline_ns, KTW_NEVER, RELAXED);
 	return err;
+}
+
+int device_trim(struct ktw *wheel, uint32_t end)
+{
+	struct ktwheel_trim range = { .first_id = end, .count = UINT32_MAX };
+	int err = 0;
+
+	/* The kernel frees no page that is mapped, so the old mapping goes first. */
+	if (kernel_of(wheel)->mapped)
+		err = map_timers(wheel, end ?: 1);
+	count_call(wheel);
+	return err ?: control(wheel, KTWHEEL_IOC_TRIM, &range);
 }
 
 static int configure(struct ktw *wheel, const struct ktw_options *options)

@@ -9,6 +9,7 @@
 int device_open(struct ktw *wheel, const struct ktw_options *options);
 void device_close(struct ktw *wheel);
 int device_reserve(struct ktw *wheel, uint32_t end);
+int device_trim(struct ktw *wheel, uint32_t end);
 int device_set_budget(struct ktw *wheel, unsigned int budget);
 
 void device_drive(struct ktw *wheel);

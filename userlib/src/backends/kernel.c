@@ -125,6 +125,12 @@ static inline uint64_t shared_deadline(struct ktw *wheel, uint32_t id)
 	return LOAD(kernel_timer(wheel, id)->deadline_ns, RELAXED);
 }
 
+/* The same for an id that a trim may have taken out of use since it was listed. */
+static inline uint64_t listed_deadline(struct ktw *wheel, uint32_t id)
+{
+	return id < wheel->ids.used ? shared_deadline(wheel, id) : KTW_NEVER;
+}
+
 static inline struct timer *timer_by_id(const struct ktw *wheel, uint32_t id)
 {
 	return ids_entry(&wheel->ids, id)->timer;
@@ -147,7 +153,7 @@ static noinline void collect_near(struct ktw *wheel, uint64_t now)
 	near_reset(near);
 	for (i = 0; i < count; i++) {
 		uint32_t id = near->ids[i];
-		uint64_t deadline = shared_deadline(wheel, id), due;
+		uint64_t deadline = listed_deadline(wheel, id), due;
 		struct timer *timer;
 
 		if (deadline >= KTWHEEL_END_OF_TIME)
@@ -173,11 +179,13 @@ static int hand_over_near(struct ktw *wheel)
 	uint32_t i;
 
 	for (i = 0; i < near->count && !wheel->watched; i++) {
-		const struct timer *timer = timer_by_id(wheel, near->ids[i]);
-		int err = 0;
+		const struct timer *timer;
+		int err;
 
-		if (shared_deadline(wheel, near->ids[i]) < KTWHEEL_END_OF_TIME)
-			err = enqueue(wheel, timer, due_time(timer));
+		if (listed_deadline(wheel, near->ids[i]) >= KTWHEEL_END_OF_TIME)
+			continue;
+		timer = timer_by_id(wheel, near->ids[i]);
+		err = enqueue(wheel, timer, due_time(timer));
 		if (err)
 			return err;
 	}
@@ -350,7 +358,7 @@ static noinline void collect_upcoming(struct ktw *wheel, uint64_t now)
 	for (i = 0; i < min_u64(count, KTWHEEL_UPCOMING_MAX); i++) {
 		uint32_t id = LOAD(queues->upcoming[i], RELAXED);
 
-		if (id < wheel->ids.used && shared_deadline(wheel, id) <= now)
+		if (listed_deadline(wheel, id) <= now)
 			due_add(wheel, take_timer(wheel, id), now);
 	}
 }
@@ -442,6 +450,25 @@ static uint64_t kernel_next(struct ktw *wheel)
 	return next < KTWHEEL_END_OF_TIME ? next : KTW_NEVER;
 }
 
+/* Has the kernel drop a cancelled timer at its next look, if it has that filed. */
+static int queue_drop(struct ktw *wheel, uint32_t id, unsigned int grain)
+{
+	struct timer stand_in = { .node = { .id = id, .grain = grain } };
+
+	if (LOAD(kernel_timer(wheel, id)->filed_ns, RELAXED) == KTW_NEVER)
+		return 0;
+	return enqueue(wheel, &stand_in, KTW_NEVER);
+}
+
+static int kernel_retire(struct ktw *wheel, uint32_t id, struct timer *timer)
+{
+	bool held = shared_deadline(wheel, id) != KTW_NEVER;
+
+	STORE(kernel_timer(wheel, id)->deadline_ns, KTW_NEVER, RELAXED);
+	return (held ? kernel_file(wheel, timer) : 0) ?:
+							queue_drop(wheel, id, 0);
+}
+
 /* Has the kernel drop the cancelled timers now, so that it is idle afterwards. */
 static void kernel_cleared(struct ktw *wheel)
 {
@@ -449,15 +476,9 @@ static void kernel_cleared(struct ktw *wheel)
 
 	kernel_flush(wheel);
 	for (id = 0; id < wheel->ids.used; id++) {
-		struct timer stand_in = { .node.id = id };
+		const struct timer *timer = timer_by_id(wheel, id);
 
-		if (LOAD(kernel_timer(wheel, id)->filed_ns, RELAXED) ==
-		    KTW_NEVER)
-			continue;
-		if (timer_by_id(wheel, id))
-			stand_in.node.grain =
-				timer_by_id(wheel, id)->node.grain;
-		enqueue(wheel, &stand_in, KTW_NEVER);
+		queue_drop(wheel, id, timer ? timer->node.grain : 0);
 	}
 	drain(wheel, KTW_NEVER);
 	/* A timer thread empties the expiry queue itself. */
@@ -481,6 +502,8 @@ const struct backend kernel_backend = {
 	.open = kernel_open,
 	.close = device_close,
 	.reserve = device_reserve,
+	.trim = device_trim,
+	.retire = kernel_retire,
 	.file = kernel_file,
 	.cancel = kernel_cancel,
 	.forget = kernel_forget,

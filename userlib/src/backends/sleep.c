@@ -32,15 +32,60 @@ static struct timespec to_timespec(uint64_t ns)
 				  (long)(ns % KTW_SEC) };
 }
 
-int sleep_set_timerfd(int fd, uint64_t when)
+/* There is no timerfd on CLOCK_TAI, so CLOCK_REALTIME stands in for it. */
+int sleep_create_timerfd(clockid_t clock)
+{
+	int fd = timerfd_create(clock == CLOCK_TAI ? CLOCK_REALTIME : clock,
+				TFD_CLOEXEC | TFD_NONBLOCK);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static int set_timerfd(int fd, int flags, uint64_t when)
 {
 	struct itimerspec value = { 0 };
 
 	/* A time of zero would stop it. */
 	if (when < KTWHEEL_END_OF_TIME)
 		value.it_value = to_timespec(when ?: 1);
-	return timerfd_settime(fd, TFD_TIMER_ABSTIME, &value, NULL) ? -errno :
-								      0;
+	return timerfd_settime(fd, TFD_TIMER_ABSTIME | flags, &value, NULL) ?
+		       -errno :
+		       0;
+}
+
+/* How far CLOCK_TAI is ahead of CLOCK_REALTIME, which is whole seconds. */
+static uint64_t tai_offset(void)
+{
+	uint64_t before, tai, after;
+
+	do {
+		before = read_clock(CLOCK_REALTIME);
+		tai = read_clock(CLOCK_TAI);
+		after = read_clock(CLOCK_REALTIME);
+	} while (after - before >= KTW_SEC);
+	return (tai - before) / KTW_SEC * KTW_SEC;
+}
+
+/*
+ * A leap second changes the offset. It also sets CLOCK_REALTIME, which makes the
+ * descriptor readable, and the next setting of it fail once.
+ */
+static int set_timerfd_on_tai(int fd, uint64_t when)
+{
+	int err;
+
+	do {
+		err = set_timerfd(fd, TFD_TIMER_CANCEL_ON_SET,
+				  when - min_u64(when, tai_offset()));
+	} while (err == -ECANCELED);
+	return err;
+}
+
+int sleep_set_timerfd(int fd, clockid_t clock, uint64_t when)
+{
+	if (unlikely(clock == CLOCK_TAI) && when < KTWHEEL_END_OF_TIME)
+		return set_timerfd_on_tai(fd, when);
+	return set_timerfd(fd, 0, when);
 }
 
 /*
@@ -77,9 +122,9 @@ static int highest_fd(const struct sleeper *sleeper)
 int sleeper_open(struct sleeper *sleeper, clockid_t clock)
 {
 	*sleeper = (struct sleeper){ .wake_fd = -1 };
-	sleeper->timer_fd = timerfd_create(clock, TFD_CLOEXEC | TFD_NONBLOCK);
+	sleeper->timer_fd = sleep_create_timerfd(clock);
 	if (sleeper->timer_fd < 0)
-		return -errno;
+		return sleeper->timer_fd;
 	sleeper->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (sleeper->wake_fd < 0)
 		return -errno;
@@ -106,7 +151,7 @@ static void watch(struct sleeper *sleeper, int fd)
 /* This uses pselect(), because a sandbox's RLIMIT_NOFILE of 0 fails ppoll(). */
 int sleeper_sleep(struct sleeper *sleeper, clockid_t clock, uint64_t when)
 {
-	int err = sleep_set_timerfd(sleeper->timer_fd, when);
+	int err = sleep_set_timerfd(sleeper->timer_fd, clock, when);
 	uint64_t now = read_clock(clock);
 	struct timespec timeout = to_timespec(when > now ? when - now : 0);
 	int wake_fd = sleeper->wake_fd;

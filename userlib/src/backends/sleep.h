@@ -5,8 +5,11 @@
 
 #include "../wheel.h"
 
-/* Makes a timerfd readable at @when, and not before. */
-int sleep_set_timerfd(int fd, uint64_t when);
+/* Returns a timerfd for times on @clock, or an error. */
+int sleep_create_timerfd(clockid_t clock);
+
+/* Makes such a timerfd readable at @when, or on CLOCK_TAI at a step before it. */
+int sleep_set_timerfd(int fd, clockid_t clock, uint64_t when);
 
 /**
  * struct slack_memo - what was last learnt of the sleeping thread's timer slack

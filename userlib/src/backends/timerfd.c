@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The backend that needs no module: a wheel in the process, on a real clock. */
-#include <sys/timerfd.h>
-
 #include "../due.h"
 #include "local.h"
 #include "relay.h"
@@ -82,7 +80,7 @@ static noinline int set_descriptor(struct ktw *wheel, uint64_t when)
 	if (self->relayed)
 		return relay_set(&self->relay, wheel, when);
 	wheel->syscalls++;
-	return sleep_set_timerfd(wheel->fd, when);
+	return sleep_set_timerfd(wheel->fd, wheel->clock, when);
 }
 
 /* Makes sure of a wake-up, and with @exactly that it is not needlessly early. */
@@ -249,8 +247,8 @@ static int timerfd_open(struct ktw *wheel, const struct ktw_options *options)
 	self->relayed = options->flags & KTW_DRIVER_THREAD;
 	if (self->relayed)
 		return relay_open(&self->relay, wheel);
-	wheel->fd = timerfd_create(wheel->clock, TFD_CLOEXEC | TFD_NONBLOCK);
-	return wheel->fd < 0 ? -errno : 0;
+	wheel->fd = sleep_create_timerfd(wheel->clock);
+	return wheel->fd < 0 ? wheel->fd : 0;
 }
 
 static void timerfd_close(struct ktw *wheel)
