@@ -150,10 +150,10 @@ static void retry_fired(struct ktw_retry *retry, enum ktw_retry_event event,
 
 static void create(struct model *model)
 {
-	bool exact = !pick(3);
+	bool is_retry = !pick(8), exact = !is_retry && !pick(3);
 
 	*model = (struct model){ .live = true,
-				 .is_retry = !pick(8),
+				 .is_retry = is_retry,
 				 .exact = exact || manual };
 	if (model->is_retry)
 		REQUIRE(!ktw_retry_init(&model->retry, wheel, &policy,

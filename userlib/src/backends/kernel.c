@@ -314,8 +314,20 @@ static void kernel_forget(struct ktw *wheel, struct timer *timer)
 {
 }
 
-/* Empties the expiry queue, which must hold an entry. */
-static void collect_expired(struct ktw *wheel)
+/*
+ * Queues a timer whose expiry is out of date. Returns whether that called the
+ * kernel, which may then have been left timers that are due.
+ */
+static noinline bool queue_again(struct ktw *wheel, uint32_t id)
+{
+	uint64_t calls = wheel->syscalls;
+
+	kernel_queue(wheel, timer_by_id(wheel, id));
+	return wheel->syscalls != calls;
+}
+
+/* Takes the expiry queue, which must hold an entry. Sets @more if it may refill. */
+static void collect_expired(struct ktw *wheel, int *more)
 {
 	struct ktwheel_queues *queues = kernel_of(wheel)->queues;
 	uint32_t head = LOAD(queues->expiry_head, RELAXED);
@@ -336,9 +348,9 @@ static void collect_expired(struct ktw *wheel)
 		deadline = shared_deadline(wheel, id);
 		if (likely(deadline <= fired && fired <= now))
 			due_add(wheel, take_timer(wheel, id), fired);
-		else if (deadline != KTW_NEVER)
-			/* It has been moved since, or the clock set back. */
-			kernel_queue(wheel, timer_by_id(wheel, id));
+		/* It has been moved since, or the clock set back. */
+		else if (deadline != KTW_NEVER && queue_again(wheel, id))
+			*more = *more ?: 1;
 	} while (++head != tail);
 	STORE(queues->expiry_head, head, RELEASE);
 }
@@ -400,7 +412,7 @@ static int kernel_collect(struct ktw *wheel, unsigned int max, uint64_t until,
 	for (;;) {
 		if (LOAD(queues->expiry_tail, RELAXED) !=
 		    LOAD(queues->expiry_head, RELAXED))
-			collect_expired(wheel);
+			collect_expired(wheel, &more);
 		if (likely(more <= 0) || due_count(wheel) >= max)
 			break;
 		more = device_collect(wheel, 0, false);
