@@ -95,7 +95,7 @@ static long ioctl_wait(struct ktwheel_device *dev,
 		       struct ktwheel_wait __user *arg)
 {
 	const size_t size = sizeof(struct ktwheel_record);
-	struct ktwheel_timeout timeout;
+	struct ktwheel_timeout timeout = {};
 	struct ktwheel_wait wait;
 	struct iov_iter to;
 	size_t room;
@@ -210,23 +210,27 @@ static long ioctl_collect(struct ktwheel_device *dev,
 			  struct ktwheel_collect __user *arg)
 {
 	struct ktwheel_collect collect;
-	struct ktwheel_timeout timeout;
+	struct ktwheel_timeout timeout = {};
 	u64 now;
 	int ret;
 
 	if (copy_from_user(&collect, arg, sizeof(collect)))
 		return -EFAULT;
-	if (collect.flags & ~KTWHEEL_WAIT_SPIN || collect.reserved0 ||
-	    collect.reserved)
+	if (collect.flags & ~(KTWHEEL_WAIT_SPIN | KTWHEEL_COLLECT_REST) ||
+	    collect.reserved0 || collect.reserved)
 		return -EINVAL;
 	if (!READ_ONCE(dev->queues))
 		return -ENXIO;
 
 	timeout.until = collect.until_ns;
 	timeout.spin = collect.flags & KTWHEEL_WAIT_SPIN;
+	timeout.rest = collect.flags & KTWHEEL_COLLECT_REST;
 	ktwheel_drive_lock(&dev->drive);
 	ret = ktwheel_wait_posted(dev, timeout, &now);
-	ktwheel_drive_unlock(&dev->drive);
+	if (timeout.rest)
+		ktwheel_drive_unlock_and_rest(&dev->drive);
+	else
+		ktwheel_drive_unlock(&dev->drive);
 	if (ret < 0)
 		return ret == -ERESTARTSYS ? -ERESTARTNOHAND : ret;
 	return put_user(now, &arg->now_ns) ?: ret;
@@ -274,10 +278,11 @@ static long ioctl_trim(struct ktwheel_device *dev,
 	ktwheel_drive_lock(&dev->drive);
 	err = ktwheel_wait_caught_up(dev);
 	ktwheel_drive_unlock(&dev->drive);
-	return err   ?:
-		       ktwheel_table_trim(&dev->table, range.first_id,
-					  (u64)range.first_id + range.count,
-					  &dev->drive.engine.lock);
+	if (err)
+		return err;
+	return ktwheel_table_trim(&dev->table, range.first_id,
+				  (u64)range.first_id + range.count,
+				  &dev->drive.engine.lock);
 }
 
 static long ioctl_stats(struct ktwheel_device *dev,
@@ -315,13 +320,13 @@ static noinline long ioctl_other(struct ktwheel_device *dev, unsigned int cmd,
 	case KTWHEEL_IOC_STATS:
 		return ioctl_stats(dev, user);
 	case KTWHEEL_IOC_SHARE:
-		return ktwheel_shared_create(dev);
+		return user ? -EINVAL : ktwheel_shared_create(dev);
 	case KTWHEEL_IOC_NOTIFY:
-		return ioctl_notify(dev);
+		return user ? -EINVAL : ioctl_notify(dev);
 	case KTWHEEL_IOC_DRIVE:
-		return ioctl_drive(dev);
+		return user ? -EINVAL : ioctl_drive(dev);
 	case KTWHEEL_IOC_DISMISS:
-		return ioctl_dismiss(dev);
+		return user ? -EINVAL : ioctl_dismiss(dev);
 	case KTWHEEL_IOC_TRIM:
 		return ioctl_trim(dev, user);
 	default:

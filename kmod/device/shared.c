@@ -162,8 +162,7 @@ static noinline int take_arms(struct ktwheel_device *dev, u64 now, int budget)
 		struct ktwheel_chunk *chunk;
 		struct ktwheel_node *node;
 
-		if (unlikely(id >= dev->table.limit ||
-			     grain > KTWHEEL_GRAIN_MAX))
+		if (unlikely(id >= dev->capacity || grain > KTWHEEL_GRAIN_MAX))
 			goto reject;
 		chunk = ktwheel_table_chunk(&dev->table, id);
 		if (unlikely(!chunk))
@@ -296,6 +295,8 @@ static bool look(struct ktwheel_device *dev, u64 now)
 		drive->drain_at = KTWHEEL_NEVER;
 	budget = ktwheel_engine_pass(&drive->engine, now,
 				     max(budget, KTWHEEL_BUDGET_MIN), visit);
+	/* The pass has read the clock again, which may have been set back. */
+	now = min(now, drive->engine.recent);
 	ktwheel_wheel_skip_to(ktwheel_device_wheel(dev), now);
 	preview_next_tick(dev, now, budget);
 	return true;
@@ -305,7 +306,7 @@ static void pass(struct ktwheel_drive *drive, u64 now)
 {
 	struct ktwheel_device *dev = ktwheel_device_of(drive);
 	u32 old_tail = dev->expiry_tail;
-	bool looked;
+	bool looked, was_paused = drive->paused;
 
 	post_backlog(dev);
 	looked = (now >= min(drive->engine.wheel.next, drive->drain_at) ||
@@ -316,6 +317,9 @@ static void pass(struct ktwheel_drive *drive, u64 now)
 			!drive->draining &&
 			dev->expiry_end - dev->expiry_tail <
 				min(drive->engine.budget, ENTRIES / 2U);
+	/* The process may have emptied the queue meanwhile, and now has to call. */
+	if (unlikely(drive->paused) && !was_paused)
+		drive->posted = true;
 	publish_expiries(dev, old_tail);
 	/* A process that sees this must see all that was due before it. */
 	if (looked)

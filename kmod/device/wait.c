@@ -2,7 +2,6 @@
 #include <linux/sched/signal.h>
 
 #include "drain.h"
-#include "engine/sleep.h"
 #include "ring.h"
 #include "shared.h"
 #include "wait.h"
@@ -91,11 +90,10 @@ int ktwheel_wait_ready(struct ktwheel_device *dev,
 	*now = start;
 	/* What was queued before the call may yet cancel a ready timer. */
 	while (!ktwheel_readable(dev) || drive->drain_at <= start) {
-		if (*now < timeout.until) {
+		if (*now < timeout.until && !ktwheel_readable(dev)) {
 			if (signal_pending(current))
 				return -ERESTARTSYS;
-			ktwheel_drive_sleep(drive, timeout.until, *now,
-					    timeout.spin);
+			ktwheel_drive_sleep(drive, &timeout, *now);
 		} else if (!ktwheel_drive_behind(drive,
 						 max(timeout.until, start))) {
 			return -EAGAIN;

@@ -4,16 +4,7 @@
 #define _KTWHEEL_WAIT_H
 
 #include "device.h"
-
-/**
- * struct ktwheel_timeout - how to wait for an expiry
- * @until: when to give up; 0 not to wait
- * @spin: keep the CPU instead of sleeping
- */
-struct ktwheel_timeout {
-	u64 until;
-	bool spin;
-};
+#include "engine/sleep.h"
 
 #define KTWHEEL_NO_WAIT ((struct ktwheel_timeout){})
 

@@ -113,6 +113,12 @@ void ktwheel_drive_unlock(struct ktwheel_drive *drive)
 	unlock(drive, 0);
 }
 
+void ktwheel_drive_unlock_and_rest(struct ktwheel_drive *drive)
+	__releases(&drive->engine.lock)
+{
+	unlock(drive, waitqueue_active(&drive->pollers) ? 0 : KTWHEEL_NEVER);
+}
+
 void ktwheel_drive_wake_all(struct ktwheel_drive *drive)
 {
 	LIST_HEAD(sleepers);

@@ -28,7 +28,8 @@ typedef void ktwheel_pass_fn(struct ktwheel_drive *drive, u64 now);
  *	last told
  * @dismissed: the driver is to leave
  * @announced: the count of expiries when sleepers were last told of them
- * @waiters: threads in ktwheel_drive_sleep(), the highest priorities first
+ * @waiters: threads in ktwheel_drive_sleep(), by priority and then by turn
+ * @turns: how many turns have been given out
  * @driver: the thread in ktwheel_drive_as_driver(), or NULL
  * @driver_knows: the next pass that was needed when it went to sleep
  * @claim: on the user's share of interrupt time
@@ -45,6 +46,7 @@ struct ktwheel_drive {
 	bool dismissed;
 	u64 announced;
 	struct list_head waiters;
+	u64 turns;
 	struct ktwheel_waiter *driver;
 	u64 driver_knows;
 	struct ktwheel_claim claim;
@@ -62,12 +64,14 @@ struct ktwheel_drive {
  * @link: in the list of waiters, unless it is the driver
  * @task: the thread
  * @priority: the scheduler's, in which lower numbers come first
+ * @turn: its place among those of the same priority
  * @wake_at: when its sleep ends, or 0 once it has been woken
  */
 struct ktwheel_waiter {
 	struct list_head link;
 	struct task_struct *task;
 	int priority;
+	u64 turn;
 	u64 wake_at;
 };
 
@@ -94,6 +98,10 @@ static inline void ktwheel_drive_lock(struct ktwheel_drive *drive)
 
 /* Drops the lock, having seen to it that the wheel's next work gets done. */
 void ktwheel_drive_unlock(struct ktwheel_drive *drive)
+	__releases(&drive->engine.lock);
+
+/* The same, but stops the hrtimer until the next call, unless somebody polls. */
+void ktwheel_drive_unlock_and_rest(struct ktwheel_drive *drive)
 	__releases(&drive->engine.lock);
 
 /* When the next pass is needed. */

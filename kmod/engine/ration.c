@@ -23,10 +23,14 @@
  * wheels' own interrupts then serve most of the queue, so a user whose load has
  * come back within the ration is not kept above it by the cost of queueing.
  */
-#define SERVICE_CREDIT_NS 100000
+#define SERVICE_CREDIT_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 600000 : 100000)
 
-/* One interrupt starts to serve no further wheel after this long. */
-#define MAX_SERVICE_NS (4 * INTERRUPT_OVERHEAD_NS)
+/*
+ * One interrupt starts to serve no further wheel after this long. On PREEMPT_RT
+ * it is a thread that can be preempted, and the debt alone need end it.
+ */
+#define MAX_SERVICE_NS \
+	(IS_ENABLED(CONFIG_PREEMPT_RT) ? KTWHEEL_MAX_DEBT_NS : 12000)
 
 /**
  * struct ktwheel_ration - one user's account on one CPU

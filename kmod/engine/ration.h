@@ -6,8 +6,11 @@
 #include <linux/list.h>
 #include <linux/percpu.h>
 
-/* The debt at which wheels have to wait. */
-#define KTWHEEL_MAX_DEBT_NS 500000
+/*
+ * The debt at which wheels have to wait, which is also the longest burst. That can
+ * be longer on PREEMPT_RT, where any real-time task preempts it.
+ */
+#define KTWHEEL_MAX_DEBT_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 2000000 : 500000)
 
 struct ktwheel_ration;
 

@@ -54,6 +54,13 @@ static void sleep_until(const struct ktwheel_clock *clock,
 	__set_current_state(TASK_RUNNING);
 }
 
+static bool goes_before(const struct ktwheel_waiter *a,
+			const struct ktwheel_waiter *b)
+{
+	return a->priority != b->priority ? a->priority < b->priority :
+					    a->turn < b->turn;
+}
+
 /* Returns whether the waiter is among the first, which drive the wheel. */
 static bool join_waiters(struct ktwheel_drive *drive,
 			 struct ktwheel_waiter *waiter)
@@ -62,7 +69,7 @@ static bool join_waiters(struct ktwheel_drive *drive,
 	unsigned int place = 0;
 
 	list_for_each_entry(other, &drive->waiters, link) {
-		if (other->priority > waiter->priority) {
+		if (goes_before(waiter, other)) {
 			list_add_tail(&waiter->link, &other->link);
 			return place < KTWHEEL_DRIVING_WAITERS;
 		}
@@ -73,24 +80,27 @@ static bool join_waiters(struct ktwheel_drive *drive,
 	return place < KTWHEEL_DRIVING_WAITERS;
 }
 
-void ktwheel_drive_sleep(struct ktwheel_drive *drive, u64 until, u64 now,
-			 bool spin) __must_hold(&drive->engine.lock)
+void ktwheel_drive_sleep(struct ktwheel_drive *drive,
+			 struct ktwheel_timeout *timeout, u64 now)
+	__must_hold(&drive->engine.lock)
 {
 	const struct ktwheel_clock *clock = drive->engine.clock;
 	struct ktwheel_waiter waiter = {
 		.task = current,
 		.priority = READ_ONCE(current->prio),
-		.wake_at = until,
+		.turn = timeout->turn ?: ++drive->turns,
+		.wake_at = timeout->until,
 	};
 
+	timeout->turn = waiter.turn;
 	if (join_waiters(drive, &waiter) && !drive->driver) {
-		waiter.wake_at = min(ktwheel_drive_next(drive), until);
-		if (waiter.wake_at > now)
+		waiter.wake_at = min(ktwheel_drive_next(drive), timeout->until);
+		if (waiter.wake_at > now && !timeout->rest)
 			start_hrtimer_ahead(drive, waiter.wake_at);
 	}
 	if (waiter.wake_at > now) {
 		ktwheel_drive_unlock(drive);
-		if (spin)
+		if (timeout->spin)
 			spin_until(&drive->engine, &waiter, now);
 		else
 			sleep_until(clock, &waiter, now);

@@ -5,13 +5,28 @@
 
 #include "drive.h"
 
+/**
+ * struct ktwheel_timeout - how a thread waits
+ * @until: when it gives up; 0 not to wait
+ * @spin: it keeps its CPU meanwhile
+ * @rest: it will leave with ktwheel_drive_unlock_and_rest()
+ * @turn: 0 at first. It keeps the thread's place in the queue from one sleep to
+ *	the next; otherwise each waiter that woke would send another to the front.
+ */
+struct ktwheel_timeout {
+	u64 until;
+	bool spin;
+	bool rest;
+	u64 turn;
+};
+
 /*
  * Drops the lock until the wheel needs a pass or has expiries, a signal comes or
- * it is @until. @now is the time of the last pass. With @spin the thread keeps
- * its CPU meanwhile.
+ * the time is out. @now is the time of the last pass.
  */
-void ktwheel_drive_sleep(struct ktwheel_drive *drive, u64 until, u64 now,
-			 bool spin) __must_hold(&drive->engine.lock);
+void ktwheel_drive_sleep(struct ktwheel_drive *drive,
+			 struct ktwheel_timeout *timeout, u64 now)
+	__must_hold(&drive->engine.lock);
 
 /*
  * Makes the calling thread the wheel's driver, dropping the lock to sleep. Returns

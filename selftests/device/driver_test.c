@@ -89,6 +89,32 @@ TEST_F(wheel,
 	EXPECT_TRUE(hrtimer_drives(self->fd));
 }
 
+TEST_F(wheel, reserved_arguments_must_be_zero)
+{
+	EXPECT_EQ(-EINVAL, CALL(self->fd, DRIVE, 1));
+	EXPECT_EQ(-EINVAL, CALL(self->fd, DISMISS, 1));
+	EXPECT_EQ(-EINVAL, CALL(self->fd, SHARE, 1));
+	EXPECT_EQ(-EINVAL, CALL(self->fd, NOTIFY, 1));
+}
+
+TEST_F(wheel, collect_does_not_sleep_on_an_entry_while_the_driver_takes_arms)
+{
+	uint64_t start = now_ns();
+	struct shared wheel;
+	pthread_t driver;
+	int id;
+
+	ASSERT_EQ(0, share(&wheel, self->fd, 2048));
+	ASSERT_EQ(0,
+		  pthread_create(&driver, NULL, drive, (void *)(long)self->fd));
+	sleep_ns(50 * MS);
+	ASSERT_EQ(0, CALL(self->fd, NOTIFY, 0));
+	for (id = 0; id < ENTRIES; id++)
+		shared_set(&wheel, id, start + HOUR, TICK_GRAIN);
+	EXPECT_EQ(0, shared_collect(&wheel, KTWHEEL_NEVER));
+	EXPECT_EQ(1, shared_unread(&wheel));
+}
+
 TEST_F(wheel, driver_goes_on_with_a_crowd_once_the_expiry_queue_has_room)
 {
 	uint64_t deadline = now_ns() + 50 * MS;

@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/uio.h>
 
@@ -319,6 +320,33 @@ TEST_F(wheel, crowd_of_readers_gets_records_time_outs_and_signals)
 		seen |= 1ULL << (long)id % 64;
 	}
 	EXPECT_EQ((1ULL << CROWD) - 1, seen);
+}
+
+static long switches(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+TEST_F(wheel, crowd_of_readers_stays_asleep_until_a_timer_is_due)
+{
+	pthread_t thread;
+	long before;
+	int i;
+
+	shared_fd = self->fd;
+	for (i = 0; i < CROWD; i++)
+		ASSERT_EQ(0, pthread_create(&thread, NULL, read_and_tell_id,
+					    NULL));
+	ASSERT_EQ(0, arm_in(self->fd, 0, HOUR));
+	/* Readers that kept waking each other would never let this end. */
+	do {
+		before = switches();
+		sleep_ns(50 * MS);
+	} while (switches() - before > 2);
+	EXPECT_EQ(0, stats_of(self->fd).expiries);
 }
 
 TEST_HARNESS_MAIN

@@ -207,6 +207,54 @@ TEST_F(shared, bad_entries_are_skipped_and_counted)
 	EXPECT_EQ(2, shared_take(WHEEL).id);
 }
 
+TEST_F(shared, wheel_rests_after_a_collect_that_says_so_until_it_is_polled)
+{
+	struct ktwheel_collect rest = { .flags = KTWHEEL_COLLECT_REST };
+	int taken;
+
+	shared_set(WHEEL, 0, now_ns() + 50 * MS, 0);
+	shared_set(WHEEL, 1, now_ns() + 300 * MS, 0);
+	ASSERT_EQ(0, CALL(FD, COLLECT, &rest));
+	taken = shared_unread(WHEEL);
+	sleep_ns(100 * MS);
+	EXPECT_EQ(taken, shared_unread(WHEEL));
+	for (taken = 0; taken < 2; taken++) {
+		ASSERT_TRUE(readable(FD, -1));
+		EXPECT_EQ(taken, shared_take(WHEEL).id);
+	}
+}
+
+TEST_F(shared, reserved_id_beyond_the_capacity_is_skipped)
+{
+	ASSERT_EQ(0, CONFIGURE(FD, KTWHEEL_SET_CAPACITY, .capacity = 10));
+	shared_set(WHEEL, 10, now_ns() + HOUR, 0);
+	ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+	EXPECT_EQ(1, QUEUES->rejected);
+}
+
+TEST_F(shared, wheel_that_stops_for_room_gives_an_edge_even_with_no_new_entry)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+	uint64_t deadline = now_ns() + SECOND;
+	int epoll = epoll_create1(0), id;
+
+	/* With so long a tick, no cascade meets the timers before they are due. */
+	ASSERT_EQ(0, CONFIGURE(FD, KTWHEEL_SET_TICK, .tick_ns = 1 << 27));
+	for (id = 0; id < TIMERS; id++)
+		shared_set(WHEEL, id, id < 200 ? 1 : deadline, 27);
+	ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+	ASSERT_EQ(0, shared_collect(WHEEL, 0));
+	for (id = 200; id < TIMERS; id++)
+		TIMER(id).deadline_ns = NEVER;
+	ASSERT_EQ(0, epoll_ctl(epoll, EPOLL_CTL_ADD, FD, &event));
+	ASSERT_EQ(1, epoll_wait(epoll, &event, 1, 0));
+
+	/* The pass that drops the cancelled timers posts nothing. */
+	if (!QUEUES->backlog)
+		EXPECT_EQ(1, epoll_wait(epoll, &event, 1, -1));
+	EXPECT_TRUE(QUEUES->backlog);
+}
+
 TEST_F(shared, calls_that_need_cookies_or_records_are_refused)
 {
 	struct ktwheel_query query = { .id = 1 };
@@ -227,7 +275,7 @@ TEST_F(shared, calls_that_need_cookies_or_records_are_refused)
 
 TEST_F(shared, collect_checks_its_argument_and_ends_at_a_signal)
 {
-	struct ktwheel_collect bad[] = { { .flags = 2 },
+	struct ktwheel_collect bad[] = { { .flags = 4 },
 					 { .reserved0 = 1 },
 					 { .reserved = 1 } };
 	struct ktwheel_collect wait = { .until_ns = now_ns() + 3 * MS };

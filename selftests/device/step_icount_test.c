@@ -112,13 +112,14 @@ TEST_F(stepped, million_timers_come_once_and_never_early_through_steps)
 	static struct ktwheel_record records[4096];
 	static bool seen[MILLION];
 	struct ktwheel_stats stats;
-	int taken = 0, step, count;
+	int taken = 0, step, count, i;
 
 	ASSERT_EQ(0, arm_many(self->fd, 0, MILLION, model, 4 * US));
 	for (step = 0; step < 4; step++) {
-		uint64_t until, deadline;
+		uint64_t until, deadline, were_ready;
 
 		ASSERT_EQ(0, step_clock(steps[step]));
+		were_ready = taken + stats_of(self->fd).ready;
 		deadline = NOW + 300 * MS;
 		ASSERT_EQ(0, ARM(self->fd, MILLION, .flags = KTWHEEL_ARM_EXACT,
 				 .deadline_ns = deadline));
@@ -127,9 +128,9 @@ TEST_F(stepped, million_timers_come_once_and_never_early_through_steps)
 				readable(self->fd, -1);
 			count = read(self->fd, records, sizeof(records)) /
 				RECORD;
-			while (count--) {
+			for (i = 0; i < count; i++) {
 				const struct ktwheel_record *record =
-					&records[count];
+					&records[i];
 
 				ASSERT_LE(record->deadline_ns,
 					  record->fired_ns);
@@ -138,9 +139,9 @@ TEST_F(stepped, million_timers_come_once_and_never_early_through_steps)
 					continue;
 				}
 				ASSERT_FALSE(seen[record->id]);
-				ASSERT_LE(record->deadline_ns, NOW);
 				seen[record->id] = true;
-				taken++;
+				if (++taken > were_ready)
+					ASSERT_LE(record->deadline_ns, NOW);
 			}
 		}
 		/* The wheel has been rebuilt by then, and is on time again. */

@@ -344,7 +344,7 @@ check methods_can_be_added_or_chosen
 check measures_on_the_clock 0 monotonic --epoll
 check measures_on_the_clock 1 realtime --epoll
 check measures_on_the_clock boottime boottime --epoll
-check measures_on_the_clock CLOCK_TAI tai --methods clock_nanosleep
+check measures_on_the_clock CLOCK_TAI tai --epoll
 check totals_are_the_sum_of_the_threads
 check threads_and_cpus_have_the_defaults_of_cyclictest
 check csv_holds_the_same_histogram

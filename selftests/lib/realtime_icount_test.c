@@ -21,20 +21,24 @@ static void spin_for(uint64_t ns)
 		asm volatile(".rept 400; nop; .endr");
 }
 
-static void *hog(void *ns)
+static sem_t hog_may_start;
+
+static void *hog(void *unused)
 {
 	set_fifo(50);
-	spin_for((long)ns);
+	sem_wait(&hog_may_start);
+	spin_for(50 * MS);
 	return NULL;
 }
 
-static pthread_t start_hog(long ns)
+/* Locking a new thread's stack takes long, so this comes before the arming. */
+static void prepare_hog(void)
 {
 	pthread_t thread;
 
-	if (pthread_create(&thread, NULL, hog, (void *)ns))
+	sem_init(&hog_may_start, 0, 0);
+	if (pthread_create(&thread, NULL, hog, NULL))
 		abort();
-	return thread;
 }
 
 static uint64_t worst, periods;
@@ -63,6 +67,7 @@ static struct ktw *start_periods(CHECKS, struct probe *probe,
 	ASSERT_EQ(0, OPEN(&wheel, backend, flags));
 	ASSERT_EQ(0, probe_init(probe, wheel, KTW_EXACT));
 	probe->action = note_lateness;
+	prepare_hog();
 	ASSERT_EQ(0, ktw_arm_every(&probe->timer, ktw_now(wheel) + 2 * MS,
 				   period));
 	return wheel;
@@ -92,7 +97,7 @@ TEST_F(lib, descriptor_with_a_driver_is_prompt_beside_a_busy_task)
 {
 	start_periods(_metadata, &self->a, variant->backend, KTW_DRIVER_THREAD,
 		      MS);
-	start_hog(50 * MS);
+	sem_post(&hog_may_start);
 	run_through_epoll(_metadata, &self->a, 40);
 	finish_periods(_metadata, &self->a, LATENCY);
 }
@@ -104,7 +109,7 @@ TEST_F(lib, driver_can_be_given_its_priority_later)
 		      MS);
 	ASSERT_EQ(0, set_fifo(80));
 	ASSERT_EQ(0, ktw_set_thread_priority(self->a.wheel, 81));
-	start_hog(50 * MS);
+	sem_post(&hog_may_start);
 	run_through_epoll(_metadata, &self->a, 40);
 	finish_periods(_metadata, &self->a, LATENCY);
 }
@@ -112,7 +117,7 @@ TEST_F(lib, driver_can_be_given_its_priority_later)
 TEST_F(lib, wait_is_prompt_beside_a_busy_task)
 {
 	start_periods(_metadata, &self->a, variant->backend, 0, MS);
-	start_hog(50 * MS);
+	sem_post(&hog_may_start);
 	while (self->a.runs < 40)
 		ASSERT_EQ(1, ktw_wait(self->a.wheel, KTW_NEVER));
 	finish_periods(_metadata, &self->a, LATENCY);
@@ -121,7 +126,7 @@ TEST_F(lib, wait_is_prompt_beside_a_busy_task)
 TEST_F(lib, timer_thread_is_prompt_beside_a_busy_task)
 {
 	start_periods(_metadata, &self->a, variant->backend, KTW_THREAD, MS);
-	start_hog(50 * MS);
+	sem_post(&hog_may_start);
 	sem_wait(&done);
 	finish_periods(_metadata, &self->a, LATENCY);
 }
@@ -170,6 +175,24 @@ TEST_F(lib, timer_thread_is_on_time_while_another_creates_and_trims_a_million)
 	EXPECT_GT(periods, 100);
 }
 
+TEST_F(lib, slack_that_was_taken_away_stays_away_after_an_overdue_run)
+{
+	struct ktw_timer *timer = &self->a.timer;
+	uint64_t filed;
+
+	ASSERT_EQ(0, ktw_timer_set_slack(timer, SECOND));
+	ASSERT_EQ(0, ktw_arm_in(timer, 10 * MS));
+	ASSERT_EQ(0, ktw_flush(self->wheel));
+	filed = ktw_next(self->wheel);
+	ASSERT_EQ(0, ktw_timer_set_slack(timer, 0));
+	ASSERT_EQ(0, ktw_arm_at(timer, 0));
+	ASSERT_EQ(1, ktw_dispatch(self->wheel, 0));
+
+	ASSERT_EQ(0, ktw_arm_at(timer, filed + MS));
+	ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+	EXPECT_LE(self->a.ran_at - (filed + MS), TICK + LATENCY);
+}
+
 static void work_for_a_moment(struct probe *probe)
 {
 	sem_post(&done);
@@ -181,6 +204,7 @@ TEST_F(lib, waiting_cancel_lends_its_priority_to_the_callback)
 	struct ktw *wheel;
 	uint64_t start;
 
+	prepare_hog();
 	sem_init(&done, 0, 0);
 	ASSERT_EQ(0, OPEN(&wheel, variant->backend, KTW_THREAD));
 	ASSERT_EQ(0, ktw_set_thread_priority(wheel, 10));
@@ -188,7 +212,7 @@ TEST_F(lib, waiting_cancel_lends_its_priority_to_the_callback)
 	self->a.action = work_for_a_moment;
 	ASSERT_EQ(0, ktw_arm_at(&self->a.timer, 0));
 	sem_wait(&done);
-	start_hog(50 * MS);
+	sem_post(&hog_may_start);
 	start = now_ns();
 	EXPECT_FALSE(ktw_cancel_sync(&self->a.timer));
 	EXPECT_LE(now_ns() - start, 100 * US + 2 * LATENCY);

@@ -204,6 +204,28 @@ TEST_F(pool, callback_may_close_the_wheel)
 	EXPECT_EQ(1, a.runs);
 }
 
+static void close_and_unmap(struct ktw_timer *timer,
+			    const struct ktw_expiry *expiry, void *wheel)
+{
+	ktw_close(wheel);
+	munmap(timer, sizeof(*timer));
+}
+
+TEST_F(pool, callback_may_close_the_wheel_and_then_free_its_timer)
+{
+	struct ktw_timer *timer = mmap(NULL, sizeof(*timer),
+				       PROT_READ | PROT_WRITE,
+				       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	int threads = count_threads();
+
+	ASSERT_EQ(0, ktw_timer_init(timer, self->wheel, 0, close_and_unmap,
+				    self->wheel));
+	ASSERT_EQ(0, ktw_arm_at(timer, 0));
+	self->wheel = NULL;
+	while (count_threads() > threads - 4)
+		sleep_ns(MS);
+}
+
 static void clear_for_a_while(struct task *task)
 {
 	int i;

@@ -208,6 +208,9 @@ struct ktwheel_reserve {
  * @first_id: the first of them
  * @count: how many; the range may go beyond the capacity
  * @reserved: zero
+ *
+ * A page of words or shared timers goes too, unless it is in some process's page
+ * tables. Touching it then raises SIGBUS, until its ids are reserved again.
  */
 struct ktwheel_trim {
 	__u32 first_id;
@@ -406,10 +409,14 @@ struct ktwheel_queues {
 	struct ktwheel_expiry_entry expiries[KTWHEEL_QUEUE_ENTRIES];
 };
 
+#define KTWHEEL_COLLECT_REST (1U << 1)
+
 /**
  * struct ktwheel_collect - bring a shared wheel up to date, and wait for it
  * @until_ns: when to stop waiting; 0 not to wait, %KTWHEEL_NEVER for no limit
- * @flags: %KTWHEEL_WAIT_SPIN, as for &struct ktwheel_wait
+ * @flags: %KTWHEEL_WAIT_SPIN is as for &struct ktwheel_wait. With
+ *	%KTWHEEL_COLLECT_REST the kernel need not look unasked until the next
+ *	call or poll, which saves a caller that waits again soon an hrtimer.
  * @reserved0: zero
  * @now_ns: out: the time up to which this call expired timers
  * @reserved: zero
@@ -426,6 +433,8 @@ struct ktwheel_collect {
  * On success CANCEL returns 1 if the timer was pending and 0 if not, CANCEL_ALL
  * the number that were, WAIT the number of records, and COLLECT 1 if the expiry
  * queue had no room for all that was due. The others return 0.
+ *
+ * The argument of SHARE, NOTIFY, DRIVE and DISMISS is reserved, and must be 0.
  */
 #define KTWHEEL_IOC_MAGIC 0xD7
 

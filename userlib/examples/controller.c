@@ -13,6 +13,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -152,6 +153,10 @@ int main(void)
 		MUST(ktw_timer_init(&tasks[i]->timer, wheel, KTW_EXACT,
 				    on_period, tasks[i]));
 	MUST(-pthread_create(&client_thread, NULL, client, &fds[1]));
+	/* Both need a privilege, and the example goes on without. */
+	mlockall(MCL_CURRENT);
+	pthread_setschedparam(pthread_self(), SCHED_FIFO,
+			      &(struct sched_param){ .sched_priority = 80 });
 
 	start = ktw_now(wheel) + KTW_MSEC;
 	MUST(ktw_arm_every(&servo.timer, start, SERVO_PERIOD_NS));

@@ -274,7 +274,8 @@ int threads_start(struct ktw *wheel, unsigned int workers,
 bool threads_stop(struct ktw *wheel)
 {
 	struct threads *threads = wheel->threads;
-	bool all_stopped = true, forked = wheel_lock(wheel);
+	bool forked = wheel_lock(wheel);
+	struct runner *caller = NULL;
 	unsigned int i;
 	int state;
 
@@ -289,15 +290,18 @@ bool threads_stop(struct ktw *wheel)
 	for (i = 0; i < threads->started; i++) {
 		struct runner *runner = &threads->runners[i];
 
-		if (pthread_equal(runner->thread, pthread_self())) {
-			runner->closed_the_wheel = true;
-			all_stopped = false;
-		} else if (!forked) {
+		if (pthread_equal(runner->thread, pthread_self()))
+			caller = runner;
+		else if (!forked)
 			pthread_join(runner->thread, NULL);
-		}
 	}
 	pthread_setcancelstate(state, NULL);
-	return all_stopped;
+	if (caller) {
+		caller->closed_the_wheel = true;
+		/* The callback may go on to free its timer. */
+		caller->timer = NULL;
+	}
+	return !caller;
 }
 
 bool threads_get(const struct ktw *wheel, unsigned int index, pthread_t *thread)

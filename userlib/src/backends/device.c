@@ -38,11 +38,16 @@ static int sleep_in_collect(struct ktw *wheel, struct ktwheel_collect *collect)
 	return ret;
 }
 
+/*
+ * Whatever follows ktw_wait() calls the kernel if it finds the look overdue, so the
+ * kernel may rest. Beside a timer thread, ktw_get_stats() relies on its looks.
+ */
 int device_collect(struct ktw *wheel, uint64_t until, bool spin)
 {
 	struct ktwheel_collect collect = {
 		.until_ns = until,
-		.flags = spin ? KTWHEEL_WAIT_SPIN : 0,
+		.flags = (spin ? KTWHEEL_WAIT_SPIN : 0) |
+			 (until && !wheel->threads ? KTWHEEL_COLLECT_REST : 0),
 	};
 	int ret;
 

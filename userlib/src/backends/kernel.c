@@ -82,14 +82,17 @@ static __always_inline uint64_t append(struct kernel *kernel,
 }
 
 /* Queues a timer, and notes if the kernel has to be called to look by @due. */
-static int enqueue(struct ktw *wheel, const struct timer *timer, uint64_t due)
+static int enqueue(struct ktw *wheel, struct timer *timer, uint64_t due)
 {
 	struct kernel *kernel = kernel_of(wheel);
 	int err = kernel->arm_tail == kernel->arm_end ? make_room(wheel) : 0;
 
-	if (!err && !looks_by(append(kernel, timer), due))
+	if (err)
+		return err;
+	timer_set_flags(timer, timer_flags(timer) & ~TIMER_NEW_GRAIN);
+	if (!looks_by(append(kernel, timer), due))
 		kernel->look_by = min_u64(kernel->look_by, due);
-	return err;
+	return 0;
 }
 
 /* Calls the kernel if it would otherwise look too late. */
@@ -179,7 +182,7 @@ static int hand_over_near(struct ktw *wheel)
 	uint32_t i;
 
 	for (i = 0; i < near->count && !wheel->watched; i++) {
-		const struct timer *timer;
+		struct timer *timer;
 		int err;
 
 		if (listed_deadline(wheel, near->ids[i]) >= KTWHEEL_END_OF_TIME)
@@ -293,10 +296,10 @@ static int kernel_file(struct ktw *wheel, struct timer *timer)
 		STORE(shared->deadline_ns, deadline, RELAXED);
 		return file_near(wheel, timer, deadline);
 	}
-	if (flags & TIMER_NEW_GRAIN && deadline < KTWHEEL_END_OF_TIME) {
-		timer_set_flags(timer, flags & ~TIMER_NEW_GRAIN);
+	/* Only an entry in the arm queue tells the kernel of a grain. */
+	if (flags & TIMER_NEW_GRAIN) {
 		STORE(shared->deadline_ns, deadline, RELAXED);
-		return kernel_queue(wheel, timer);
+		return file_slowly(wheel, timer);
 	}
 	if (deadline < old)
 		return kernel_bring_forward(wheel, timer, deadline);
