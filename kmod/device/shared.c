@@ -116,8 +116,8 @@ static __always_inline void post_backlog(struct ktwheel_device *dev)
 {
 	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
 	/* Pairs with the process's store, which follows its reading of entries. */
-	u32 used =
-		dev->expiry_tail - smp_load_acquire(&dev->queues->expiry_head);
+	u32 head = smp_load_acquire(&dev->queues->expiry_head);
+	u32 used = dev->expiry_tail - head;
 
 	dev->expiry_end =
 		dev->expiry_tail + ENTRIES - min_t(u32, used, ENTRIES);
@@ -321,11 +321,11 @@ static void pass(struct ktwheel_drive *drive, u64 now)
 	if (unlikely(drive->paused) && !was_paused)
 		drive->posted = true;
 	publish_expiries(dev, old_tail);
+	if (!looked)
+		return;
 	/* A process that sees this must see all that was due before it. */
-	if (looked)
-		smp_store_release(&dev->queues->look_ns,
-				  max(ktwheel_drive_next(drive),
-				      KTWHEEL_LOOKING + 1));
+	smp_store_release(&dev->queues->look_ns,
+			  max(ktwheel_drive_next(drive), KTWHEEL_LOOKING + 1));
 }
 
 void ktwheel_shared_notify(struct ktwheel_device *dev)

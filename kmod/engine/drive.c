@@ -116,6 +116,7 @@ void ktwheel_drive_unlock(struct ktwheel_drive *drive)
 void ktwheel_drive_unlock_and_rest(struct ktwheel_drive *drive)
 	__releases(&drive->engine.lock)
 {
+	/* A poller that this misses takes the lock next, and starts it. */
 	unlock(drive, waitqueue_active(&drive->pollers) ? 0 : KTWHEEL_NEVER);
 }
 
@@ -221,6 +222,7 @@ static __always_inline void serve(struct ktwheel_drive *drive,
 	drive->pass(drive, ktwheel_engine_observe(engine, start));
 	if (take_news(drive)) {
 		wake_waiters_due_after(drive, 0);
+		/* A poller that this misses takes the lock next. */
 		if (waitqueue_active(&drive->pollers)) {
 			raw_spin_unlock_irqrestore(&engine->lock, flags);
 			preempted = wake_pollers_from_hrtimer(drive, start);

@@ -111,14 +111,13 @@ static inline u64 ktwheel_drive_next(const struct ktwheel_drive *drive)
 		   drive->drain_at);
 }
 
-/*
- * Whether a pass is due, for a caller without the lock. If a race makes the
- * answer wrong, the thread that holds the lock sees to the pass.
- */
+/* Whether a pass is due, for a caller without the lock. */
 static inline bool ktwheel_drive_seems_due(const struct ktwheel_drive *drive)
 {
-	return ktwheel_engine_now(&drive->engine) >=
-	       data_race(ktwheel_drive_next(drive));
+	/* If a race makes this wrong, the lock's holder sees to the pass. */
+	u64 next = data_race(ktwheel_drive_next(drive));
+
+	return ktwheel_engine_now(&drive->engine) >= next;
 }
 
 /* All the calls below need the lock. */

@@ -34,9 +34,6 @@ typedef __u64 u64;
 #define __fls(x) (63 ^ (unsigned long)__builtin_clzll(x))
 
 #define noinline __attribute__((__noinline__))
-#ifndef __always_inline
-#define __always_inline inline __attribute__((__always_inline__))
-#endif
 
 #define trace_ktwheel_arm(...) ((void)0)
 #define trace_ktwheel_cancel(...) ((void)0)

@@ -64,8 +64,7 @@ TEST_F(wheel, dismissal_waits_for_a_driver_and_a_handler_ends_one)
 	stop_signals();
 }
 
-TEST_F(wheel,
-       hrtimer_takes_over_while_the_driver_is_stopped_and_once_it_is_killed)
+TEST_F(wheel, hrtimer_takes_over_from_a_stopped_or_killed_driver)
 {
 	pid_t child = fork();
 

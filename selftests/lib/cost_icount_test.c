@@ -113,8 +113,7 @@ TEST_F(lib, busy_wheel_arms_and_dispatches_with_no_call_of_its_own)
 		  wheel_stats(self->wheel).syscalls - calls);
 }
 
-TEST_F(lib,
-       dispatch_before_the_tick_runs_a_passed_deadline_and_saves_the_wake_up)
+TEST_F(lib, dispatch_between_deadline_and_tick_saves_the_wake_up)
 {
 	int fd = ktw_fd(self->wheel), known;
 

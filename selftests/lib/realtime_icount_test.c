@@ -254,11 +254,10 @@ TEST_F(lib, every_kind_of_loop_follows_a_step_either_way)
 			ASSERT_EQ(0, ktw_arm_in(&self->a.timer, delays[i]));
 			ASSERT_EQ(0, pthread_create(&thread, NULL, step_soon,
 						    &steps[i]));
-			if (loop == 0) {
+			if (loop == 0)
 				ASSERT_EQ(1, ktw_wait(wheel, KTW_NEVER));
-			} else if (loop < 3) {
+			if (loop == 1 || loop == 2)
 				run_through_epoll(_metadata, &self->a, i + 1);
-			}
 			sem_wait(&done);
 			EXPECT_LE(self->a.ran_at - self->a.last.deadline_ns,
 				  TICK + LATENCY);

@@ -108,8 +108,9 @@ static bool everything_works(enum ktw_backend backend, uint32_t flags,
 	unsigned int i;
 	bool good;
 
-	if (OPEN(&wheel, backend, flags, .workers = flags & KTW_THREAD ? 2 : 0,
-		 .spin_ns = 10 * US))
+	good = !OPEN(&wheel, backend, flags,
+		     .workers = flags & KTW_THREAD ? 2 : 0, .spin_ns = 10 * US);
+	if (!good)
 		return false;
 	ktw_fd(wheel);
 	good = !flags || !(ktw_set_thread_priority(wheel, 0) ||

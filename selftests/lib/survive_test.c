@@ -86,7 +86,7 @@ static void *use_with_a_cancel_pending(void *backend)
 
 	pthread_cancel(pthread_self());
 	for (i = 0; i < ARRAY_SIZE(flags); i++) {
-		if (OPEN(&wheel, (long)backend, .flags = flags[i]) ||
+		if (OPEN(&wheel, (long)backend, flags[i]) ||
 		    probe_init(&probe, wheel, 0))
 			return NULL;
 		ktw_fd(wheel);

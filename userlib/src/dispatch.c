@@ -97,9 +97,9 @@ static void abandon_dispatch(struct ktw *wheel)
 }
 
 /* Precedes all that a thread can leave without returning: sleeps and callbacks. */
-static __always_inline void prepare_to_abandon(struct ktw *wheel)
+static inline IN_CALLERS_FRAME void prepare_to_abandon(struct ktw *wheel)
 {
-	ABANDON_DISPATCH_IF_UNWOUND();
+	unwind_abandons_dispatch();
 	if (unlikely(!registry_is_dispatcher(wheel)))
 		registry_set_dispatcher(wheel, abandon_dispatch);
 	registry_set_frame(wheel, (uintptr_t)__builtin_dwarf_cfa());

@@ -16,9 +16,9 @@ static struct ktw *wheel_after(const struct ktwheel_link *link)
 		       container_of(link->next, struct ktw, link);
 }
 
-#define for_each_wheel(wheel)                     \
-	for (wheel = wheel_after(&wheels); wheel; \
-	     wheel = wheel_after(&wheel->link))
+#define for_each_wheel(wheel)                         \
+	for ((wheel) = wheel_after(&wheels); (wheel); \
+	     (wheel) = wheel_after(&(wheel)->link))
 
 static void lock_list(void)
 {

@@ -9,12 +9,16 @@
 #ifndef KTW_UNWIND_H
 #define KTW_UNWIND_H
 
+/* Without glibc, __always_inline is only a hint. */
+#define IN_CALLERS_FRAME __attribute__((__always_inline__))
+
+/* For a function that is never inlined itself. */
+static inline IN_CALLERS_FRAME void unwind_abandons_dispatch(void)
+{
 #ifdef __GCC_HAVE_DWARF2_CFI_ASM
-/* For a function that is never inlined. 0x1b says that the address is relative. */
-#define ABANDON_DISPATCH_IF_UNWOUND() \
-	asm volatile(".cfi_personality 0x1b, unwind_personality")
-#else
-#define ABANDON_DISPATCH_IF_UNWOUND() ((void)0)
+	/* 0x1b says that the address is relative. */
+	asm volatile(".cfi_personality 0x1b, unwind_personality");
 #endif
+}
 
 #endif /* KTW_UNWIND_H */

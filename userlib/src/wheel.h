@@ -84,6 +84,7 @@ struct ktw {
 	bool dispatching;
 	bool watched;
 	uint8_t patience;
+
 	_Alignas(8) uint64_t now;
 	struct due_queue due;
 	struct ids ids;
@@ -115,7 +116,7 @@ struct ktw {
 	pthread_mutex_t lock;
 	pthread_mutex_t growth;
 	uint64_t lateness[64];
-	_Alignas(64) char state[];
+	char state[] __attribute__((aligned(64)));
 };
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)

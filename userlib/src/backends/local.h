@@ -116,11 +116,11 @@ static __always_inline int local_file(struct ktw *wheel,
 	} else if (unlikely(node->state != KTWHEEL_NODE_COARSE ||
 			    node->link.next == node->link.prev)) {
 		return local_file_sparse(wheel, node, due);
-	} else if (ktwheel_node_can_stay(node, due)) {
+	} else if (!ktwheel_node_can_stay(node, due)) {
+		ktwheel_list_remove(&node->link);
+	} else {
 		node->due = due;
 		return 0;
-	} else {
-		ktwheel_list_remove(&node->link);
 	}
 	node->due = due;
 	timers->stats.arms++;

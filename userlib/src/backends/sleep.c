@@ -128,8 +128,8 @@ int sleeper_open(struct sleeper *sleeper, clockid_t clock)
 	sleeper->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (sleeper->wake_fd < 0)
 		return -errno;
-	sleeper->watched =
-		calloc(highest_fd(sleeper) / LONG_BITS + 1, sizeof(long));
+	sleeper->watched = calloc(highest_fd(sleeper) / LONG_BITS + 1,
+				  sizeof(*sleeper->watched));
 	return sleeper->watched ? 0 : -ENOMEM;
 }
 
