@@ -28,9 +28,10 @@ the_command_builds_and_runs()
 	KTW_BACKEND=timerfd build/ktwheel latency -l 10
 }
 
+# Static, because the guest is given only the libraries that glibc's ldd finds.
 every_backend_passes()
 {
-	make_with_musl "build/selftests/guest/$1"
+	make_with_musl CFLAGS='-O2 -static' "build/selftests/guest/$1"
 	"$vm/run" "build/selftests/guest/$1"
 }
 
