@@ -137,37 +137,64 @@ static noinline int collect_or_sleep(struct ktw *wheel, uint64_t until)
 	return err;
 }
 
-static __always_inline int run(struct ktw *wheel, int max, bool wait,
-			       uint64_t until)
+static inline int begin_dispatch(struct ktw *wheel)
 {
-	int ran = 0, err = check_direct(wheel);
-	bool unfinished;
+	int err = check_direct(wheel);
 
 	if (unlikely(err))
 		return err;
 	if (unlikely(wheel->dispatching))
 		return -EDEADLK;
-
 	wheel->dispatching = true;
+	return 0;
+}
+
+/* Runs what has been collected. A due timer may turn out to need no callback. */
+static noinline int run_collected(struct ktw *wheel, int max)
+{
+	bool unfinished;
+	int ran;
+
 	do {
-		err = wait ? collect_or_sleep(wheel, until) :
-			     wheel_collect(wheel, max, 0);
 		unfinished = due_count(wheel) >= (uint64_t)max;
-		if (due_count(wheel))
-			ran = run_due(wheel, max);
-	} while (!ran && !err && (unfinished || wheel_time(wheel) < until));
+		ran = run_due(wheel, max);
+		if (unlikely(!ran) && unfinished)
+			ran = wheel_collect(wheel, max, 0);
+	} while (unlikely(!ran) && unfinished);
 	end_dispatch(wheel, unfinished);
-	return ran ?: err;
+	return ran;
 }
 
 int ktw_dispatch(struct ktw *wheel, unsigned int max)
 {
-	return run(wheel, max && max < INT_MAX ? (int)max : INT_MAX, false, 0);
+	int limit = max && max < INT_MAX ? (int)max : INT_MAX;
+	int err = begin_dispatch(wheel);
+
+	if (unlikely(err))
+		return err;
+	err = wheel_collect(wheel, limit, 0);
+	if (due_count(wheel))
+		return run_collected(wheel, limit);
+	/* No callback has run, so none has closed the wheel or forked. */
+	wheel->dispatching = false;
+	if (wheel->watched)
+		wheel->backend->settle(wheel, false);
+	return err;
 }
 
 int ktw_wait(struct ktw *wheel, uint64_t until_ns)
 {
-	return run(wheel, INT_MAX, true, until_ns);
+	int ran = 0, err = begin_dispatch(wheel);
+
+	if (unlikely(err))
+		return err;
+	do {
+		err = collect_or_sleep(wheel, until_ns);
+		if (due_count(wheel))
+			ran = run_due(wheel, INT_MAX);
+	} while (!ran && !err && wheel_time(wheel) < until_ns);
+	end_dispatch(wheel, false);
+	return ran ?: err;
 }
 
 int ktw_fd(struct ktw *wheel)
