@@ -190,7 +190,8 @@ static long ioctl_next(struct ktwheel_device *dev, u64 __user *to)
 	return err == -EINTR ? err : put_user(next, to);
 }
 
-static long ioctl_drain(struct ktwheel_device *dev, const u64 __user *from)
+static noinline long ioctl_drain(struct ktwheel_device *dev,
+				 const u64 __user *from)
 {
 	u64 again;
 	int err;
@@ -206,8 +207,8 @@ static long ioctl_drain(struct ktwheel_device *dev, const u64 __user *from)
 	return err;
 }
 
-static long ioctl_collect(struct ktwheel_device *dev,
-			  struct ktwheel_collect __user *arg)
+static noinline long ioctl_collect(struct ktwheel_device *dev,
+				   struct ktwheel_collect __user *arg)
 {
 	struct ktwheel_collect collect;
 	struct ktwheel_timeout timeout = {};
@@ -294,7 +295,7 @@ static long ioctl_stats(struct ktwheel_device *dev,
 	return copy_to_user(to, &stats, sizeof(stats)) ? -EFAULT : 0;
 }
 
-/* Out of line, so that the frequent commands do not pay for this stack frame. */
+/* This and the frequent commands are out of line, so none pays for another's frame. */
 static noinline long ioctl_other(struct ktwheel_device *dev, unsigned int cmd,
 				 void __user *user)
 {

@@ -272,11 +272,21 @@ static void run_in_turn(struct ktwheel_claim *claim)
 {
 	struct ktwheel_drive *drive =
 		container_of(claim, struct ktwheel_drive, claim);
+	struct ktwheel_engine *engine = &drive->engine;
 	unsigned long flags;
+	u64 start, now;
 
-	raw_spin_lock_irqsave(&drive->engine.lock, flags);
-	serve(drive, claim->queue, ktime_get_ns(), flags);
-	raw_spin_unlock_irqrestore(&drive->engine.lock, flags);
+	raw_spin_lock_irqsave(&engine->lock, flags);
+	start = ktime_get_ns();
+	now = ktwheel_engine_observe(engine, start);
+	if (now >= engine->not_before) {
+		serve(drive, claim->queue, start, flags);
+	} else {
+		/* A thread has just made a pass, with interrupts off too. */
+		ktwheel_engine_leave(engine, now, 0, 0);
+		arrange_next_pass(drive, false, 0);
+	}
+	raw_spin_unlock_irqrestore(&engine->lock, flags);
 }
 
 void ktwheel_drive_init(struct ktwheel_drive *drive, ktwheel_pass_fn *pass,

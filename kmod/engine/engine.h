@@ -176,7 +176,7 @@ static inline int ktwheel_engine_pass(struct ktwheel_engine *engine, u64 now,
 	engine->wheel.expire_only = engine->cascader &&
 				    engine->cascader != current;
 	budget = ktwheel_wheel_advance(&engine->wheel, now, budget, visit);
-	if (engine->programmed)
+	if (in_task())
 		ktwheel_engine_keep_gap(engine);
 	return budget;
 }
