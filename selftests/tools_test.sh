@@ -409,9 +409,15 @@ check_finds_a_nodev_mount()
 	has nodev
 }
 
+# The other checks run in a guest with one CPU.
+if [ "${1:-}" = two-cpus ]; then
+	check latency_places_its_threads_and_their_drivers
+	finish
+	exit
+fi
+
 check latency_measures_the_kernel_backend
 check latency_measures_every_clock_on_the_kernel_backend
-check latency_places_its_threads_and_their_drivers
 check latency_stops_tracing_at_a_late_wake_up
 check latency_says_when_it_cannot_stop_tracing
 check latency_says_when_it_falls_back

@@ -10,7 +10,7 @@
  * The debt at which wheels have to wait, which is also the longest burst. That can
  * be longer on PREEMPT_RT, where any real-time task preempts it.
  */
-#define KTWHEEL_MAX_DEBT_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 2000000 : 500000)
+#define KTWHEEL_MAX_DEBT_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 2000000 : 1000000)
 
 struct ktwheel_ration;
 

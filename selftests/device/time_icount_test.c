@@ -328,7 +328,10 @@ TEST(thousand_wheels_due_together_all_wake_soon)
 	static struct epoll_event events[1001];
 	int epoll = epoll_create1(0), woken, i;
 
-	ASSERT_EQ(0, set_fifo(80));
+	/*
+	 * The poller is an ordinary task. A real-time one would preempt the softirq
+	 * thread for each wheel, and take as long as it does with timerfds.
+	 */
 	ASSERT_EQ(0, mlockall(MCL_CURRENT));
 	/* The last stands for another process of the user, due a little later. */
 	for (i = 0; i < 1001; i++) {

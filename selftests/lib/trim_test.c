@@ -46,7 +46,8 @@ TEST_F(lib, trim_gives_back_a_spike_and_keeps_the_timer_that_came_last)
 	EXPECT_LT(resident_bytes() - before +
 			  (long)wheel_stats(wheel).kernel_bytes,
 		  1 << 20);
-	EXPECT_LT(wheel_stats(wheel).kernel_bytes, 80 << 10);
+	EXPECT_LT(wheel_stats(wheel).kernel_bytes,
+		  (64 << 10) + 4 * getpagesize());
 	EXPECT_EQ(1, wheel_stats(wheel).live);
 	EXPECT_TRUE(ktw_pending(&timers[SPIKE - 1]));
 
