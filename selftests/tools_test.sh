@@ -10,7 +10,7 @@ if [ -z "$KTWHEEL_GUEST" ]; then
 	exit 0
 fi
 # The mocks are mounts, which vanish with this namespace.
-[ "$1" = unshared ] || exec unshare -m sh "$0" unshared
+[ "$1" = unshared ] || exec unshare -m sh "$0" unshared "$@"
 
 ktwheel=build/ktwheel
 release=$(uname -r)
@@ -410,7 +410,7 @@ check_finds_a_nodev_mount()
 }
 
 # The other checks run in a guest with one CPU.
-if [ "${1:-}" = two-cpus ]; then
+if [ "${2:-}" = two-cpus ]; then
 	check latency_places_its_threads_and_their_drivers
 	finish
 	exit

@@ -243,7 +243,8 @@ TEST_F(wheel, idle_wheel_takes_no_interrupts)
 }
 
 /* Near the allowance on PREEMPT_RT, where an interrupt costs most. */
-#define WHEELS 30
+/* Their steady load must be within the ration, which on Linux 7.3-rt 30 is not. */
+#define WHEELS 25
 
 /* Serves a period of every wheel, and returns the worst lateness. */
 static uint64_t serve_wheels(int epoll)

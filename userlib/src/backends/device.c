@@ -100,12 +100,19 @@ static void *map(const struct ktw *wheel, size_t size, off_t offset)
 	return NULL;
 }
 
+/*
+ * A kernel without PREEMPT_RT cannot be preempted while it clears a page table, so
+ * a mapping is removed in pieces of this size, which is whole pages everywhere.
+ */
+#define UNMAP_BYTES ((size_t)256 << 10)
+
 /* Replaces the mapping of the timers by one for @count. Call without the lock. */
 static int map_timers(struct ktw *wheel, uint32_t count)
 {
 	struct kernel *kernel = kernel_of(wheel);
-	struct ktwheel_shared_timer *old = kernel->timers, *timers;
-	uint32_t old_count = kernel->mapped;
+	size_t old_size = kernel->mapped * sizeof(*kernel->timers), done;
+	struct ktwheel_shared_timer *timers;
+	char *old = (char *)kernel->timers;
 
 	timers =
 		map(wheel, (size_t)count * sizeof(*timers), KTWHEEL_MAP_TIMERS);
@@ -114,10 +121,10 @@ static int map_timers(struct ktw *wheel, uint32_t count)
 	wheel_lock(wheel);
 	kernel->timers = timers;
 	kernel->mapped = count;
-	wheel->syscalls += old ? 2 : 1;
+	wheel->syscalls += 1 + (old_size + UNMAP_BYTES - 1) / UNMAP_BYTES;
 	wheel_unlock(wheel);
-	if (old)
-		munmap(old, (size_t)old_count * sizeof(*old));
+	for (done = 0; done < old_size; done += UNMAP_BYTES)
+		munmap(old + done, min_u64(old_size - done, UNMAP_BYTES));
 	return 0;
 }
 
