@@ -50,10 +50,18 @@ TEST_F(wheel, many_waiters_keep_interrupts_on)
 	EXPECT_GE(periods, 65);
 }
 
-TEST_F(wheel, trim_of_a_spike_keeps_interrupts_on)
+/*
+ * The last timer of each page is pending, which makes the longest search. It also
+ * leaves nothing to free, for the page allocator has long stretches of its own.
+ */
+TEST_F(wheel, trim_keeps_interrupts_on)
 {
+	int id, page_ids = getpagesize() / sizeof(uint64_t);
+
 	ASSERT_EQ(0, RESERVE(self->fd, .count = 50000,
 			     .flags = KTWHEEL_RESERVE_WORDS));
+	for (id = 0; id < 50000; id += page_ids)
+		ASSERT_EQ(0, arm_in(self->fd, id + page_ids - 1, HOUR));
 	irqoff_begin();
 	EXPECT_EQ(0, CALL(self->fd, TRIM,
 			  (&(struct ktwheel_trim){ 0, UINT32_MAX })));

@@ -278,7 +278,8 @@ void ktw_clear(struct ktw *wheel);
  * A wheel keeps the memory of the most timers that it has had, in the process and
  * in the kernel, until this is called or it is closed. The call takes time in
  * proportion to that number. Timers stay as they are, and with %KTW_THREAD they
- * keep firing meanwhile.
+ * keep firing meanwhile. A kernel without PREEMPT_RT may keep every thread off the
+ * caller's CPU for a millisecond while it frees the pages.
  *
  * Return: 0 or a negative errno.
  */
