@@ -168,14 +168,15 @@ TEST_F(lib, timer_thread_is_on_time_while_another_creates_and_trims_a_million)
 	for (i = 0; i < 1000000; i++)
 		ASSERT_EQ(0, ktw_timer_init(&timers[i], wheel, 0, probe_fired,
 					    NULL));
-	EXPECT_GT(periods, 20);
-	/* Any other kernel frees pages in long batches, during which nobody runs. */
-	if (strstr(read_text("/proc/version"), "PREEMPT_RT")) {
-		for (i = 0; i < 999000; i++)
-			ktw_timer_destroy(&timers[i]);
-		ASSERT_EQ(0, ktw_trim(wheel));
-	}
-	finish_periods(_metadata, &self->a, 100 * US);
+	for (i = 0; i < 999000; i++)
+		ktw_timer_destroy(&timers[i]);
+	ASSERT_EQ(0, ktw_trim(wheel));
+	EXPECT_GT(periods, 100);
+	/* Any other kernel allocates and frees for long stretches with no preemption. */
+	if (strstr(read_text("/proc/version"), "PREEMPT_RT"))
+		finish_periods(_metadata, &self->a, 100 * US);
+	else
+		ktw_close(wheel);
 }
 
 TEST_F(lib, slack_that_was_taken_away_stays_away_after_an_overdue_run)
