@@ -244,14 +244,17 @@ unlock:
 	return err;
 }
 
+/* Interrupts are off while this looks at a page's worth of timers, so it is unrolled. */
 static bool chunk_idle(const struct ktwheel_chunk *chunk)
 {
-	unsigned int i;
+	const struct ktwheel_node *node = chunk->nodes;
+	u8 states = 0;
 
-	for (i = 0; i < KTWHEEL_CHUNK_TIMERS; i++)
-		if (chunk->nodes[i].state != KTWHEEL_NODE_IDLE)
-			return false;
-	return true;
+	static_assert(!KTWHEEL_NODE_IDLE && !(KTWHEEL_CHUNK_TIMERS % 4));
+	for (; node < chunk->nodes + KTWHEEL_CHUNK_TIMERS; node += 4)
+		states |= node[0].state | node[1].state | node[2].state |
+			  node[3].state;
+	return !states;
 }
 
 /* Frees @count chunks and the page of words that they share, if none is in use. */
