@@ -73,11 +73,18 @@ static struct ktw *start_periods(CHECKS, struct probe *probe,
 	return wheel;
 }
 
+/*
+ * Only PREEMPT_RT has a bound. Other kernels keep even a real-time thread waiting
+ * while they run softirqs, or allocate and free pages.
+ */
 static void finish_periods(CHECKS, struct probe *probe, uint64_t bound)
 {
 	ktw_close(probe->wheel);
-	EXPECT_EQ(probe->runs, periods);
-	EXPECT_LE(worst, bound);
+	EXPECT_GE(periods, 10);
+	if (strstr(read_text("/proc/version"), "PREEMPT_RT")) {
+		EXPECT_EQ(probe->runs, periods);
+		EXPECT_LE(worst, bound);
+	}
 }
 
 static void run_through_epoll(CHECKS, struct probe *probe, unsigned int runs)
@@ -172,11 +179,7 @@ TEST_F(lib, timer_thread_is_on_time_while_another_creates_and_trims_a_million)
 		ktw_timer_destroy(&timers[i]);
 	ASSERT_EQ(0, ktw_trim(wheel));
 	EXPECT_GT(periods, 100);
-	/* Any other kernel allocates and frees for long stretches with no preemption. */
-	if (strstr(read_text("/proc/version"), "PREEMPT_RT"))
-		finish_periods(_metadata, &self->a, 100 * US);
-	else
-		ktw_close(wheel);
+	finish_periods(_metadata, &self->a, 100 * US);
 }
 
 TEST_F(lib, slack_that_was_taken_away_stays_away_after_an_overdue_run)
