@@ -1,14 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 # The release. The Makefile and the packaging read it from here.
-KTWHEEL_VERSION := 1.0.0
+KTWHEEL_VERSION := 1.1.0
 
-obj-m := ktwheel.o
-ktwheel-y := kmod/main.o kmod/params.o kmod/wheel/wheel.o kmod/api/api.o
+obj-m := ktwheel.o ktwheel_replay.o
+ktwheel-y := kmod/main.o kmod/params.o kmod/wheel/wheel.o
+ktwheel-y += kmod/api/api.o kmod/api/callbacks.o
+ktwheel-$(CONFIG_DEBUG_OBJECTS_TIMERS) += kmod/api/debug.o
 ktwheel-y += $(addprefix kmod/engine/, debugfs.o drive.o engine.o ration.o \
 	sleep.o)
-ktwheel-y += $(addprefix kmod/device/, describe.o file.o ioctl.o map.o ops.o \
+ktwheel-y += $(addprefix kmod/device/, describe.o fops.o ioctl.o map.o ops.o \
 	quota.o read.o ring.o shared.o table.o wait.o)
+ktwheel_replay-y := kmod/replay/replay.o kmod/replay/systems.o
 
 include $(src)/kmod/compat.mk
 ccflags-y := -I$(src)/kmod -I$(src)/kmod/include -I$(src)/uapi \

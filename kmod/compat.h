@@ -9,6 +9,7 @@
 #include <linux/hrtimer.h>
 #include <linux/mm.h>
 #include <linux/poll.h>
+#include <linux/timer.h>
 
 #ifndef HAVE_hrtimer_setup
 static inline void hrtimer_setup(struct hrtimer *timer,
@@ -25,6 +26,14 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {
 	vma->vm_flags |= flags;
 }
+#endif
+
+#ifndef HAVE_timer_delete
+#define timer_delete del_timer
+#endif
+
+#ifndef HAVE_timer_delete_sync
+#define timer_delete_sync del_timer_sync
 #endif
 
 /* Here it is the newer kernels that lack the call. poll_wait() tests the same. */

@@ -8,4 +8,6 @@ open := (
 
 KTWHEEL_HAVE := $(call have,hrtimer.h,hrtimer_setup) \
 	$(call have,mm.h,vm_flags_set) \
-	$(call have,poll.h,poll_does_not_wait)
+	$(call have,poll.h,poll_does_not_wait) \
+	$(call have,timer.h,timer_delete) \
+	$(call have,timer.h,timer_delete_sync)

@@ -12,7 +12,7 @@ on_system = $(if $(DESTDIR),,$(1))
 
 install-module: kernel-headers module install-kernel-api install-device
 	install -Dm644 -t "$(DESTDIR)/lib/modules/$(KERNEL_RELEASE)/updates" \
-		$(MODULE_BUILD)/ktwheel.ko
+		$(MODULE_BUILD)/ktwheel.ko $(MODULE_BUILD)/ktwheel_replay.ko
 	$(call on_system,depmod $(KERNEL_RELEASE))
 	$(call on_system,kmod/install/activate)
 

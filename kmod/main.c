@@ -2,7 +2,7 @@
 #include <linux/module.h>
 
 #include "engine/debugfs.h"
-#include "device/file.h"
+#include "device/fops.h"
 
 #define CREATE_TRACE_POINTS
 #include "trace.h"

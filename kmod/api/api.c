@@ -1,137 +1,60 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The in-kernel API, which <ktwheel/kernel.h> documents. */
-#include <ktwheel/kernel.h>
-#include <linux/completion.h>
 #include <linux/export.h>
 #include <linux/slab.h>
 
-#include "engine/engine.h"
+#include "callbacks.h"
 
-/* A thread in ktwheel_cancel_sync() of the running timer. */
-struct canceller {
-	struct list_head link;
-	struct completion finished;
-	bool was_pending;
-};
-
-/**
- * struct ktwheel - a wheel that runs callbacks
- * @running: the timer whose callback is running. The callback may have freed
- *	it, so this is dereferenced only on behalf of a canceller.
- * @cancellers: threads waiting for that callback
- * @engine: the wheel, whose lock guards these and the timers
- */
-struct ktwheel {
-	struct ktwheel_timer *running;
-	struct list_head cancellers;
-	struct ktwheel_engine engine;
-};
-
-static void schedule_next(struct ktwheel_engine *engine)
+struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
+				     unsigned int flags)
 {
-	const struct ktwheel_wheel *wheel = &engine->wheel;
+	bool hardirq = flags & KTWHEEL_CREATE_HARDIRQ;
+	const struct ktwheel_engine_setup setup = {
+		.run = hardirq ? ktwheel_callbacks_hardirq :
+				 ktwheel_callbacks_softirq,
+		.mode = hardirq ? HRTIMER_MODE_ABS_HARD : HRTIMER_MODE_ABS_SOFT,
+		.callback_offset = offsetof(struct ktwheel_timer, callback) -
+				   offsetof(struct ktwheel_timer, node),
+	};
+	struct ktwheel *handle;
+	int err;
 
-	ktwheel_engine_schedule(engine, wheel->stats.ready ? wheel->clock :
-							     wheel->next);
-}
+	if (flags & ~KTWHEEL_CREATE_HARDIRQ)
+		return ERR_PTR(-EINVAL);
+	handle = kvzalloc(sizeof(*handle), GFP_KERNEL);
+	if (!handle)
+		return ERR_PTR(-ENOMEM);
+	INIT_HLIST_HEAD(&handle->cancellers);
+	INIT_LIST_HEAD(&handle->tracked);
+	handle->hardirq = hardirq;
+	ktwheel_engine_init(&handle->engine, &setup);
 
-/* Cancels here, so that a timer which re-arms itself cannot outrun them. */
-static void release_cancellers(struct ktwheel *wheel)
-{
-	struct canceller *canceller, *next;
-	bool rearmed;
-
-	rearmed = ktwheel_wheel_cancel(&wheel->engine.wheel,
-				       &wheel->running->node);
-	list_for_each_entry_safe(canceller, next, &wheel->cancellers, link) {
-		canceller->was_pending |= rearmed;
-		rearmed = false;
-		list_del(&canceller->link);
-		complete(&canceller->finished);
+	err = config ? ktwheel_configure(handle, config) : 0;
+	if (err) {
+		ktwheel_destroy(handle);
+		return ERR_PTR(err);
 	}
+	return handle;
 }
-
-static void run_callbacks(struct ktwheel *wheel, u64 now)
-	__must_hold(&wheel->engine.lock)
-{
-	struct ktwheel_engine *engine = &wheel->engine;
-	const struct ktwheel_clock *clock = engine->clock;
-	unsigned int budget = engine->budget;
-
-	while (budget-- && !engine->stopped && engine->clock == clock) {
-		struct ktwheel_expiry expiry;
-		struct ktwheel_timer *timer;
-		struct ktwheel_node *node;
-		ktwheel_callback *callback;
-
-		node = ktwheel_wheel_first_ready(&engine->wheel, now);
-		if (!node)
-			break;
-		timer = container_of(node, struct ktwheel_timer, node);
-		callback = timer->callback;
-		expiry = ktwheel_node_expiry(node, now);
-		ktwheel_wheel_deliver(&engine->wheel, expiry.deadline_ns);
-		wheel->running = timer;
-
-		raw_spin_unlock_irq(&engine->lock);
-		callback(timer, &expiry);
-		raw_spin_lock_irq(&engine->lock);
-
-		if (unlikely(!list_empty(&wheel->cancellers)))
-			release_cancellers(wheel);
-		wheel->running = NULL;
-	}
-}
-
-static enum hrtimer_restart run_wheel(struct hrtimer *hrtimer)
-{
-	struct ktwheel_engine *engine = ktwheel_engine_of(hrtimer);
-
-	raw_spin_lock_irq(&engine->lock);
-	if (ktwheel_engine_enter(engine)) {
-		u64 now = ktwheel_engine_read(engine), end;
-
-		ktwheel_engine_pass(engine, now, engine->budget,
-				    ktwheel_wheel_visit_plain);
-		run_callbacks(container_of(engine, struct ktwheel, engine),
-			      now);
-		end = ktwheel_engine_read(engine);
-		ktwheel_engine_leave(engine, end, end - now, 0);
-		schedule_next(engine);
-	}
-	raw_spin_unlock_irq(&engine->lock);
-	return HRTIMER_NORESTART;
-}
+EXPORT_SYMBOL_GPL(ktwheel_create_flags);
 
 struct ktwheel *ktwheel_create(const struct ktwheel_config *config)
 {
-	struct ktwheel *wheel = kvzalloc(sizeof(*wheel), GFP_KERNEL);
-	int err;
-
-	if (!wheel)
-		return ERR_PTR(-ENOMEM);
-	INIT_LIST_HEAD(&wheel->cancellers);
-	ktwheel_engine_init(&wheel->engine, false, run_wheel);
-
-	err = config ? ktwheel_configure(wheel, config) : 0;
-	if (err) {
-		ktwheel_destroy(wheel);
-		return ERR_PTR(err);
-	}
-	return wheel;
+	return ktwheel_create_flags(config, 0);
 }
 EXPORT_SYMBOL_GPL(ktwheel_create);
 
-void ktwheel_destroy(struct ktwheel *wheel)
+void ktwheel_destroy(struct ktwheel *handle)
 {
-	if (!wheel)
+	if (!handle)
 		return;
-	ktwheel_engine_stop(&wheel->engine);
-	kvfree(wheel);
+	ktwheel_engine_stop(&handle->engine);
+	ktwheel_debug_untrack_all(handle);
+	kvfree(handle);
 }
 EXPORT_SYMBOL_GPL(ktwheel_destroy);
 
-int ktwheel_configure(struct ktwheel *wheel,
+int ktwheel_configure(struct ktwheel *handle,
 		      const struct ktwheel_config *config)
 {
 	unsigned long flags;
@@ -139,39 +62,51 @@ int ktwheel_configure(struct ktwheel *wheel,
 
 	if (config->set & KTWHEEL_SET_CAPACITY)
 		return -EINVAL;
-	raw_spin_lock_irqsave(&wheel->engine.lock, flags);
-	err = ktwheel_engine_configure(&wheel->engine, config);
-	raw_spin_unlock_irqrestore(&wheel->engine.lock, flags);
+	flags = ktwheel_engine_lock_irqsave(&handle->engine);
+	err = ktwheel_engine_configure(&handle->engine, config);
+	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
 	return err;
 }
 EXPORT_SYMBOL_GPL(ktwheel_configure);
 
-u64 ktwheel_now(const struct ktwheel *wheel)
+u64 ktwheel_now(const struct ktwheel *handle)
 {
-	return ktwheel_engine_now(&wheel->engine);
+	return ktwheel_engine_now(&handle->engine);
 }
 EXPORT_SYMBOL_GPL(ktwheel_now);
 
-void ktwheel_get_stats(struct ktwheel *wheel, struct ktwheel_stats *stats)
+void ktwheel_get_stats(struct ktwheel *handle, struct ktwheel_stats *stats)
 {
-	unsigned long flags;
-
-	raw_spin_lock_irqsave(&wheel->engine.lock, flags);
-	*stats = wheel->engine.wheel.stats;
-	raw_spin_unlock_irqrestore(&wheel->engine.lock, flags);
-	stats->bytes = roundup_pow_of_two(sizeof(*wheel));
+	ktwheel_engine_get_stats(&handle->engine, stats);
+	stats->bytes = roundup_pow_of_two(sizeof(*handle));
 }
 EXPORT_SYMBOL_GPL(ktwheel_get_stats);
 
-void ktwheel_timer_init(struct ktwheel_timer *timer, struct ktwheel *wheel,
-			unsigned int flags, ktwheel_callback *callback)
+void ktwheel_timer_init_key(struct ktwheel_timer *timer, struct ktwheel *handle,
+			    unsigned int flags, ktwheel_callback *callback,
+			    const char *name, struct lock_class_key *key)
 {
 	WARN_ON_ONCE(flags & ~KTWHEEL_ARM_EXACT);
+	ktwheel_debug_check_idle(timer);
 	*timer = (struct ktwheel_timer){
-		.wheel = wheel,
+		.node.id = atomic_inc_return_relaxed(&handle->last_id),
+		.wheel = handle,
 		.callback = callback,
-		.flags = flags,
+		.flags = flags & KTWHEEL_ARM_EXACT,
 	};
+	lockdep_init_map(&timer->lockdep_map, name, key, 0);
+}
+EXPORT_SYMBOL_GPL(ktwheel_timer_init_key);
+
+/* With lockdep, only a call through a pointer comes here, and not to the macro. */
+#undef ktwheel_timer_init
+void ktwheel_timer_init(struct ktwheel_timer *timer, struct ktwheel *handle,
+			unsigned int flags, ktwheel_callback *callback)
+{
+	static struct lock_class_key key;
+
+	ktwheel_timer_init_key(timer, handle, flags, callback, "ktwheel_timer",
+			       &key);
 }
 EXPORT_SYMBOL_GPL(ktwheel_timer_init);
 
@@ -184,27 +119,28 @@ EXPORT_SYMBOL_GPL(ktwheel_timer_set_slack);
 static __always_inline int arm(struct ktwheel_timer *timer, u64 deadline,
 			       u64 period, bool relative)
 {
-	struct ktwheel_engine *engine = &timer->wheel->engine;
-	struct ktwheel_wheel *wheel = &engine->wheel;
+	struct ktwheel *handle = timer->wheel;
+	struct ktwheel_engine *engine = &handle->engine;
+	struct ktwheel_wheel *wheel = ktwheel_engine_wheel(engine);
 	int ret = -ESHUTDOWN;
 	unsigned long flags;
 
-	raw_spin_lock_irqsave(&engine->lock, flags);
+	ktwheel_debug_refill();
+	flags = ktwheel_engine_lock_irqsave(engine);
 	if (likely(!timer->shut_down)) {
-		u64 now =
-			ktwheel_engine_now_for(engine, relative ? 0 : deadline);
+		u64 now = ktwheel_engine_time_for_arm(engine,
+						      relative ? 0 : deadline);
 
 		if (relative)
 			deadline = ktwheel_add_time(now, deadline);
-		ktwheel_node_set(&timer->node, 0, period);
-		timer->node.grain =
-			ktwheel_grain(wheel->shift,
-				      timer->flags & KTWHEEL_ARM_EXACT,
+		ktwheel_wheel_prepare(wheel, &timer->node, timer->flags, period,
 				      READ_ONCE(timer->slack_ns));
 		ret = ktwheel_wheel_arm(wheel, &timer->node, deadline, now);
-		schedule_next(engine);
+		if (!ret)
+			ktwheel_debug_track(timer);
+		ktwheel_handle_schedule(handle);
 	}
-	raw_spin_unlock_irqrestore(&engine->lock, flags);
+	ktwheel_engine_unlock_irqrestore(engine, flags);
 	return ret;
 }
 
@@ -229,60 +165,26 @@ int ktwheel_arm_every(struct ktwheel_timer *timer, u64 first_deadline_ns,
 }
 EXPORT_SYMBOL_GPL(ktwheel_arm_every);
 
-static bool cancel_locked(struct ktwheel_timer *timer)
-{
-	struct ktwheel_engine *engine = &timer->wheel->engine;
-	bool was_pending = ktwheel_wheel_cancel(&engine->wheel, &timer->node);
-
-	schedule_next(engine);
-	return was_pending;
-}
-
 bool ktwheel_cancel(struct ktwheel_timer *timer)
 {
-	raw_spinlock_t *lock = &timer->wheel->engine.lock;
-	unsigned long flags;
-	bool was_pending;
+	struct ktwheel_engine *engine = &timer->wheel->engine;
+	unsigned long flags = ktwheel_engine_lock_irqsave(engine);
+	bool was_pending = ktwheel_cancel_locked(timer);
 
-	raw_spin_lock_irqsave(lock, flags);
-	was_pending = cancel_locked(timer);
-	raw_spin_unlock_irqrestore(lock, flags);
+	ktwheel_engine_unlock_irqrestore(engine, flags);
 	return was_pending;
 }
 EXPORT_SYMBOL_GPL(ktwheel_cancel);
 
-/* Sleeps rather than spins: on PREEMPT_RT the caller may preempt the callback. */
-static bool cancel_and_wait(struct ktwheel_timer *timer, bool shut_down)
-{
-	struct ktwheel *wheel = timer->wheel;
-	struct canceller canceller;
-	bool running;
-
-	might_sleep();
-	init_completion(&canceller.finished);
-
-	raw_spin_lock_irq(&wheel->engine.lock);
-	timer->shut_down |= shut_down;
-	canceller.was_pending = cancel_locked(timer);
-	running = wheel->running == timer;
-	if (running)
-		list_add_tail(&canceller.link, &wheel->cancellers);
-	raw_spin_unlock_irq(&wheel->engine.lock);
-
-	if (running)
-		wait_for_completion(&canceller.finished);
-	return canceller.was_pending;
-}
-
 bool ktwheel_cancel_sync(struct ktwheel_timer *timer)
 {
-	return cancel_and_wait(timer, false);
+	return ktwheel_callbacks_cancel_and_wait(timer, false);
 }
 EXPORT_SYMBOL_GPL(ktwheel_cancel_sync);
 
 bool ktwheel_shutdown(struct ktwheel_timer *timer)
 {
-	return cancel_and_wait(timer, true);
+	return ktwheel_callbacks_cancel_and_wait(timer, true);
 }
 EXPORT_SYMBOL_GPL(ktwheel_shutdown);
 

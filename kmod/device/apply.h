@@ -8,7 +8,7 @@
 #define ARM_FLAGS \
 	(KTWHEEL_ARM_RELATIVE | KTWHEEL_ARM_EXACT | KTWHEEL_ARM_MAPPED)
 
-/* The id needs memory first. This never reaches user space. */
+/* The id has no memory yet. The caller allocates it, so no process sees this. */
 #define ENOTRESERVED ENXIO
 
 /* Returns whether the timer was pending, or an error having changed nothing. */
@@ -48,9 +48,8 @@ static __always_inline int ktwheel_apply(struct ktwheel_device *dev,
 	*ktwheel_chunk_cookie(chunk, op->id) = op->cookie;
 	node = ktwheel_chunk_node(chunk, op->id);
 	node->id = op->id;
-	ktwheel_node_set(node, op->flags, op->period_ns);
-	node->grain = ktwheel_grain(wheel->shift, op->flags & KTWHEEL_ARM_EXACT,
-				    op->slack_ns);
+	ktwheel_wheel_prepare(wheel, node, op->flags, op->period_ns,
+			      op->slack_ns);
 	return ktwheel_wheel_arm(wheel, node, deadline, now);
 }
 

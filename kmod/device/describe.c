@@ -1,26 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Settings and counters, for the ioctls and for fdinfo. */
 #include "describe.h"
 
 void ktwheel_describe_settings(struct ktwheel_device *dev,
 			       struct ktwheel_info *info)
 {
-	struct ktwheel_engine *engine = &dev->drive.engine;
-
-	raw_spin_lock_irq(&engine->lock);
-	info->now_ns = ktwheel_engine_now(engine);
-	info->tick_ns = BIT_ULL(engine->wheel.shift);
-	info->clock_id = engine->clock->id;
-	info->budget = engine->budget;
-	info->capacity = dev->capacity;
-	raw_spin_unlock_irq(&engine->lock);
+	ktwheel_engine_get_settings(ktwheel_device_engine(dev), info);
+	info->capacity = READ_ONCE(dev->capacity);
 }
 
 void ktwheel_describe_stats(struct ktwheel_device *dev,
 			    struct ktwheel_stats *stats)
 {
-	raw_spin_lock_irq(&dev->drive.engine.lock);
-	*stats = dev->drive.engine.wheel.stats;
-	raw_spin_unlock_irq(&dev->drive.engine.lock);
+	ktwheel_engine_get_stats(ktwheel_device_engine(dev), stats);
 	stats->bytes = READ_ONCE(dev->table.bytes);
 }
 
@@ -38,7 +30,7 @@ void ktwheel_describe_fdinfo(struct seq_file *seq, struct file *file)
 
 	ktwheel_describe_settings(dev, &info);
 	ktwheel_describe_stats(dev, &stats);
-	show_field(seq, "wheel", dev->drive.engine.wheel.serial);
+	show_field(seq, "wheel", ktwheel_device_wheel(dev)->identity.serial);
 	show_field(seq, "clockid", info.clock_id);
 	show_field(seq, "tick-ns", info.tick_ns);
 	show_field(seq, "budget", info.budget);

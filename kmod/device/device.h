@@ -2,8 +2,9 @@
 /*
  * One open file of /dev/ktwheel.
  *
- * It lives until the file is released, which a call in progress or a mapping
- * holds off. Only hrtimers reach it otherwise, and release stops them first.
+ * It lives until the file is released, which cannot happen while a call is in
+ * progress or a mapping exists. The only other users are hrtimers, and release
+ * stops them first. "The lock" in this directory is the engine's.
  */
 #ifndef _KTWHEEL_DEVICE_H
 #define _KTWHEEL_DEVICE_H
@@ -13,15 +14,15 @@
 
 /**
  * struct ktwheel_drain - the kernel's position in a queue that the process fills
- * @head: entries taken; shared memory has only a copy
- * @end: where the drain under way stops
- * @again: when to drain after the one under way
- * @rejected: entries skipped; shared memory has only a copy
+ * @head: how many entries have been taken
+ * @end: the value of @head at which the present drain ends
+ * @rejected: how many entries have been skipped as invalid
+ *
+ * Shared memory has copies of @head and @rejected, which are never read back.
  */
 struct ktwheel_drain {
 	u32 head;
 	u32 end;
-	u64 again;
 	u64 rejected;
 };
 
@@ -31,11 +32,13 @@ struct ktwheel_drain {
  * @ring: the ring of operations, or NULL. Set once, under the table's lock.
  * @queues: NULL unless the wheel is shared. Set once, under both locks, and
  *	never together with @ring.
- * @capacity: ids lie below this. It and all below are under the drive's lock.
- * @expiry_tail: entries put into the expiry queue; @queues has only a copy
- * @expiry_end: how far that can go, as the present pass found the queue
- * @drain: of @ring, or of the arm queue
- * @drive: the wheel
+ * @capacity: ids lie below this. It and the fields below are under the lock.
+ * @expiry_tail: how many entries have been added to the expiry queue. @queues has
+ *	a copy, which is never read back.
+ * @expiry_end: the value of @expiry_tail at which that queue is full, as of the
+ *	start of the present pass
+ * @drain: the position in @ring, or in the arm queue
+ * @drive: the wheel, and all who make its passes
  */
 struct ktwheel_device {
 	struct ktwheel_table table;
@@ -48,10 +51,16 @@ struct ktwheel_device {
 	struct ktwheel_drive drive;
 };
 
+static inline struct ktwheel_engine *
+ktwheel_device_engine(struct ktwheel_device *dev)
+{
+	return ktwheel_drive_engine(&dev->drive);
+}
+
 static inline struct ktwheel_wheel *
 ktwheel_device_wheel(struct ktwheel_device *dev)
 {
-	return &dev->drive.engine.wheel;
+	return ktwheel_engine_wheel(ktwheel_device_engine(dev));
 }
 
 static inline struct ktwheel_device *

@@ -24,7 +24,6 @@ static inline void ktwheel_drain_begin(struct ktwheel_device *dev,
 	struct ktwheel_drain *drain = &dev->drain;
 	u32 queued;
 
-	lockdep_assert_held(&dev->drive.engine.lock);
 	/*
 	 * The process stores the tail, has a full barrier and loads the time.
 	 * So either this sees its entry, or it sees that the time has changed.
@@ -34,9 +33,7 @@ static inline void ktwheel_drain_begin(struct ktwheel_device *dev,
 	queued = smp_load_acquire(tail) - drain->head;
 
 	drain->end = drain->head + min(queued, entries);
-	drain->again = again;
-	dev->drive.drain_at = min(dev->drive.drain_at, now);
-	dev->drive.draining = true;
+	ktwheel_drive_begin_drain(&dev->drive, again, now);
 }
 
 /* Publishes the kernel's position in @head. Returns whether the drain is over. */
@@ -48,15 +45,8 @@ static inline bool ktwheel_drain_progress(struct ktwheel_device *dev, u32 *head)
 	smp_store_release(head, drain->head);
 	if (drain->head != drain->end)
 		return false;
-	dev->drive.drain_at = drain->again;
-	dev->drive.draining = false;
+	ktwheel_drive_end_drain(&dev->drive);
 	return true;
-}
-
-/* When the next drain is due, not counting one that is under way. */
-static inline u64 ktwheel_drain_next(const struct ktwheel_device *dev)
-{
-	return dev->drive.draining ? dev->drain.again : dev->drive.drain_at;
 }
 
 #endif /* _KTWHEEL_DRAIN_H */

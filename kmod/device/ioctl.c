@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The ioctls: checking and copying their arguments. ktwheel(4) describes each. */
 #include <linux/capability.h>
 #include <linux/uaccess.h>
 
@@ -9,6 +10,7 @@
 #include "params.h"
 #include "read.h"
 #include "shared.h"
+#include "wait.h"
 
 #define FEATURES                                                               \
 	(KTWHEEL_FEATURE_EXACT | KTWHEEL_FEATURE_SLACK |                       \
@@ -41,23 +43,18 @@ static long ioctl_configure(struct ktwheel_device *dev,
 	if (config.set & KTWHEEL_SET_CAPACITY &&
 	    config.capacity > dev->table.limit)
 		return -E2BIG;
-	/* Interrupts are off for a pass, which is everybody's concern. */
+	/* Interrupts are off during a pass, so a longer one affects all users. */
 	if (config.set & KTWHEEL_SET_BUDGET &&
 	    config.budget > READ_ONCE(ktwheel_param_budget) &&
 	    config.budget <= KTWHEEL_BUDGET_MAX && !capable(CAP_SYS_NICE))
 		return -EPERM;
 
 	ktwheel_drive_lock(&dev->drive);
-	/* A promised drain is a time on the present clock. */
-	if (config.set & KTWHEEL_SET_CLOCK &&
-	    dev->drive.drain_at != KTWHEEL_NEVER)
-		err = -EBUSY;
-	else
-		err = ktwheel_engine_configure(&dev->drive.engine, &config);
+	err = ktwheel_drive_configure(&dev->drive, &config);
 	if (!err && config.set & KTWHEEL_SET_CAPACITY)
 		WRITE_ONCE(dev->capacity, config.capacity);
 	ktwheel_drive_unlock(&dev->drive);
-	/* Their sleeps end on the old clock. */
+	/* Sleepers have set their wake-ups on the old clock. */
 	if (!err && config.set & KTWHEEL_SET_CLOCK)
 		ktwheel_drive_wake_all(&dev->drive);
 	return err;
@@ -123,7 +120,7 @@ static long ioctl_wait(struct ktwheel_device *dev,
 		return wait.batch.count ? -EINTR : -ERESTARTNOHAND;
 	if (ret < 0 && ret != -EAGAIN)
 		return ret;
-	/* Records that have been delivered must be reported, come what may. */
+	/* Records that have been delivered must be reported, even if this faults. */
 	if (put_user(wait.due_by_ns, &arg->now_ns) && ret < 0)
 		return -EFAULT;
 	return ret < 0 ? 0 : ret / size;
@@ -225,11 +222,11 @@ static noinline long ioctl_collect(struct ktwheel_device *dev,
 
 	timeout.until = collect.until_ns;
 	timeout.spin = collect.flags & KTWHEEL_WAIT_SPIN;
-	timeout.rest = collect.flags & KTWHEEL_COLLECT_REST;
+	timeout.without_hrtimer = collect.flags & KTWHEEL_COLLECT_REST;
 	ktwheel_drive_lock(&dev->drive);
-	ret = ktwheel_wait_posted(dev, timeout, &now);
-	if (timeout.rest)
-		ktwheel_drive_unlock_and_rest(&dev->drive);
+	ret = ktwheel_wait_queued(dev, timeout, &now);
+	if (timeout.without_hrtimer)
+		ktwheel_drive_unlock_without_hrtimer(&dev->drive);
 	else
 		ktwheel_drive_unlock(&dev->drive);
 	if (ret < 0)
@@ -275,7 +272,7 @@ static long ioctl_trim(struct ktwheel_device *dev,
 		return -EFAULT;
 	if (range.reserved)
 		return -EINVAL;
-	/* What the process has queued needs the memory, or lets go of it. */
+	/* Queued operations decide which timers are idle, so apply them first. */
 	ktwheel_drive_lock(&dev->drive);
 	err = ktwheel_wait_caught_up(dev);
 	ktwheel_drive_unlock(&dev->drive);
@@ -283,7 +280,7 @@ static long ioctl_trim(struct ktwheel_device *dev,
 		return err;
 	return ktwheel_table_trim(&dev->table, range.first_id,
 				  (u64)range.first_id + range.count,
-				  &dev->drive.engine.lock);
+				  ktwheel_device_engine(dev));
 }
 
 static long ioctl_stats(struct ktwheel_device *dev,
@@ -295,7 +292,10 @@ static long ioctl_stats(struct ktwheel_device *dev,
 	return copy_to_user(to, &stats, sizeof(stats)) ? -EFAULT : 0;
 }
 
-/* This and the frequent commands are out of line, so none pays for another's frame. */
+/*
+ * The less frequent commands. This and the frequent ones are not inlined, so that
+ * none has to set up the stack frame that another needs.
+ */
 static noinline long ioctl_other(struct ktwheel_device *dev, unsigned int cmd,
 				 void __user *user)
 {

@@ -29,14 +29,14 @@ static struct page *find_page(struct ktwheel_device *dev, pgoff_t pgoff)
 static vm_fault_t map_fault(struct vm_fault *vmf)
 {
 	struct ktwheel_device *dev = vmf->vma->vm_private_data;
-	raw_spinlock_t *lock = &dev->drive.engine.lock;
+	struct ktwheel_engine *engine = ktwheel_device_engine(dev);
 
 	/* A trim leaves a page alone once it has a second reference. */
-	raw_spin_lock_irq(lock);
+	ktwheel_engine_lock(engine);
 	vmf->page = find_page(dev, vmf->pgoff);
 	if (vmf->page)
 		get_page(vmf->page);
-	raw_spin_unlock_irq(lock);
+	ktwheel_engine_unlock(engine);
 	return vmf->page ? 0 : VM_FAULT_SIGBUS;
 }
 

@@ -6,8 +6,8 @@
 #include "ops.h"
 #include "wait.h"
 
-/* Operations applied in one hold of the lock. */
-#define CHUNK_OPS 16
+/* A batch is applied in groups of this many, with the lock dropped in between. */
+#define GROUP_OPS 16
 
 static int reserve_for(struct ktwheel_device *dev, const struct ktwheel_op *op)
 {
@@ -27,8 +27,9 @@ static __always_inline int submit(struct ktwheel_device *dev,
 
 		ktwheel_drive_lock(&dev->drive);
 		if (op->opcode == KTWHEEL_OP_ARM)
-			now = ktwheel_engine_now_for(&dev->drive.engine,
-						     deadline);
+			now = ktwheel_engine_time_for_arm(ktwheel_device_engine(
+								  dev),
+							  deadline);
 		ret = ktwheel_apply(dev, op, now);
 		ktwheel_drive_unlock(&dev->drive);
 		if (likely(ret != -ENOTRESERVED))
@@ -60,8 +61,8 @@ long ktwheel_op_cancel(struct ktwheel_device *dev, const u32 __user *id)
 	return submit(dev, &op);
 }
 
-/* Applies operations until one fails, and stores how many did not in @done. */
-static int submit_chunk(struct ktwheel_device *dev,
+/* Applies operations until one fails, and stores how many succeeded in @done. */
+static int submit_group(struct ktwheel_device *dev,
 			const struct ktwheel_op *ops, u8 *results, u32 count,
 			u32 *done)
 {
@@ -72,7 +73,7 @@ static int submit_chunk(struct ktwheel_device *dev,
 		u64 now;
 
 		ktwheel_drive_lock(&dev->drive);
-		now = ktwheel_engine_read(&dev->drive.engine);
+		now = ktwheel_engine_read_clock(ktwheel_device_engine(dev));
 		for (; i < count; i++) {
 			ret = ktwheel_apply(dev, &ops[i], now);
 			if (unlikely(ret < 0))
@@ -100,9 +101,9 @@ static __always_inline u32 fetch_ops(struct ktwheel_op *ops,
 	u32 i = 0;
 
 	/* A constant size needs no checking at run time. */
-	if (likely(wanted == CHUNK_OPS ?
+	if (likely(wanted == GROUP_OPS ?
 			   !copy_from_user(ops, from,
-					   CHUNK_OPS * sizeof(*ops)) :
+					   GROUP_OPS * sizeof(*ops)) :
 			   !copy_from_user(ops, from, wanted * sizeof(*ops))))
 		return wanted;
 	while (i < wanted && !copy_from_user(&ops[i], &from[i], sizeof(*ops)))
@@ -122,17 +123,17 @@ static u32 clear_results(u8 __user *to, u32 wanted)
 	return i;
 }
 
-static int submit_chunks(struct ktwheel_device *dev,
+static int submit_groups(struct ktwheel_device *dev,
 			 const struct ktwheel_batch *batch, u32 *done)
 {
 	const struct ktwheel_op __user *from = u64_to_user_ptr(batch->ops);
 	u8 __user *to = u64_to_user_ptr(batch->results);
-	struct ktwheel_op ops[CHUNK_OPS];
-	u8 results[CHUNK_OPS];
+	struct ktwheel_op ops[GROUP_OPS];
+	u8 results[GROUP_OPS];
 	int err = 0;
 
 	while (*done < batch->count && !err) {
-		u32 wanted = min_t(u32, batch->count - *done, CHUNK_OPS);
+		u32 wanted = min_t(u32, batch->count - *done, GROUP_OPS);
 		u32 count, applied;
 
 		if (fatal_signal_pending(current))
@@ -142,7 +143,7 @@ static int submit_chunks(struct ktwheel_device *dev,
 		if (to)
 			count = clear_results(to + *done, count);
 
-		err = submit_chunk(dev, ops, results, count, &applied);
+		err = submit_group(dev, ops, results, count, &applied);
 		if (to && copy_to_user(to + *done, results, applied))
 			err = -EFAULT;
 		if (!err && count < wanted)
@@ -164,7 +165,7 @@ int ktwheel_op_submit_batch(struct ktwheel_device *dev,
 		return -EFAULT;
 	if (batch->reserved)
 		return -EINVAL;
-	err = submit_chunks(dev, batch, &count);
+	err = submit_groups(dev, batch, &count);
 	return count && put_user(count, done) ? -EFAULT : err;
 }
 
@@ -185,7 +186,7 @@ int ktwheel_op_cancel_all(struct ktwheel_device *dev)
 				wheel, ktwheel_chunk_node(chunk, id));
 		else
 			id = ktwheel_table_gap_end(&dev->table, id);
-		if (++steps % CHUNK_OPS == 0)
+		if (++steps % GROUP_OPS == 0)
 			err = ktwheel_drive_relock(&dev->drive);
 	}
 	ktwheel_drive_unlock(&dev->drive);

@@ -13,7 +13,7 @@
 struct ktwheel_quota {
 	struct hlist_node link; /* under quotas_lock */
 	kuid_t uid;
-	unsigned int wheels; /* written under quotas_lock; its reference count */
+	unsigned int wheels; /* the reference count; written under quotas_lock */
 	atomic_long_t bytes;
 	struct ktwheel_ration __percpu *rations;
 };

@@ -6,7 +6,7 @@
 #include <linux/gfp.h>
 #include <linux/ktwheel.h>
 
-/* Charged to the cgroup; at its limit the call fails instead of killing. */
+/* Memory is charged to the cgroup. At its limit the call fails and kills nobody. */
 #define KTWHEEL_GFP \
 	(GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
@@ -22,8 +22,9 @@ int ktwheel_quota_charge(struct ktwheel_quota *quota, size_t bytes);
 void ktwheel_quota_uncharge(struct ktwheel_quota *quota, size_t bytes);
 
 /*
- * Whether the caller's cgroup could hold this much more if it were empty. Trying
- * in vain would keep it at its limit, where another task's page fault kills.
+ * Whether the caller's cgroup could hold this much more if it were empty. An attempt
+ * that cannot succeed would hold the cgroup at its limit for a while, and a page
+ * fault of another task in it would then call the out-of-memory killer.
  */
 bool ktwheel_quota_could_fit(size_t bytes);
 

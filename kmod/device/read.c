@@ -11,11 +11,17 @@
 #include "read.h"
 
 #define RECORD_SIZE sizeof(struct ktwheel_record)
-#define CHUNK_RECORDS 32
 
-/* Kept off the stack: the lock that guards it also keeps interrupts off. */
-static DEFINE_PER_CPU(struct ktwheel_record[CHUNK_RECORDS], staging);
+/* The most records that are delivered in one hold of the lock. */
+#define GROUP_RECORDS 32
 
+/*
+ * This is too large for the stack. One for each CPU is enough, because interrupts are
+ * off while it is in use.
+ */
+static DEFINE_PER_CPU(struct ktwheel_record[GROUP_RECORDS], staging);
+
+/* Describes up to @max ready timers in @records, and returns how many. */
 static unsigned int stage(const struct ktwheel_wheel *wheel, u64 due_by,
 			  struct ktwheel_record *records, unsigned int max)
 {
@@ -29,9 +35,9 @@ static unsigned int stage(const struct ktwheel_wheel *wheel, u64 due_by,
 		node = ktwheel_wheel_ready_after(wheel, link);
 		if (!node || !ktwheel_wheel_due_by(wheel, node, due_by))
 			break;
-		/* Delivery arms it again, which costs more than the rest. */
+		/* Delivering a periodic timer files it again, so take fewer. */
 		if (unlikely(node->flags & KTWHEEL_NODE_PERIODIC))
-			max = min_t(unsigned int, max, CHUNK_RECORDS / 2);
+			max = min_t(unsigned int, max, GROUP_RECORDS / 2);
 		expiry = ktwheel_node_expiry(node, due_by);
 		records[count] = (struct ktwheel_record){
 			.id = node->id,
@@ -47,8 +53,8 @@ static unsigned int stage(const struct ktwheel_wheel *wheel, u64 due_by,
 	return count;
 }
 
-/* Delivers up to @max records. Returns false if the buffer was not all there. */
-static bool deliver_chunk(struct ktwheel_wheel *wheel, struct iov_iter *to,
+/* Delivers up to @max records. Returns false if the copy faulted. */
+static bool deliver_group(struct ktwheel_wheel *wheel, struct iov_iter *to,
 			  u64 due_by, unsigned int max)
 {
 	struct ktwheel_record *records = *this_cpu_ptr(&staging);
@@ -77,7 +83,7 @@ static bool deliver_chunk(struct ktwheel_wheel *wheel, struct iov_iter *to,
  * page that is present and writable can still fault.
  */
 static int fault_in_record(struct ktwheel_device *dev, struct iov_iter *to)
-	__must_hold(&dev->drive.engine.lock)
+	__releases(&dev->drive.engine.lock) __acquires(&dev->drive.engine.lock)
 {
 	size_t written;
 	int err = 0;
@@ -99,21 +105,22 @@ static int fault_in_record(struct ktwheel_device *dev, struct iov_iter *to)
  * back with a later deadline than that, so it is not delivered twice.
  */
 static int deliver(struct ktwheel_device *dev, struct iov_iter *to, u64 due_by)
+	__releases(&dev->drive.engine.lock) __acquires(&dev->drive.engine.lock)
 {
 	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
-	unsigned int max = CHUNK_RECORDS;
+	unsigned int max = GROUP_RECORDS;
 	int err = 0;
 
 	while (!err) {
 		if (!wheel->stats.ready) {
 			due_by = min(due_by, ktwheel_drive_pass(&dev->drive));
-		} else if (!deliver_chunk(wheel, to, due_by, max)) {
+		} else if (!deliver_group(wheel, to, due_by, max)) {
 			err = fault_in_record(dev, to);
-			/* A longer copy may fail without delivering this one. */
+			/* A longer copy might fault again before it has copied any. */
 			max = 1;
 			continue;
 		}
-		max = CHUNK_RECORDS;
+		max = GROUP_RECORDS;
 		if (iov_iter_count(to) < RECORD_SIZE)
 			break;
 		if (wheel->stats.ready ?

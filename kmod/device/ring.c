@@ -10,9 +10,9 @@
 #include "swap.h"
 #include "wheel/visit.h"
 
-/* Whatever the word holds can only postpone or drop its own timer. */
-static __always_inline bool obey_word(struct ktwheel_wheel *wheel,
-				      struct ktwheel_node *node, u64 now)
+/* A ktwheel_revise_fn. No value of a word can do more than postpone or drop its timer. */
+static __always_inline bool apply_word(struct ktwheel_wheel *wheel,
+				       struct ktwheel_node *node, u64 now)
 {
 	u64 *word, value;
 
@@ -22,17 +22,20 @@ static __always_inline bool obey_word(struct ktwheel_wheel *wheel,
 	value = READ_ONCE(*word);
 	/*
 	 * A process that arms a cancelled timer exchanges the word. Either it
-	 * gets in first and this finds its deadline, or it finds the mark.
+	 * is first and this finds its deadline, or it finds KTWHEEL_WORD_DROPPED.
 	 */
 	if (unlikely(value == KTWHEEL_WORD_CANCELLED) &&
 	    ktwheel_try_swap(word, &value, KTWHEEL_WORD_DROPPED))
 		return false;
 	if (value == KTWHEEL_WORD_DROPPED)
 		return false;
-	/* Unmarked, it may neither go nor fire, so a later pass tries again. */
+	/*
+	 * The swap failed. The timer must not fire, and cannot be dropped without
+	 * telling the process, so leave it for a later pass.
+	 */
 	if (unlikely(value == KTWHEEL_WORD_CANCELLED)) {
 		node->due = max(node->due,
-				ktwheel_node_round(node, wheel->clock + 1));
+				ktwheel_node_round(node, wheel->position + 1));
 		return true;
 	}
 	if (value > node->deadline) {
@@ -45,7 +48,7 @@ static __always_inline bool obey_word(struct ktwheel_wheel *wheel,
 static int visit(struct ktwheel_wheel *wheel, struct ktwheel_link *list,
 		 u64 now, int budget)
 {
-	return ktwheel_wheel_visit(wheel, list, now, budget, obey_word,
+	return ktwheel_wheel_visit(wheel, list, now, budget, apply_word,
 				   ktwheel_wheel_make_ready);
 }
 
@@ -81,9 +84,10 @@ bool ktwheel_ring_continue_drain(struct ktwheel_device *dev, u64 now)
 {
 	struct ktwheel_drain *drain = &dev->drain;
 	struct ktwheel_ring *ring = dev->ring;
-	int budget = dev->drive.engine.budget;
+	struct ktwheel_drive *drive = &dev->drive;
+	int budget = ktwheel_engine_budget(ktwheel_drive_engine(drive));
 
-	if (!dev->drive.draining)
+	if (!ktwheel_drive_draining(drive))
 		ktwheel_ring_begin_drain(dev, KTWHEEL_NEVER, now);
 
 	for (; drain->head != drain->end && budget > 0; drain->head++) {
@@ -93,9 +97,14 @@ bool ktwheel_ring_continue_drain(struct ktwheel_device *dev, u64 now)
 
 		/* From here on, only the copy may be read. */
 		barrier_data(&op);
-		/* Nothing can be allocated here, and a delay has no start. */
+		/*
+		 * A relative time is refused, since nothing says when it was queued. So
+		 * is an id without memory, which cannot be allocated here.
+		 */
 		if (op.flags & KTWHEEL_ARM_RELATIVE ||
-		    ktwheel_apply(dev, &op, min(dev->drive.drain_at, now)) < 0)
+		    ktwheel_apply(dev, &op,
+				  min(ktwheel_drive_drain_time(drive), now)) <
+			    0)
 			WRITE_ONCE(ring->rejected, ++drain->rejected);
 		/* An operation can take a timer out and put it back. */
 		budget -= 2 * (ktwheel_device_wheel(dev)->heap ?
@@ -108,14 +117,16 @@ bool ktwheel_ring_continue_drain(struct ktwheel_device *dev, u64 now)
 void ktwheel_ring_pass(struct ktwheel_drive *drive, u64 now)
 {
 	struct ktwheel_device *dev = ktwheel_device_of(drive);
+	struct ktwheel_engine *engine = ktwheel_drive_engine(drive);
 
-	if (unlikely(now >= drive->drain_at || drive->draining) &&
+	if (unlikely(now >= ktwheel_drive_drain_time(drive) ||
+		     ktwheel_drive_draining(drive)) &&
 	    !ktwheel_ring_continue_drain(dev, now))
 		return;
-	/* The drain that it promised may have come due while it ran. */
-	if (unlikely(now >= drive->drain_at))
+	/* The next drain may have fallen due during this one. */
+	if (unlikely(now >= ktwheel_drive_drain_time(drive)))
 		ktwheel_ring_begin_drain(dev, KTWHEEL_NEVER, now);
 	else
-		ktwheel_engine_pass(&drive->engine, now, drive->engine.budget,
+		ktwheel_engine_pass(engine, now, ktwheel_engine_budget(engine),
 				    visit);
 }

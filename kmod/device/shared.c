@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * The kernel's half of the protocol of a shared wheel; docs/shared.md describes
- * both halves.
+ * both halves. What the ABI calls a look, as in look_ns, is a pass that begins by
+ * draining the arm queue.
  *
  * All that the process writes is untrusted. A deadline can only move or drop its
  * own timer, a position only decides how many entries a pass may take or add,
@@ -18,7 +19,9 @@ static_assert(BITS_PER_LONG == 64, "ktwheel needs a 64-bit kernel");
 
 static struct ktwheel_device *device_of(struct ktwheel_wheel *wheel)
 {
-	return container_of(wheel, struct ktwheel_device, drive.engine.wheel);
+	struct ktwheel_engine *engine = ktwheel_engine_of_wheel(wheel);
+
+	return ktwheel_device_of(ktwheel_drive_of_engine(engine));
 }
 
 static bool queue_full(const struct ktwheel_device *dev)
@@ -26,6 +29,7 @@ static bool queue_full(const struct ktwheel_device *dev)
 	return dev->expiry_tail == dev->expiry_end;
 }
 
+/* When a timer with this deadline is due, or KTWHEEL_NEVER if it is cancelled. */
 static __always_inline u64 due_time(u64 deadline, unsigned int grain, u64 now)
 {
 	u64 due = ktwheel_round(deadline, grain);
@@ -76,8 +80,12 @@ static __always_inline bool revise(struct ktwheel_wheel *wheel,
 	return true;
 }
 
-/* There must be room. The process sees the entry once the tail is published. */
-static __always_inline void post(struct ktwheel_device *dev, u32 id, u64 fired)
+/*
+ * Adds an entry to the expiry queue, which must have room. The process sees it once
+ * the tail is published.
+ */
+static __always_inline void queue_expiry(struct ktwheel_device *dev, u32 id,
+					 u64 fired)
 {
 	u32 tail = dev->expiry_tail;
 	struct ktwheel_expiry_entry *entry =
@@ -94,7 +102,7 @@ static __always_inline void expire(struct ktwheel_wheel *wheel,
 {
 	struct ktwheel_device *dev = device_of(wheel);
 
-	/* A store that this misses is found when the process takes the entry. */
+	/* If the process has just changed the deadline, it checks that on delivery. */
 	WRITE_ONCE(ktwheel_node_shared(node)->filed_ns, KTWHEEL_NEVER);
 	if (unlikely(queue_full(dev))) {
 		ktwheel_wheel_make_ready(wheel, node, now);
@@ -102,7 +110,7 @@ static __always_inline void expire(struct ktwheel_wheel *wheel,
 	}
 	ktwheel_wheel_count_expiry(wheel, node, now);
 	ktwheel_wheel_release(wheel, node);
-	post(dev, node->id, now);
+	queue_expiry(dev, node->id, now);
 }
 
 static int visit(struct ktwheel_wheel *wheel, struct ktwheel_link *list,
@@ -112,7 +120,7 @@ static int visit(struct ktwheel_wheel *wheel, struct ktwheel_link *list,
 }
 
 /* Finds how much room the expiry queue has, and fills it from the ready queue. */
-static __always_inline void post_backlog(struct ktwheel_device *dev)
+static __always_inline void queue_ready_timers(struct ktwheel_device *dev)
 {
 	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
 	/* Pairs with the process's store, which follows its reading of entries. */
@@ -124,7 +132,7 @@ static __always_inline void post_backlog(struct ktwheel_device *dev)
 	while (unlikely(wheel->stats.ready) && !queue_full(dev)) {
 		struct ktwheel_node *node = ktwheel_node_of(wheel->ready.next);
 
-		post(dev, node->id, node->due);
+		queue_expiry(dev, node->id, node->due);
 		ktwheel_wheel_deliver(wheel, 0);
 	}
 }
@@ -142,8 +150,8 @@ static __always_inline int take_arm(struct ktwheel_wheel *wheel,
 		return budget;
 	}
 	wheel->stats.arms++;
-	trace_ktwheel_arm(wheel->serial, node);
-	if (likely(node->due > wheel->clock))
+	trace_ktwheel_arm(&wheel->identity, node);
+	if (likely(node->due > wheel->position))
 		return ktwheel_wheel_file(wheel, node, node->due, budget);
 	expire(wheel, node, now);
 	return budget;
@@ -184,6 +192,11 @@ reject:
 	return budget;
 }
 
+static bool prefers_late_pass(const struct ktwheel_device *dev)
+{
+	return READ_ONCE(dev->queues->flags) & KTWHEEL_QUEUES_PATIENT;
+}
+
 /*
  * Goes through the first few timers of the next @slot. It moves those that have
  * been postponed or cancelled, and expires those whose deadlines have passed if
@@ -217,7 +230,8 @@ static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
 		ktwheel_wheel_unfile(wheel, node, 0);
 		if (!pending)
 			ktwheel_wheel_drop(wheel, node);
-		else if (node->deadline <= passed || node->due <= wheel->clock)
+		else if (node->deadline <= passed ||
+			 node->due <= wheel->position)
 			expire(wheel, node, now);
 		else
 			budget = ktwheel_wheel_refile(wheel, node, budget);
@@ -226,10 +240,10 @@ static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
 		WRITE_ONCE(queues->upcoming_count, count);
 		WRITE_ONCE(queues->upcoming_ns, last);
 		if (wheel->next == due)
-			dev->drive.defer_until = ktwheel_wheel_best_pass(
-				wheel, first,
-				READ_ONCE(queues->flags) &
-					KTWHEEL_QUEUES_PATIENT);
+			ktwheel_drive_defer(&dev->drive,
+					    ktwheel_wheel_best_pass(
+						    wheel, first,
+						    prefers_late_pass(dev)));
 	}
 	return budget;
 }
@@ -257,7 +271,7 @@ static void publish_expiries(struct ktwheel_device *dev, u32 old_tail)
 {
 	struct ktwheel_queues *queues = dev->queues;
 
-	dev->drive.posted |= dev->expiry_tail != old_tail;
+	ktwheel_drive_note_delivery(&dev->drive, dev->expiry_tail != old_tail);
 	/* Pairs with the process's load, which precedes its reading of entries. */
 	smp_store_release(&queues->expiry_tail, dev->expiry_tail);
 	/* A process that sees the backlog gone must see its entries too. */
@@ -276,52 +290,62 @@ void ktwheel_shared_begin_drain(struct ktwheel_device *dev, u64 again, u64 now)
 	begin_drain(dev, again, now);
 }
 
-/* Does a budget of a look. Returns whether that ended it. */
-static bool look(struct ktwheel_device *dev, u64 now)
+/*
+ * Does one budget of draining the arm queue and, if that empties it, of advancing the
+ * wheel. Returns whether the drain is over.
+ */
+static bool drain_and_advance(struct ktwheel_device *dev, u64 now)
 {
+	struct ktwheel_engine *engine = ktwheel_device_engine(dev);
 	struct ktwheel_drive *drive = &dev->drive;
-	int budget = drive->engine.budget;
+	int budget = ktwheel_engine_budget(engine);
 
-	drive->defer_until = 0;
-	if (!drive->draining)
+	ktwheel_drive_defer(drive, 0);
+	if (!ktwheel_drive_draining(drive))
 		begin_drain(dev, KTWHEEL_NEVER, now);
 	if (dev->drain.head != dev->drain.end)
 		budget = take_arms(dev, now, budget);
 	if (!ktwheel_drain_progress(dev, &dev->queues->arm_head))
 		return false;
 
-	/* Later looks are promised afresh, so one that has passed is spent. */
-	if (drive->drain_at <= now)
-		drive->drain_at = KTWHEEL_NEVER;
-	budget = ktwheel_engine_pass(&drive->engine, now,
+	/* This drain also serves for one that was promised for a time now past. */
+	if (ktwheel_drive_drain_time(drive) <= now)
+		ktwheel_drive_cancel_drain(drive);
+	budget = ktwheel_engine_pass(engine, now,
 				     max(budget, KTWHEEL_BUDGET_MIN), visit);
 	/* The pass has read the clock again, which may have been set back. */
-	now = min(now, drive->engine.recent);
+	now = min(now, ktwheel_engine_last_reading(engine));
 	ktwheel_wheel_skip_to(ktwheel_device_wheel(dev), now);
 	preview_next_tick(dev, now, budget);
 	return true;
 }
 
+/* Whether the expiry queue lacks room for much of what another pass would expire. */
+static bool queue_nearly_full(struct ktwheel_device *dev)
+{
+	unsigned int budget = ktwheel_engine_budget(ktwheel_device_engine(dev));
+
+	return dev->expiry_end - dev->expiry_tail < min(budget, ENTRIES / 2U);
+}
+
 static void pass(struct ktwheel_drive *drive, u64 now)
 {
 	struct ktwheel_device *dev = ktwheel_device_of(drive);
+	const struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
 	u32 old_tail = dev->expiry_tail;
-	bool looked, was_paused = drive->paused;
+	bool advanced;
 
-	post_backlog(dev);
-	looked = (now >= min(drive->engine.wheel.next, drive->drain_at) ||
-		  drive->draining) &&
-		 look(dev, now);
-	/* Going on would only move timers to the ready queue and back. */
-	drive->paused = unlikely(drive->engine.wheel.behind) &&
-			!drive->draining &&
-			dev->expiry_end - dev->expiry_tail <
-				min(drive->engine.budget, ENTRIES / 2U);
-	/* The process may have emptied the queue meanwhile, and now has to call. */
-	if (unlikely(drive->paused) && !was_paused)
-		drive->posted = true;
+	queue_ready_timers(dev);
+	advanced = (now >= min(wheel->next, ktwheel_drive_drain_time(drive)) ||
+		    ktwheel_drive_draining(drive)) &&
+		   drain_and_advance(dev, now);
+	/* More passes would only move timers to the ready queue, to wait there. */
+	ktwheel_drive_set_paused(drive,
+				 unlikely(wheel->behind) &&
+					 !ktwheel_drive_draining(drive) &&
+					 queue_nearly_full(dev));
 	publish_expiries(dev, old_tail);
-	if (!looked)
+	if (!advanced)
 		return;
 	/* A process that sees this must see all that was due before it. */
 	smp_store_release(&dev->queues->look_ns,
@@ -332,11 +356,11 @@ void ktwheel_shared_notify(struct ktwheel_device *dev)
 {
 	u32 old_tail = dev->expiry_tail;
 
-	post_backlog(dev);
+	queue_ready_timers(dev);
 	if (!ktwheel_shared_unread(dev) && !queue_full(dev))
-		post(dev, KTWHEEL_NO_TIMER, 0);
+		queue_expiry(dev, KTWHEEL_NO_TIMER, 0);
 	publish_expiries(dev, old_tail);
-	dev->drive.posted = true;
+	ktwheel_drive_note_delivery(&dev->drive, true);
 }
 
 int ktwheel_shared_create(struct ktwheel_device *dev)
@@ -353,7 +377,7 @@ int ktwheel_shared_create(struct ktwheel_device *dev)
 		WRITE_ONCE(dev->table.shared, true);
 
 		ktwheel_drive_lock(&dev->drive);
-		dev->drive.pass = pass;
+		ktwheel_drive_set_pass(&dev->drive, pass);
 		/* Pairs with READ_ONCE() wherever neither lock is held. */
 		smp_store_release(&dev->queues, queues);
 		ktwheel_drive_unlock(&dev->drive);

@@ -8,7 +8,7 @@
 /* Makes an unused wheel a shared one. Call without a lock. */
 int ktwheel_shared_create(struct ktwheel_device *dev);
 
-/* Starts a drain of the arm queue, and promises a look by @again. */
+/* Starts a drain of the arm queue, and promises the next by @again. */
 void ktwheel_shared_begin_drain(struct ktwheel_device *dev, u64 again, u64 now);
 
 /* Makes the descriptor readable, and wakes whoever waits. */
@@ -21,11 +21,11 @@ static inline bool ktwheel_shared_unread(const struct ktwheel_device *dev)
 	       READ_ONCE(dev->queues->expiry_head);
 }
 
-/* Whether timers are due that the process must make room and call for. */
-static inline bool ktwheel_shared_backlog(const struct ktwheel_device *dev)
+/* Whether due timers are waiting for the process to make room and then call. */
+static inline bool ktwheel_shared_backlog(struct ktwheel_device *dev)
 {
-	return READ_ONCE(dev->drive.engine.wheel.stats.ready) ||
-	       READ_ONCE(dev->drive.paused);
+	return READ_ONCE(ktwheel_device_wheel(dev)->stats.ready) ||
+	       ktwheel_drive_paused(&dev->drive);
 }
 
 #endif /* _KTWHEEL_SHARED_H */

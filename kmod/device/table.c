@@ -1,4 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The table has three kinds of part: blocks of pointers, chunks of timers, and pages
+ * of the words that the process maps. To be all or nothing, a reservation counts the
+ * parts that are missing, allocates them as spares, and only then publishes them.
+ */
 #include <linux/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -14,7 +19,10 @@ enum part {
 	PART_KINDS
 };
 
-/* By whether the wheel is shared. kmalloc() would round a chunk up by a third. */
+/*
+ * The index is whether the wheel is shared. Chunks have caches of their own because
+ * kmalloc() would round their size up by a third.
+ */
 static struct kmem_cache *chunk_caches[2];
 
 static size_t chunk_bytes(bool shared)
@@ -120,7 +128,7 @@ static void publish_words(const struct ktwheel_table *table,
 	}
 }
 
-/* @id is the first that the part serves. */
+/* Puts a part into the table. @id is the first id that it serves. */
 static void part_publish(struct ktwheel_table *table, enum part part, u32 id,
 			 void *memory)
 {
@@ -149,7 +157,7 @@ static void part_publish(struct ktwheel_table *table, enum part part, u32 id,
 	}
 }
 
-/* Spare parts are zero but for their first word, which links them. */
+/* Spare parts are all zero, except for their first pointer, which links them. */
 static void *spare_pop(void **spares)
 {
 	void **spare = *spares;
@@ -183,8 +191,8 @@ static int spares_alloc(const struct ktwheel_table *table, void **spares,
 }
 
 /* Counts the parts that a range lacks, and fills them from @spares if given. */
-static u32 visit_gaps(struct ktwheel_table *table, enum part part, u32 first,
-		      u32 end, void **spares)
+static u32 find_gaps(struct ktwheel_table *table, enum part part, u32 first,
+		     u32 end, void **spares)
 {
 	u32 step = part_timers(table, part), gaps = 0, id;
 
@@ -220,7 +228,7 @@ int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end,
 	}
 
 	for (part = 0; part < kinds; part++) {
-		gaps[part] = visit_gaps(table, part, first, end, NULL);
+		gaps[part] = find_gaps(table, part, first, end, NULL);
 		bytes += gaps[part] * part_bytes(table, part);
 	}
 	err = bytes ? charge(table, bytes) : 0;
@@ -233,7 +241,7 @@ int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end,
 		err = spares_alloc(table, &spares[part], part, gaps[part]);
 	for (part = 0; part < kinds; part++) {
 		if (!err)
-			visit_gaps(table, part, first, end, &spares[part]);
+			find_gaps(table, part, first, end, &spares[part]);
 		while (spares[part])
 			part_free(table, part, spare_pop(&spares[part]));
 	}
@@ -244,7 +252,7 @@ unlock:
 	return err;
 }
 
-/* Interrupts are off while this looks at a page's worth of timers, so it is unrolled. */
+/* The loop is unrolled because interrupts are off for all the chunks of a page. */
 static bool chunk_idle(const struct ktwheel_chunk *chunk)
 {
 	const struct ktwheel_node *node = chunk->nodes;
@@ -260,13 +268,13 @@ static bool chunk_idle(const struct ktwheel_chunk *chunk)
 /* Frees @count chunks and the page of words that they share, if none is in use. */
 static void trim_chunks(struct ktwheel_table *table,
 			struct ktwheel_chunk **chunks, u32 count,
-			raw_spinlock_t *wheel_lock)
+			struct ktwheel_engine *engine)
 {
 	void *words = chunks[0]->words, *spares = NULL;
 	bool unused;
 	u32 i;
 
-	raw_spin_lock_irq(wheel_lock);
+	ktwheel_engine_lock(engine);
 	unused = !words || page_count(virt_to_page(words)) == 1;
 	for (i = 0; i < count && unused; i++)
 		unused = chunk_idle(chunks[i]);
@@ -274,7 +282,7 @@ static void trim_chunks(struct ktwheel_table *table,
 		spare_push(&spares, chunks[i]);
 		WRITE_ONCE(chunks[i], NULL);
 	}
-	raw_spin_unlock_irq(wheel_lock);
+	ktwheel_engine_unlock(engine);
 	if (!unused)
 		return;
 
@@ -288,7 +296,7 @@ static void trim_chunks(struct ktwheel_table *table,
 
 /* Trims the block whose first id is @base. */
 static void trim_block(struct ktwheel_table *table, u32 base, u32 first,
-		       u32 end, raw_spinlock_t *wheel_lock)
+		       u32 end, struct ktwheel_engine *engine)
 {
 	struct ktwheel_block **place =
 		&table->blocks[base / KTWHEEL_BLOCK_TIMERS];
@@ -306,20 +314,20 @@ static void trim_block(struct ktwheel_table *table, u32 base, u32 first,
 		if (*chunks && id >= first && id + ids <= end)
 			trim_chunks(table, chunks,
 				    DIV_ROUND_UP(ids, KTWHEEL_CHUNK_TIMERS),
-				    wheel_lock);
+				    engine);
 		cond_resched();
 	}
 	if (memchr_inv(block, 0, sizeof(*block)))
 		return;
-	raw_spin_lock_irq(wheel_lock);
+	ktwheel_engine_lock(engine);
 	WRITE_ONCE(*place, NULL);
-	raw_spin_unlock_irq(wheel_lock);
+	ktwheel_engine_unlock(engine);
 	part_free(table, PART_BLOCK, block);
 	uncharge(table, sizeof(*block));
 }
 
 int ktwheel_table_trim(struct ktwheel_table *table, u32 first, u64 end,
-		       raw_spinlock_t *wheel_lock)
+		       struct ktwheel_engine *engine)
 {
 	u32 base;
 
@@ -330,7 +338,7 @@ int ktwheel_table_trim(struct ktwheel_table *table, u32 first, u64 end,
 		    mutex_lock_killable(&table->lock))
 			return -EINTR;
 		if (table->blocks[base / KTWHEEL_BLOCK_TIMERS])
-			trim_block(table, base, first, end, wheel_lock);
+			trim_block(table, base, first, end, engine);
 		mutex_unlock(&table->lock);
 	}
 	return 0;
@@ -345,7 +353,10 @@ void *ktwheel_table_alloc_area(struct ktwheel_table *table, size_t bytes)
 	err = charge(table, bytes);
 	if (err)
 		return ERR_PTR(err);
-	/* Linux 6.19 warns of __GFP_RETRY_MAYFAIL here. Neither flag kills. */
+	/*
+	 * Linux 6.19 warns of __GFP_RETRY_MAYFAIL here. __GFP_NORETRY also fails
+	 * rather than call the out-of-memory killer.
+	 */
 	table->area = __vmalloc(bytes, (KTWHEEL_GFP & ~__GFP_RETRY_MAYFAIL) |
 					       __GFP_NORETRY);
 	if (!table->area) {

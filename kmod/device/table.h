@@ -7,6 +7,7 @@
 #include <linux/mutex.h>
 #include <linux/nospec.h>
 
+#include "engine/engine.h"
 #include "quota.h"
 
 #define KTWHEEL_CHUNK_TIMERS 64
@@ -43,7 +44,7 @@ struct ktwheel_block {
  * @quota: the opener's
  *
  * Blocks, chunks and words are published with release stores under @lock alone. A
- * trim takes them away under the wheel's lock too, so either lock is enough to
+ * trim takes them away under the engine's lock too, so either lock is enough to
  * look them up.
  */
 struct ktwheel_table {
@@ -85,20 +86,20 @@ static inline u32 ktwheel_table_page_timers(const struct ktwheel_table *table)
 }
 
 /*
- * Allocates what the ids from @first to @end - 1 lack: all of it or none. Those
- * of a shared wheel always get their @words.
+ * Allocates the memory that the ids from @first to @end - 1 still lack, or on
+ * failure none of it. On a shared wheel that includes their words, whatever @words is.
  */
 int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end,
 			  bool words);
 
 /*
  * Frees what only idle ids from @first to @end - 1 use, unless the process has it
- * mapped. @wheel_lock is taken for a few hundred ids at a time.
+ * mapped. It takes @engine's lock for a few hundred ids at a time.
  */
 int ktwheel_table_trim(struct ktwheel_table *table, u32 first, u64 end,
-		       raw_spinlock_t *wheel_lock);
+		       struct ktwheel_engine *engine);
 
-/* The last id that is sure to have no chunk, given that @id has none. */
+/* Given that @id has no chunk, the last id of a run from it that has none either. */
 static inline u32 ktwheel_table_gap_end(const struct ktwheel_table *table,
 					u32 id)
 {

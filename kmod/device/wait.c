@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/sched/signal.h>
 
-#include "drain.h"
 #include "ring.h"
 #include "shared.h"
 #include "wait.h"
@@ -24,7 +23,7 @@ static void begin_drain(struct ktwheel_device *dev, u64 again, u64 now)
 		ktwheel_ring_begin_drain(dev, again, now);
 }
 
-static bool has_queued(const struct ktwheel_device *dev)
+static bool has_new_operations(const struct ktwheel_device *dev)
 {
 	const struct ktwheel_ring *ring = READ_ONCE(dev->ring);
 
@@ -37,37 +36,37 @@ static bool has_queued(const struct ktwheel_device *dev)
 static u64 first_pass(struct ktwheel_device *dev)
 {
 	struct ktwheel_drive *drive = &dev->drive;
-	u64 now = ktwheel_engine_read(&drive->engine);
+	u64 now = ktwheel_engine_read_clock(ktwheel_drive_engine(drive));
 
-	if (has_queued(dev))
-		begin_drain(dev, ktwheel_drain_next(dev), now);
-	drive->pass(drive, now);
+	if (has_new_operations(dev))
+		begin_drain(dev, ktwheel_drive_next_drain(drive), now);
+	ktwheel_drive_pass_at(drive, now);
 	return now;
 }
 
 int ktwheel_wait_drained(struct ktwheel_device *dev, u64 again)
-	__must_hold(&dev->drive.engine.lock)
+	__releases(&dev->drive.engine.lock) __acquires(&dev->drive.engine.lock)
 {
 	struct ktwheel_drive *drive = &dev->drive;
-	u64 now = ktwheel_engine_read(&drive->engine);
+	u64 now = ktwheel_engine_read_clock(ktwheel_drive_engine(drive));
 
 	begin_drain(dev, again, now);
 	do {
 		if (dev->queues)
-			drive->pass(drive, now);
+			ktwheel_drive_pass_at(drive, now);
 		else
 			ktwheel_ring_continue_drain(dev, now);
-		if (!drive->draining)
+		if (!ktwheel_drive_draining(drive))
 			break;
 		if (ktwheel_drive_relock(drive))
 			return -EINTR;
-		now = ktwheel_engine_read(&drive->engine);
-	} while (drive->draining);
+		now = ktwheel_engine_read_clock(ktwheel_drive_engine(drive));
+	} while (ktwheel_drive_draining(drive));
 	return 0;
 }
 
 int ktwheel_wait_caught_up(struct ktwheel_device *dev)
-	__must_hold(&dev->drive.engine.lock)
+	__releases(&dev->drive.engine.lock) __acquires(&dev->drive.engine.lock)
 {
 	struct ktwheel_drive *drive = &dev->drive;
 	u64 start = first_pass(dev);
@@ -82,14 +81,15 @@ int ktwheel_wait_caught_up(struct ktwheel_device *dev)
 
 int ktwheel_wait_ready(struct ktwheel_device *dev,
 		       struct ktwheel_timeout timeout, u64 *now)
-	__must_hold(&dev->drive.engine.lock)
+	__releases(&dev->drive.engine.lock) __acquires(&dev->drive.engine.lock)
 {
 	struct ktwheel_drive *drive = &dev->drive;
 	u64 start = first_pass(dev);
 
 	*now = start;
 	/* What was queued before the call may yet cancel a ready timer. */
-	while (!ktwheel_readable(dev) || drive->drain_at <= start) {
+	while (!ktwheel_readable(dev) ||
+	       ktwheel_drive_drain_time(drive) <= start) {
 		if (*now < timeout.until && !ktwheel_readable(dev)) {
 			if (signal_pending(current))
 				return -ERESTARTSYS;
@@ -108,9 +108,9 @@ int ktwheel_wait_ready(struct ktwheel_device *dev,
 	return 0;
 }
 
-int ktwheel_wait_posted(struct ktwheel_device *dev,
+int ktwheel_wait_queued(struct ktwheel_device *dev,
 			struct ktwheel_timeout timeout, u64 *now)
-	__must_hold(&dev->drive.engine.lock)
+	__releases(&dev->drive.engine.lock) __acquires(&dev->drive.engine.lock)
 {
 	struct ktwheel_drive *drive = &dev->drive;
 	int err = ktwheel_wait_ready(dev, timeout, now);

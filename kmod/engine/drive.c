@@ -1,28 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Who advances a process's wheel.
- *
- * A thread that waits for expiries sleeps until the wheel's next work and then
- * does it. The kernel wakes a real-time task from such a sleep in a hard
+ * A thread that waits for expiries sleeps until the wheel's next pass is needed, and
+ * then makes it. The kernel wakes a real-time task from such a sleep in a hard
  * interrupt, so it runs at its own priority even on PREEMPT_RT, and depends on
  * no other thread. While nobody waits, or somebody polls, the hrtimer drives.
  * If the process has lent a driver thread, that alone drives.
  *
- * There is no hand-over to get wrong: whoever drops the lock first sees to it
- * that each of those will look at the wheel in time.
+ * One rule covers every change between these: before the lock is dropped,
+ * arrange_next_pass() makes sure that whoever drives will wake in time.
  */
-#include <linux/poll.h>
 #include <linux/sched/cputime.h>
 #include <linux/sched/signal.h>
 
 #include "drive.h"
 
-/* A thread that is working off a backlog has this long before it gets help. */
-#define HELP_AFTER_NS 200000
+/*
+ * While a thread makes pass after pass, the hrtimer is kept this far off. It then
+ * runs only if that thread is preempted.
+ */
+#define TAKE_OVER_AFTER_NS 200000
 
-/* More than it takes to tell one poller. */
+/* An upper estimate of the time that it takes to wake one poller. */
 #define POLLER_NS 2000
 
+/* Wakes those of the driving waiters that would sleep beyond @time. */
 static void wake_waiters_due_after(struct ktwheel_drive *drive, u64 time)
 {
 	unsigned int left = KTWHEEL_DRIVING_WAITERS;
@@ -36,57 +37,63 @@ static void wake_waiters_due_after(struct ktwheel_drive *drive, u64 time)
 	}
 }
 
-static noinline void arrange_with_driver(struct ktwheel_drive *drive, bool news,
-					 u64 next)
+static noinline void arrange_with_driver(struct ktwheel_drive *drive,
+					 bool new_expiries, u64 next)
 {
 	struct ktwheel_waiter *driver = drive->driver;
 
-	if (next < driver->wake_at && next != drive->driver_knows)
+	if (next < driver->wake_at && next != drive->next_at_driver_sleep)
 		ktwheel_waiter_wake(driver);
-	if (news)
+	if (new_expiries)
 		wake_waiters_due_after(drive, 0);
 	ktwheel_engine_program(&drive->engine, KTWHEEL_NEVER);
 }
 
-/* Returns whether there are expiries that sleepers have not been told of. */
-static __always_inline bool take_news(struct ktwheel_drive *drive)
+/* Returns whether there are expiries for which sleepers have not been woken. */
+static __always_inline bool take_new_expiries(struct ktwheel_drive *drive)
 {
 	const struct ktwheel_stats *stats = &drive->engine.wheel.stats;
-	bool news = drive->posted ||
-		    (stats->ready && stats->expiries != drive->announced);
+	bool new_expiries =
+		drive->delivered ||
+		(stats->ready && stats->expiries != drive->announced);
 
-	drive->posted = false;
+	drive->delivered = false;
 	drive->announced = stats->expiries;
-	return news;
+	return new_expiries;
 }
 
 /*
- * Sees to it that the wheel's next work gets done, though not by the hrtimer
- * before @floor, and wakes the waiters if there is @news.
+ * Makes sure that somebody makes the next pass, without setting the hrtimer for a
+ * time before @earliest, and wakes the waiters if there are @new_expiries.
  */
 static __always_inline void arrange_next_pass(struct ktwheel_drive *drive,
-					      bool news, u64 floor)
+					      bool new_expiries, u64 earliest)
 {
 	struct ktwheel_engine *engine = &drive->engine;
 	u64 next = drive->paused ? KTWHEEL_NEVER : ktwheel_drive_next(drive);
 
 	lockdep_assert_held(&engine->lock);
-	/* Waiters that have moved up since the news must hear of what is left. */
+	/*
+	 * Ready timers count as new each time: when a waiter has left, another has
+	 * become one of the driving ones, and has not been woken for them.
+	 */
 	if (unlikely(drive->driver)) {
-		arrange_with_driver(drive, news || engine->wheel.stats.ready,
+		arrange_with_driver(drive,
+				    new_expiries || engine->wheel.stats.ready,
 				    next);
 		return;
 	}
 	if (!list_empty(&drive->waiters)) {
 		wake_waiters_due_after(
-			drive, news || engine->wheel.stats.ready ? 0 : next);
+			drive,
+			new_expiries || engine->wheel.stats.ready ? 0 : next);
 		/* A poller joins its queue before it takes the lock. */
 		if (!waitqueue_active(&drive->pollers)) {
 			ktwheel_engine_stop_until(engine, next);
 			return;
 		}
 	}
-	ktwheel_engine_schedule(engine, max(next, floor));
+	ktwheel_engine_schedule(engine, max(next, earliest));
 }
 
 static void wake_pollers(struct ktwheel_drive *drive)
@@ -94,16 +101,16 @@ static void wake_pollers(struct ktwheel_drive *drive)
 	wake_up_interruptible_poll(&drive->pollers, EPOLLIN | EPOLLRDNORM);
 }
 
-static __always_inline void unlock(struct ktwheel_drive *drive, u64 floor)
+static __always_inline void unlock(struct ktwheel_drive *drive, u64 earliest)
 	__releases(&drive->engine.lock)
 {
-	bool news = take_news(drive);
+	bool new_expiries = take_new_expiries(drive);
 
-	arrange_next_pass(drive, news, floor);
-	/* Either this sees the poller, or the poller sees the news. */
-	news = news && waitqueue_active(&drive->pollers);
+	arrange_next_pass(drive, new_expiries, earliest);
+	/* Either this sees the poller, or the poller sees the expiries. */
+	new_expiries = new_expiries && waitqueue_active(&drive->pollers);
 	raw_spin_unlock_irq(&drive->engine.lock);
-	if (news)
+	if (new_expiries)
 		wake_pollers(drive);
 }
 
@@ -113,10 +120,10 @@ void ktwheel_drive_unlock(struct ktwheel_drive *drive)
 	unlock(drive, 0);
 }
 
-void ktwheel_drive_unlock_and_rest(struct ktwheel_drive *drive)
+void ktwheel_drive_unlock_without_hrtimer(struct ktwheel_drive *drive)
 	__releases(&drive->engine.lock)
 {
-	/* A poller that this misses takes the lock next, and starts it. */
+	/* A poller that this misses takes the lock next, and starts the hrtimer. */
 	unlock(drive, waitqueue_active(&drive->pollers) ? 0 : KTWHEEL_NEVER);
 }
 
@@ -127,7 +134,7 @@ void ktwheel_drive_wake_all(struct ktwheel_drive *drive)
 	ktwheel_drive_lock(drive);
 	if (drive->driver)
 		ktwheel_waiter_wake(drive->driver);
-	/* One that wakes by itself meanwhile takes itself off this list. */
+	/* A waiter that wakes while the lock is dropped takes itself off this list. */
 	list_splice_init(&drive->waiters, &sleepers);
 	while (!list_empty(&sleepers)) {
 		struct ktwheel_waiter *waiter =
@@ -142,15 +149,25 @@ void ktwheel_drive_wake_all(struct ktwheel_drive *drive)
 }
 
 int ktwheel_drive_relock(struct ktwheel_drive *drive)
-	__must_hold(&drive->engine.lock)
+	__releases(&drive->engine.lock) __acquires(&drive->engine.lock)
 {
 	struct ktwheel_engine *engine = &drive->engine;
 	bool backlog = drive->draining || engine->wheel.behind;
 
-	unlock(drive, backlog ? ktwheel_engine_now(engine) + HELP_AFTER_NS : 0);
+	unlock(drive,
+	       backlog ? ktwheel_engine_now(engine) + TAKE_OVER_AFTER_NS : 0);
 	cond_resched();
 	ktwheel_drive_lock(drive);
 	return fatal_signal_pending(current) ? -EINTR : 0;
+}
+
+int ktwheel_drive_configure(struct ktwheel_drive *drive,
+			    const struct ktwheel_config *config)
+{
+	/* The process has been told the time of a drain on the present clock. */
+	if (config->set & KTWHEEL_SET_CLOCK && drive->drain_at != KTWHEEL_NEVER)
+		return -EBUSY;
+	return ktwheel_engine_configure(&drive->engine, config);
 }
 
 bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time)
@@ -159,10 +176,10 @@ bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time)
 
 	if (drive->drain_at <= time || (drive->draining && wheel->next <= time))
 		return true;
-	return wheel->behind && wheel->clock <= time;
+	return wheel->behind && wheel->position <= time;
 }
 
-/* The scheduler brings this up to date at a switch of tasks, and at its tick. */
+/* The current task's CPU time, as of its last switch or the last scheduler tick. */
 static u64 own_cpu_time(void)
 {
 	u64 user, system;
@@ -185,7 +202,8 @@ static u64 count_pollers(struct ktwheel_drive *drive)
 }
 
 /*
- * Returns for how long other tasks have had the CPU since @start. On PREEMPT_RT a
+ * Wakes the pollers, and returns for how long other tasks have had the CPU since
+ * @start. On PREEMPT_RT a
  * woken task may preempt the softirq thread, and its time is not the wheel's cost.
  */
 static u64 wake_pollers_from_hrtimer(struct ktwheel_drive *drive, u64 start)
@@ -202,25 +220,29 @@ static u64 wake_pollers_from_hrtimer(struct ktwheel_drive *drive, u64 start)
 	used = own_cpu_time() - before;
 	if (!used || used >= elapsed)
 		return 0;
-	/* If that was the tick, the pollers after it have not been counted. */
+	/*
+	 * The CPU time may have been updated by a tick and not by a switch. It then
+	 * lacks the pollers that were woken after that, so add an estimate for them.
+	 */
 	used += (count_pollers(drive) ?: 1) * POLLER_NS - POLLER_NS;
 	return elapsed - min(used, elapsed);
 }
 
 /*
- * Makes the hrtimer's pass, which began at @start on CLOCK_MONOTONIC, and charges
- * it. That includes telling the pollers, whose number is up to the user.
+ * Makes the pass of a run of the hrtimer that began at @start on CLOCK_MONOTONIC,
+ * and charges it to @ration. It drops the lock to wake the pollers. That is charged
+ * too, because the user decides how many there are.
  */
-static __always_inline void serve(struct ktwheel_drive *drive,
-				  struct ktwheel_ration *ration, u64 start,
-				  unsigned long flags)
-	__must_hold(&drive->engine.lock)
+static __always_inline void pass_and_charge(struct ktwheel_drive *drive,
+					    struct ktwheel_ration *ration,
+					    u64 start, unsigned long flags)
+	__releases(&drive->engine.lock) __acquires(&drive->engine.lock)
 {
 	struct ktwheel_engine *engine = &drive->engine;
-	u64 preempted = 0, floor = 0, end, now, cost, debt;
+	u64 preempted = 0, earliest = 0, end, now, cost, debt;
 
-	drive->pass(drive, ktwheel_engine_observe(engine, start));
-	if (take_news(drive)) {
+	drive->pass(drive, ktwheel_engine_update_time(engine, start));
+	if (take_new_expiries(drive)) {
 		wake_waiters_due_after(drive, 0);
 		/* A poller that this misses takes the lock next. */
 		if (waitqueue_active(&drive->pollers)) {
@@ -232,38 +254,40 @@ static __always_inline void serve(struct ktwheel_drive *drive,
 	end = ktime_get_ns();
 	cost = end - start - preempted;
 	debt = ktwheel_ration_charge(ration, start, end, cost);
-	now = ktwheel_engine_observe(engine, end);
-	ktwheel_engine_leave(engine, now, cost,
-			     debt - min_t(u64, debt, KTWHEEL_MAX_DEBT_NS));
-	/* A cascade ahead of time runs up no debt that would delay an expiry. */
+	now = ktwheel_engine_update_time(engine, end);
+	ktwheel_engine_end_run(engine, now, cost,
+			       debt - min_t(u64, debt, KTWHEEL_MAX_DEBT_NS));
+	/*
+	 * A cascade ahead of time can wait until the debt is paid. Otherwise it could
+	 * use up the ration, and delay an expiry.
+	 */
 	if (unlikely(engine->wheel.next <= now))
-		floor = min3(now + debt, drive->drain_at,
-			     ktwheel_wheel_next_expiry(&engine->wheel));
-	arrange_next_pass(drive, false, floor);
+		earliest = min3(now + debt, drive->drain_at,
+				ktwheel_wheel_next_expiry(&engine->wheel));
+	arrange_next_pass(drive, false, earliest);
 }
 
 static enum hrtimer_restart run_interrupt(struct hrtimer *timer)
 {
-	struct ktwheel_engine *engine = ktwheel_engine_of(timer);
-	struct ktwheel_drive *drive =
-		container_of(engine, struct ktwheel_drive, engine);
-	struct ktwheel_ration *joined = NULL;
+	struct ktwheel_engine *engine = ktwheel_engine_of_hrtimer(timer);
+	struct ktwheel_drive *drive = ktwheel_drive_of_engine(engine);
+	struct ktwheel_ration *queued_on = NULL;
 	unsigned long flags;
 
 	raw_spin_lock_irqsave(&engine->lock, flags);
-	if (ktwheel_engine_enter(engine)) {
+	if (ktwheel_engine_begin_run(engine, timer)) {
 		u64 start = ktime_get_ns();
 		struct ktwheel_ration *ration;
 
 		ration = ktwheel_ration_admit(&drive->claim, start);
 		if (likely(ration))
-			serve(drive, ration, start, flags);
+			pass_and_charge(drive, ration, start, flags);
 		else
-			joined = drive->claim.queue;
+			queued_on = drive->claim.queue;
 	}
 	raw_spin_unlock_irqrestore(&engine->lock, flags);
-	if (unlikely(joined))
-		ktwheel_ration_serve(joined);
+	if (unlikely(queued_on))
+		ktwheel_ration_serve(queued_on);
 	return HRTIMER_NORESTART;
 }
 
@@ -278,12 +302,12 @@ static void run_in_turn(struct ktwheel_claim *claim)
 
 	raw_spin_lock_irqsave(&engine->lock, flags);
 	start = ktime_get_ns();
-	now = ktwheel_engine_observe(engine, start);
+	now = ktwheel_engine_update_time(engine, start);
 	if (now >= engine->not_before) {
-		serve(drive, claim->queue, start, flags);
+		pass_and_charge(drive, claim->queue, start, flags);
 	} else {
-		/* A thread has just made a pass, with interrupts off too. */
-		ktwheel_engine_leave(engine, now, 0, 0);
+		/* A thread has just made a pass, and interrupts need a gap after that. */
+		ktwheel_engine_end_run(engine, now, 0, 0);
 		arrange_next_pass(drive, false, 0);
 	}
 	raw_spin_unlock_irqrestore(&engine->lock, flags);
@@ -292,13 +316,19 @@ static void run_in_turn(struct ktwheel_claim *claim)
 void ktwheel_drive_init(struct ktwheel_drive *drive, ktwheel_pass_fn *pass,
 			struct ktwheel_ration __percpu *rations)
 {
+	static const struct ktwheel_engine_setup setup = {
+		.run = run_interrupt,
+		.mode = HRTIMER_MODE_ABS,
+		.in_time_namespace = true,
+	};
+
 	init_waitqueue_head(&drive->pollers);
 	INIT_LIST_HEAD(&drive->waiters);
 	drive->pass = pass;
 	drive->drain_at = KTWHEEL_NEVER;
 	drive->claim.rations = rations;
 	drive->claim.run = run_in_turn;
-	ktwheel_engine_init(&drive->engine, true, run_interrupt);
+	ktwheel_engine_init(&drive->engine, &setup);
 }
 
 void ktwheel_drive_stop(struct ktwheel_drive *drive)

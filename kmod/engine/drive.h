@@ -1,8 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* An engine that serves a process, with the threads that wait for it. */
+/*
+ * To drive a wheel is to make its passes on time. For a process's wheel that can be
+ * done by the hrtimer, by threads that wait for expiries, or by a thread that the
+ * process has lent for the purpose. A struct ktwheel_drive is an engine together
+ * with all of these. Its owner is the device.
+ */
 #ifndef _KTWHEEL_DRIVE_H
 #define _KTWHEEL_DRIVE_H
 
+#include <linux/poll.h>
 #include <linux/sched.h>
 #include <linux/wait.h>
 
@@ -15,47 +21,50 @@ struct ktwheel_drive;
 typedef void ktwheel_pass_fn(struct ktwheel_drive *drive, u64 now);
 
 /**
- * struct ktwheel_drive - what sees to it that a wheel gets its passes
- * @pollers: the wait queue of poll(), woken after the lock is dropped. The rest is
- *	under @engine.lock.
- * @pass: the owner's
- * @drain_at: the owner has operations to apply at this time, and the wheel must
- *	not move past it before they are. Or %KTWHEEL_NEVER.
- * @defer_until: the wheel's next work can wait until this time, or 0
- * @draining: it has begun to apply them, and needs more passes
- * @paused: it can deliver no more until the process calls, so no pass is arranged
- * @posted: it has delivered expiries past the ready queue since sleepers were
- *	last told
- * @dismissed: the driver is to leave
- * @announced: the count of expiries when sleepers were last told of them
- * @waiters: threads in ktwheel_drive_sleep(), by priority and then by turn
+ * struct ktwheel_drive - an engine, and all who make its passes or wait for them
+ * @pollers: the wait queue of poll(), which is woken after the lock is dropped.
+ *	The other fields are under @engine.lock.
+ * @pass: the owner's function for making a pass
+ * @drain_at: when the owner must next drain the operations that the process has
+ *	queued, or %KTWHEEL_NEVER. The wheel must not move past it until then.
+ * @drain_again: what @drain_at becomes when the present drain ends
+ * @defer_until: the wheel's next pass may wait until this time, or 0
+ * @draining: a drain has begun, and needs more passes
+ * @paused: the owner has no room to deliver expiries, so no pass is arranged until
+ *	the process calls
+ * @delivered: since sleepers were last woken, the owner has delivered expiries
+ *	without putting them on the ready queue
+ * @dismissed: the driver has been asked to return
+ * @announced: the wheel's count of expiries when sleepers were last woken
+ * @waiters: the threads in ktwheel_drive_sleep(), by priority and then by turn
  * @turns: how many turns have been given out
  * @driver: the thread in ktwheel_drive_as_driver(), or NULL
- * @driver_knows: the next pass that was needed when it went to sleep
- * @claim: on the user's share of interrupt time
- * @engine: the wheel
+ * @next_at_driver_sleep: ktwheel_drive_next() when the driver went to sleep
+ * @claim: the wheel's use of its user's ration of interrupt time
+ * @engine: the wheel, with its lock and hrtimer
  */
 struct ktwheel_drive {
 	wait_queue_head_t pollers;
 	ktwheel_pass_fn *pass;
 	u64 drain_at;
+	u64 drain_again;
 	u64 defer_until;
 	bool draining;
 	bool paused;
-	bool posted;
+	bool delivered;
 	bool dismissed;
 	u64 announced;
 	struct list_head waiters;
 	u64 turns;
 	struct ktwheel_waiter *driver;
-	u64 driver_knows;
+	u64 next_at_driver_sleep;
 	struct ktwheel_claim claim;
 	struct ktwheel_engine engine;
 };
 
 /*
- * This many waiters drive the wheel, so that it depends on no one of them. All
- * of them would, but each is woken with interrupts off.
+ * This many waiters drive the wheel, so that it depends on no one of them. The
+ * number is small because each is woken with interrupts off.
  */
 #define KTWHEEL_DRIVING_WAITERS 3
 
@@ -63,8 +72,8 @@ struct ktwheel_drive {
  * struct ktwheel_waiter - a thread that sleeps until the wheel needs it
  * @link: in the list of waiters, unless it is the driver
  * @task: the thread
- * @priority: the scheduler's, in which lower numbers come first
- * @turn: its place among those of the same priority
+ * @priority: its priority in the scheduler, where lower numbers come first
+ * @turn: its place among waiters of the same priority
  * @wake_at: when its sleep ends, or 0 once it has been woken
  */
 struct ktwheel_waiter {
@@ -81,64 +90,175 @@ static inline void ktwheel_waiter_wake(struct ktwheel_waiter *waiter)
 	wake_up_process(waiter->task);
 }
 
+/* The calls from here to ktwheel_drive_lock() are made without the lock. */
+
 void ktwheel_drive_init(struct ktwheel_drive *drive, ktwheel_pass_fn *pass,
 			struct ktwheel_ration __percpu *rations);
 
-/* Afterwards no hrtimer reaches the wheel. Call without the lock. */
+/* After this, no hrtimer uses the wheel. */
 void ktwheel_drive_stop(struct ktwheel_drive *drive);
 
-/* Makes every sleeper look at the wheel again. Call without the lock. */
+/* Wakes every sleeper, so that each works out again when it must wake. */
 void ktwheel_drive_wake_all(struct ktwheel_drive *drive);
 
-static inline void ktwheel_drive_lock(struct ktwheel_drive *drive)
-	__acquires(&drive->engine.lock)
+static inline struct ktwheel_engine *
+ktwheel_drive_engine(struct ktwheel_drive *drive)
 {
-	raw_spin_lock_irq(&drive->engine.lock);
+	return &drive->engine;
 }
 
-/* Drops the lock, having seen to it that the wheel's next work gets done. */
-void ktwheel_drive_unlock(struct ktwheel_drive *drive)
-	__releases(&drive->engine.lock);
+static inline struct ktwheel_drive *
+ktwheel_drive_of_engine(struct ktwheel_engine *engine)
+{
+	return container_of(engine, struct ktwheel_drive, engine);
+}
 
-/* The same, but stops the hrtimer until the next call, unless somebody polls. */
-void ktwheel_drive_unlock_and_rest(struct ktwheel_drive *drive)
-	__releases(&drive->engine.lock);
+/* Joins the pollers. The caller must take the lock before it sleeps. */
+static inline void ktwheel_drive_poll_wait(struct ktwheel_drive *drive,
+					   struct file *file, poll_table *table)
+{
+	poll_wait(file, &drive->pollers, table);
+}
 
-/* When the next pass is needed. */
+static inline bool ktwheel_drive_paused(const struct ktwheel_drive *drive)
+{
+	return READ_ONCE(drive->paused);
+}
+
+/* When the next pass is needed. The answer is only sure under the lock. */
 static inline u64 ktwheel_drive_next(const struct ktwheel_drive *drive)
 {
 	return min(max(drive->engine.wheel.next, drive->defer_until),
 		   drive->drain_at);
 }
 
-/* Whether a pass is due, for a caller without the lock. */
+/* Whether a pass is due. */
 static inline bool ktwheel_drive_seems_due(const struct ktwheel_drive *drive)
 {
-	/* If a race makes this wrong, the lock's holder sees to the pass. */
+	/* If a race makes this wrong, the holder of the lock arranges the pass. */
 	u64 next = data_race(ktwheel_drive_next(drive));
 
 	return ktwheel_engine_now(&drive->engine) >= next;
 }
 
+/*
+ * Takes the engine's lock. Code that changes nothing about when passes are needed
+ * may use ktwheel_engine_lock() and ktwheel_engine_unlock() instead.
+ */
+static inline void ktwheel_drive_lock(struct ktwheel_drive *drive)
+	__acquires(&drive->engine.lock)
+{
+	ktwheel_engine_lock(&drive->engine);
+}
+
 /* All the calls below need the lock. */
+
+/* Arranges the next pass, drops the lock, and wakes sleepers for new expiries. */
+void ktwheel_drive_unlock(struct ktwheel_drive *drive)
+	__releases(&drive->engine.lock);
+
+/*
+ * As ktwheel_drive_unlock(), for a caller that will soon wait again. Unless somebody
+ * polls, it leaves the hrtimer stopped, so no pass is made until the next call.
+ */
+void ktwheel_drive_unlock_without_hrtimer(struct ktwheel_drive *drive)
+	__releases(&drive->engine.lock);
 
 /*
  * Drops the lock and takes it again, so that others can run between two steps of
  * a long job. Returns -EINTR if the task is being killed.
  */
 int ktwheel_drive_relock(struct ktwheel_drive *drive)
-	__must_hold(&drive->engine.lock);
+	__releases(&drive->engine.lock) __acquires(&drive->engine.lock);
 
-/* Does one budget of whatever work is due, and returns the time. */
+/* As ktwheel_engine_configure(). After a change of clock, wake all sleepers. */
+int ktwheel_drive_configure(struct ktwheel_drive *drive,
+			    const struct ktwheel_config *config);
+
+/* After a pass at @time or later, whether a timer due by @time may yet expire. */
+bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time);
+
+static inline void ktwheel_drive_set_pass(struct ktwheel_drive *drive,
+					  ktwheel_pass_fn *pass)
+{
+	drive->pass = pass;
+}
+
+/* Does one budget of whatever work is due at @now, a fresh reading of the clock. */
+static inline void ktwheel_drive_pass_at(struct ktwheel_drive *drive, u64 now)
+{
+	drive->pass(drive, now);
+}
+
+/* The same, but it reads the clock itself and returns the time. */
 static inline u64 ktwheel_drive_pass(struct ktwheel_drive *drive)
 {
-	u64 now = ktwheel_engine_read(&drive->engine);
+	u64 now = ktwheel_engine_read_clock(&drive->engine);
 
-	drive->pass(drive, now);
+	ktwheel_drive_pass_at(drive, now);
 	return now;
 }
 
-/* After a pass at @time or later: may a timer due by @time still be missing? */
-bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time);
+/* Lets the wheel's next pass wait until @time, or with 0 ends such a delay. */
+static inline void ktwheel_drive_defer(struct ktwheel_drive *drive, u64 time)
+{
+	drive->defer_until = time;
+}
+
+/* Has the sleepers woken, for expiries that did not go through the ready queue. */
+static inline void ktwheel_drive_note_delivery(struct ktwheel_drive *drive,
+					       bool delivered)
+{
+	drive->delivered |= delivered;
+}
+
+/* Says whether passes must stop until the process makes room and calls. */
+static inline void ktwheel_drive_set_paused(struct ktwheel_drive *drive,
+					    bool paused)
+{
+	/* The process may have made room already, and must learn that it has to call. */
+	if (unlikely(paused) && !drive->paused)
+		drive->delivered = true;
+	WRITE_ONCE(drive->paused, paused);
+}
+
+/* Notes that a drain has begun at @now, and that the next is to be at @again. */
+static inline void ktwheel_drive_begin_drain(struct ktwheel_drive *drive,
+					     u64 again, u64 now)
+{
+	lockdep_assert_held(&drive->engine.lock);
+	drive->drain_again = again;
+	drive->drain_at = min(drive->drain_at, now);
+	drive->draining = true;
+}
+
+static inline void ktwheel_drive_end_drain(struct ktwheel_drive *drive)
+{
+	drive->drain_at = drive->drain_again;
+	drive->draining = false;
+}
+
+/* Withdraws the next drain. None may be under way. */
+static inline void ktwheel_drive_cancel_drain(struct ktwheel_drive *drive)
+{
+	drive->drain_at = KTWHEEL_NEVER;
+}
+
+static inline bool ktwheel_drive_draining(const struct ktwheel_drive *drive)
+{
+	return drive->draining;
+}
+
+/* When the drain that is under way was due, or else when the next one is. */
+static inline u64 ktwheel_drive_drain_time(const struct ktwheel_drive *drive)
+{
+	return drive->drain_at;
+}
+
+/* When the next drain is due, not counting one that is under way. */
+static inline u64 ktwheel_drive_next_drain(const struct ktwheel_drive *drive)
+{
+	return drive->draining ? drive->drain_again : drive->drain_at;
+}
 
 #endif /* _KTWHEEL_DRIVE_H */

@@ -1,18 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The hrtimer is only ever started here, under the engine's lock, and never
- * restarts itself: returning HRTIMER_RESTART would race with those starts.
- * Nothing waits for it under the lock, so it may run when there is no work.
+ * The hrtimer's time is only ever set here, under the engine's lock. Nothing waits
+ * for it under the lock, so it may run when there is no work.
  */
 #include <linux/nsproxy.h>
 #include <linux/time_namespace.h>
 
 #include "compat.h"
-#include "debugfs.h"
 #include "engine.h"
 #include "params.h"
 
-/* The longest gap that a long run earns. */
+/* However long a run of the hrtimer took, the next is delayed by no more than this. */
 #define MAX_GAP_NS 1000000
 
 static const struct {
@@ -26,7 +24,7 @@ static const struct {
 	{ CLOCK_REALTIME, TK_OFFS_REAL, true },
 };
 
-/* The index of a clock, or -EINVAL. */
+/* The index of a clock in clock_kinds, or -EINVAL. */
 static int find_clock(clockid_t id)
 {
 	int i;
@@ -48,8 +46,19 @@ static void take_namespace_offsets(struct ktwheel_engine *engine)
 	engine->clocks[1].offset = timespec64_to_ns(&boottime);
 }
 
-void ktwheel_engine_init(struct ktwheel_engine *engine, bool for_process,
-			 enum hrtimer_restart (*fn)(struct hrtimer *))
+static void use_clock(struct ktwheel_engine *engine,
+		      struct ktwheel_clock *clock)
+{
+	WRITE_ONCE(engine->clock, clock);
+	engine->not_before = 0;
+	engine->last_reading = 0;
+	engine->last_reading_jiffies = jiffies - 1;
+	engine->wheel.identity.clock_id = clock->id;
+	engine->wheel.identity.clock_offset = clock->offset;
+}
+
+void ktwheel_engine_init(struct ktwheel_engine *engine,
+			 const struct ktwheel_engine_setup *setup)
 {
 	unsigned int i;
 
@@ -57,7 +66,7 @@ void ktwheel_engine_init(struct ktwheel_engine *engine, bool for_process,
 	raw_spin_lock_init(&engine->lock);
 	engine->budget = READ_ONCE(ktwheel_param_budget);
 	engine->programmed = KTWHEEL_NEVER;
-	engine->mode = for_process ? HRTIMER_MODE_ABS : HRTIMER_MODE_ABS_SOFT;
+	engine->mode = setup->mode;
 	for (i = 0; i < ARRAY_SIZE(engine->clocks); i++) {
 		struct ktwheel_clock *clock = &engine->clocks[i];
 
@@ -65,31 +74,53 @@ void ktwheel_engine_init(struct ktwheel_engine *engine, bool for_process,
 		clock->id = clock_kinds[i].id;
 		clock->base = clock_kinds[i].base;
 		clock->steps = clock_kinds[i].steps;
-		hrtimer_setup(&clock->timer, fn, clock->id, engine->mode);
+		hrtimer_setup(&clock->timer, setup->run, clock->id,
+			      engine->mode);
 	}
-	if (for_process)
+	if (setup->in_time_namespace)
 		take_namespace_offsets(engine);
-	engine->clock = &engine->clocks[0];
+	use_clock(engine, &engine->clocks[0]);
 	ktwheel_wheel_init(&engine->wheel, READ_ONCE(ktwheel_param_tick_ns),
-			   ktwheel_engine_now_for(engine, 0));
-	ktwheel_debugfs_add(engine);
+			   ktwheel_engine_read_clock(engine));
+	engine->wheel.identity.callback_offset = setup->callback_offset;
+	ktwheel_debugfs_add(&engine->listing, &engine->wheel, &engine->lock);
 }
 
 void ktwheel_engine_stop(struct ktwheel_engine *engine)
 {
 	unsigned int i;
 
-	ktwheel_debugfs_del(engine);
+	ktwheel_debugfs_del(&engine->listing);
 
 	raw_spin_lock_irq(&engine->lock);
-	engine->stopped = true;
-	engine->programmed = 0;
+	engine->state = KTWHEEL_ENGINE_STOPPED;
 	raw_spin_unlock_irq(&engine->lock);
 
 	for (i = 0; i < ARRAY_SIZE(engine->clocks); i++)
 		hrtimer_cancel(&engine->clocks[i].timer);
 }
 
+void ktwheel_engine_get_stats(struct ktwheel_engine *engine,
+			      struct ktwheel_stats *stats)
+{
+	unsigned long flags = ktwheel_engine_lock_irqsave(engine);
+
+	*stats = engine->wheel.stats;
+	ktwheel_engine_unlock_irqrestore(engine, flags);
+}
+
+void ktwheel_engine_get_settings(struct ktwheel_engine *engine,
+				 struct ktwheel_info *info)
+{
+	ktwheel_engine_lock(engine);
+	info->now_ns = ktwheel_engine_now(engine);
+	info->tick_ns = BIT_ULL(engine->wheel.shift);
+	info->clock_id = engine->clock->id;
+	info->budget = engine->budget;
+	ktwheel_engine_unlock(engine);
+}
+
+/* A setting that is given must be within its bounds, and any other must be 0. */
 static bool setting_valid(const struct ktwheel_config *config, u32 bit,
 			  u64 value, u64 min, u64 max)
 {
@@ -130,16 +161,13 @@ int ktwheel_engine_configure(struct ktwheel_engine *engine,
 		engine->budget = config->budget;
 	if (config->set & KTWHEEL_SET_CLOCK) {
 		ktwheel_engine_program(engine, KTWHEEL_NEVER);
-		engine->not_before = 0;
-		WRITE_ONCE(engine->clock,
-			   &engine->clocks[find_clock(config->clock_id)]);
-		engine->recent = 0;
-		engine->recent_jiffies = jiffies - 1;
+		use_clock(engine,
+			  &engine->clocks[find_clock(config->clock_id)]);
 	}
 	if (config->set & (KTWHEEL_SET_TICK | KTWHEEL_SET_CLOCK))
 		ktwheel_wheel_reset(wheel,
 				    config->tick_ns ?: BIT_ULL(wheel->shift),
-				    ktwheel_engine_read(engine));
+				    ktwheel_engine_read_clock(engine));
 	return 0;
 }
 
@@ -149,39 +177,59 @@ void ktwheel_engine_step_back(struct ktwheel_engine *engine, u64 now)
 	ktwheel_wheel_rewind(&engine->wheel, now);
 }
 
-bool ktwheel_engine_enter(struct ktwheel_engine *engine)
+/*
+ * The kernel reads a clock once for all the hrtimers of one interrupt. If the clock is
+ * then set back, it calls an hrtimer that is set for any time before that reading at
+ * once, and does so again each time that it is set, without leaving the interrupt. So
+ * an early run is handed to the hrtimer on CLOCK_MONOTONIC, in a later interrupt.
+ */
+static bool defer_if_early(struct ktwheel_engine *engine)
+{
+	if (ktwheel_engine_now(engine) >= engine->programmed)
+		return false;
+	hrtimer_start(&engine->clocks[0].timer,
+		      ktime_add_ns(ktime_get(), KTWHEEL_MIN_GAP_NS),
+		      engine->mode);
+	return true;
+}
+
+bool ktwheel_engine_begin_run(struct ktwheel_engine *engine,
+			      const struct hrtimer *timer)
 {
 	lockdep_assert_held(&engine->lock);
-	/* Stopped, or another clock's hrtimer is running and will see to it. */
-	if (!engine->programmed)
+	/* After a change of clock, the other clock's hrtimer may be in a run. */
+	if (engine->state != KTWHEEL_ENGINE_WAITING)
 		return false;
-	engine->programmed = 0;
+	if (unlikely(engine->clock->steps) && timer == &engine->clock->timer &&
+	    defer_if_early(engine))
+		return false;
+	engine->state = KTWHEEL_ENGINE_RUNNING;
 	engine->wheel.stats.interrupts++;
 	return true;
 }
 
-void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 now, u64 cost,
-			  u64 pause)
+void ktwheel_engine_end_run(struct ktwheel_engine *engine, u64 now, u64 cost,
+			    u64 pause)
 {
-	/* A long run earns a long gap, but a jump of the clock must not. */
 	u64 gap = clamp_t(u64, cost, KTWHEEL_MIN_GAP_NS, MAX_GAP_NS);
 
 	lockdep_assert_held(&engine->lock);
 	engine->not_before = now + max(gap, pause);
-	if (!engine->stopped)
-		engine->programmed = KTWHEEL_NEVER;
+	engine->programmed = KTWHEEL_NEVER;
+	if (engine->state == KTWHEEL_ENGINE_RUNNING)
+		engine->state = KTWHEEL_ENGINE_WAITING;
 }
 
 void ktwheel_engine_keep_gap(struct ktwheel_engine *engine)
 {
-	u64 now = ktwheel_engine_read(engine);
+	u64 now = ktwheel_engine_read_clock(engine);
 
 	lockdep_assert_held(&engine->lock);
 	engine->not_before = max(engine->not_before, now + KTWHEEL_MIN_GAP_NS);
 	ktwheel_engine_program(engine, engine->programmed);
 }
 
-/* From the wheel's time to the kernel's, saturating at both ends. */
+/* Takes the time namespace's offset out of a time, saturating at both ends. */
 static ktime_t host_time(const struct ktwheel_clock *clock, u64 when)
 {
 	s64 host;
@@ -197,17 +245,39 @@ void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when)
 	struct hrtimer *timer = &engine->clock->timer;
 
 	lockdep_assert_held(&engine->lock);
-	when = max3(when, engine->not_before, 1ULL);
-	if (!engine->programmed || when == engine->programmed)
+	when = max(when, engine->not_before);
+	if (engine->state != KTWHEEL_ENGINE_WAITING ||
+	    when == engine->programmed)
 		return;
 
 	engine->programmed = when;
-	trace_ktwheel_program(engine->wheel.serial, when);
+	trace_ktwheel_program(&engine->wheel.identity, when);
 	if (when == KTWHEEL_NEVER)
 		hrtimer_try_to_cancel(timer);
 	else
 		hrtimer_start(timer, host_time(engine->clock, when),
 			      engine->mode);
+}
+
+enum hrtimer_restart ktwheel_engine_restart(struct ktwheel_engine *engine,
+					    struct hrtimer *timer, u64 when)
+{
+	lockdep_assert_held(&engine->lock);
+	/*
+	 * Another CPU may have started the hrtimer after it fired but before this run
+	 * took the lock, and the time of a queued hrtimer must not be changed. A start
+	 * after the lock is dropped is safe: the hrtimer is then not queued a second time.
+	 */
+	if (hrtimer_is_queued(timer) || timer != &engine->clock->timer ||
+	    engine->state != KTWHEEL_ENGINE_WAITING || when == KTWHEEL_NEVER) {
+		ktwheel_engine_program(engine, when);
+		return HRTIMER_NORESTART;
+	}
+	engine->programmed = max(when, engine->not_before);
+	trace_ktwheel_program(&engine->wheel.identity, engine->programmed);
+	hrtimer_set_expires(timer,
+			    host_time(engine->clock, engine->programmed));
+	return HRTIMER_RESTART;
 }
 
 void ktwheel_clock_sleep(const struct ktwheel_clock *clock, u64 when)

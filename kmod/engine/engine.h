@@ -1,13 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* A wheel with a lock, a clock and an hrtimer. */
+/*
+ * An engine is a wheel together with a lock, a clock and an hrtimer. The device and
+ * the in-kernel API each build on one. Only the files in this directory use the
+ * fields of their structures; all other code calls the functions.
+ */
 #ifndef _KTWHEEL_ENGINE_H
 #define _KTWHEEL_ENGINE_H
 
 #include <linux/hrtimer.h>
 #include <linux/jiffies.h>
-#include <linux/list.h>
 #include <linux/spinlock.h>
 
+#include "debugfs.h"
 #include "wheel/wheel.h"
 
 /*
@@ -16,31 +20,46 @@
  */
 #define KTWHEEL_MIN_GAP_NS 10000
 
+/**
+ * struct ktwheel_clock - one of the clocks that an engine can use; constant
+ * @timer: the engine's hrtimer on this clock
+ * @engine: the engine
+ * @id: the clock
+ * @base: its offset from %CLOCK_MONOTONIC, unless it is that clock
+ * @steps: it can be set back
+ * @offset: what the time namespace of the engine's creator adds to it
+ */
 struct ktwheel_clock {
 	struct hrtimer timer;
 	struct ktwheel_engine *engine;
 	clockid_t id;
-	enum tk_offsets base; /* unless it is CLOCK_MONOTONIC */
-	bool steps; /* it can be set back */
-	s64 offset; /* of the creator's time namespace */
+	enum tk_offsets base;
+	bool steps;
+	s64 offset;
+};
+
+enum ktwheel_engine_state {
+	KTWHEEL_ENGINE_WAITING, /* The hrtimer may be set. */
+	KTWHEEL_ENGINE_RUNNING, /* It is running, and will be set when it ends. */
+	KTWHEEL_ENGINE_STOPPED, /* The engine is being destroyed. */
 };
 
 /**
- * struct ktwheel_engine - what the device and the in-kernel API share
- * @lock: guards the rest, and every timer's node. It is raw so that timers can
- *	be armed from any context, and is only ever held for a bounded time.
- * @budget: timers handled in one pass
- * @clock: the one of @clocks in use; also read without @lock
- * @programmed: when the hrtimer will run, %KTWHEEL_NEVER if it will not, or 0
- *	to keep it from being set: while it runs, and after the engine stops
+ * struct ktwheel_engine - a wheel with a lock, a clock and an hrtimer
+ * @lock: guards the other fields, and every timer's node. It is raw so that timers
+ *	can be armed from any context, and is only ever held for a bounded time.
+ * @budget: how many timers one pass may handle
+ * @clock: the element of @clocks that is in use; also read without @lock
+ * @programmed: the time that the hrtimer was last set for, or %KTWHEEL_NEVER
  * @not_before: the hrtimer is not set for any earlier time
- * @recent: the last reading of the clock under @lock
- * @recent_jiffies: a jiffy in which it was taken, or after
+ * @last_reading: the last reading of the clock under @lock
+ * @last_reading_jiffies: if this is the present jiffy, @last_reading is from it
  * @cascader: if not NULL, the only thread that cascades ahead of time
- * @stopped: the engine is being destroyed
+ * @state: whether the hrtimer may be set
  * @mode: the hrtimers' mode; constant
- * @clocks: an hrtimer for each clock, so that switching waits for no callback
- * @link: in the list of all engines, under that list's lock
+ * @clocks: each clock has its own hrtimer, so that changing the clock does not
+ *	have to wait for a callback to end
+ * @listing: its entry in debugfs
  * @wheel: the timers
  */
 struct ktwheel_engine {
@@ -49,74 +68,74 @@ struct ktwheel_engine {
 	struct ktwheel_clock *clock;
 	u64 programmed;
 	u64 not_before;
-	u64 recent;
-	unsigned long recent_jiffies;
+	u64 last_reading;
+	unsigned long last_reading_jiffies;
 	struct task_struct *cascader;
-	bool stopped;
+	enum ktwheel_engine_state state;
 	enum hrtimer_mode mode;
 	struct ktwheel_clock clocks[4];
-	struct list_head link;
+	struct ktwheel_listing listing;
 	struct ktwheel_wheel wheel;
 };
 
-/*
- * An engine that serves a process keeps the time of the caller's namespace, and
- * runs @fn as a plain hrtimer. One that serves the kernel runs it in a softirq.
- * @fn brackets its work with ktwheel_engine_enter() and ktwheel_engine_leave().
+/**
+ * struct ktwheel_engine_setup - what the creator of an engine chooses
+ * @run: the hrtimer's function, which brackets its work with
+ *	ktwheel_engine_begin_run() and ktwheel_engine_end_run()
+ * @mode: the hrtimer's mode, which says in what context @run is called
+ * @in_time_namespace: times are as the calling process sees them
+ * @callback_offset: as in &struct ktwheel_identity
  */
-void ktwheel_engine_init(struct ktwheel_engine *engine, bool for_process,
-			 enum hrtimer_restart (*fn)(struct hrtimer *));
+struct ktwheel_engine_setup {
+	enum hrtimer_restart (*run)(struct hrtimer *timer);
+	enum hrtimer_mode mode;
+	bool in_time_namespace;
+	u32 callback_offset;
+};
 
-/* Waits for the hrtimer, which then never runs again. Call without the lock. */
+/* The calls from here to ktwheel_engine_lock() are made without the lock. */
+
+void ktwheel_engine_init(struct ktwheel_engine *engine,
+			 const struct ktwheel_engine_setup *setup);
+
+/* Waits for the hrtimer's function to end. It will then never run again. */
 void ktwheel_engine_stop(struct ktwheel_engine *engine);
 
-/* All the calls below that take a non-const engine need its lock. */
+/* Copies the wheel's counters. */
+void ktwheel_engine_get_stats(struct ktwheel_engine *engine,
+			      struct ktwheel_stats *stats);
 
-/* Applies all of @config but the capacity, or nothing. */
-int ktwheel_engine_configure(struct ktwheel_engine *engine,
-			     const struct ktwheel_config *config);
-
-/* Returns false if the engine has stopped; there is then nothing to leave. */
-bool ktwheel_engine_enter(struct ktwheel_engine *engine);
-
-/*
- * Ends a run of the hrtimer that took @cost, and keeps the next run as far from
- * @now as that, or as @pause. The caller then schedules that run.
- */
-void ktwheel_engine_leave(struct ktwheel_engine *engine, u64 now, u64 cost,
-			  u64 pause);
-
-/* Keeps a run of the hrtimer from following a thread's pass with no gap. */
-void ktwheel_engine_keep_gap(struct ktwheel_engine *engine);
-
-void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when);
+/* Fills in the time, the tick, the clock and the budget. */
+void ktwheel_engine_get_settings(struct ktwheel_engine *engine,
+				 struct ktwheel_info *info);
 
 /*
- * Sleeps until @when on @clock, or until woken. The task's state is already
- * set, and the lock is not held.
+ * Sleeps until @when on @clock, or until woken. The caller has already set the
+ * task's state.
  */
 void ktwheel_clock_sleep(const struct ktwheel_clock *clock, u64 when);
 
-/* Makes the hrtimer run by @when; with KTWHEEL_NEVER, stops it. */
-static inline void ktwheel_engine_schedule(struct ktwheel_engine *engine,
-					   u64 when)
+static inline struct ktwheel_wheel *
+ktwheel_engine_wheel(struct ktwheel_engine *engine)
 {
-	/* Running early is harmless, and cheaper than moving it. */
-	if (unlikely(when < engine->programmed || when == KTWHEEL_NEVER))
-		ktwheel_engine_program(engine, when);
+	return &engine->wheel;
 }
 
-/* Keeps the hrtimer from running up to @when, for which a thread is awake. */
-static inline void ktwheel_engine_stop_until(struct ktwheel_engine *engine,
-					     u64 when)
+static inline struct ktwheel_engine *
+ktwheel_engine_of_wheel(struct ktwheel_wheel *wheel)
 {
-	if (engine->programmed <= when)
-		ktwheel_engine_program(engine, KTWHEEL_NEVER);
+	return container_of(wheel, struct ktwheel_engine, wheel);
 }
 
-/* The wheel's time at a recent reading of CLOCK_MONOTONIC. It needs no lock. */
-static inline u64 ktwheel_engine_time(const struct ktwheel_engine *engine,
-				      u64 monotonic)
+static inline struct ktwheel_engine *
+ktwheel_engine_of_hrtimer(struct hrtimer *timer)
+{
+	return container_of(timer, struct ktwheel_clock, timer)->engine;
+}
+
+/* Converts a recent reading of CLOCK_MONOTONIC to the engine's clock. */
+static inline u64 ktwheel_engine_convert(const struct ktwheel_engine *engine,
+					 u64 monotonic)
 {
 	const struct ktwheel_clock *clock = READ_ONCE(engine->clock);
 
@@ -125,48 +144,157 @@ static inline u64 ktwheel_engine_time(const struct ktwheel_engine *engine,
 	return clock->offset + ktime_mono_to_any(monotonic, clock->base);
 }
 
+/* The time on the engine's clock. To pass one to the wheel, see below. */
 static inline u64 ktwheel_engine_now(const struct ktwheel_engine *engine)
 {
-	return ktwheel_engine_time(engine, ktime_get_ns());
+	return ktwheel_engine_convert(engine, ktime_get_ns());
 }
 
+/* Takes the lock, in a context that has interrupts enabled. */
+static inline void ktwheel_engine_lock(struct ktwheel_engine *engine)
+	__acquires(&engine->lock)
+{
+	raw_spin_lock_irq(&engine->lock);
+}
+
+static inline void ktwheel_engine_unlock(struct ktwheel_engine *engine)
+	__releases(&engine->lock)
+{
+	raw_spin_unlock_irq(&engine->lock);
+}
+
+/* Takes the lock in a hard interrupt, where interrupts are off already. */
+static inline void ktwheel_engine_lock_in_hardirq(struct ktwheel_engine *engine)
+	__acquires(&engine->lock)
+{
+	raw_spin_lock(&engine->lock);
+}
+
+static inline void
+ktwheel_engine_unlock_in_hardirq(struct ktwheel_engine *engine)
+	__releases(&engine->lock)
+{
+	raw_spin_unlock(&engine->lock);
+}
+
+/* Takes the lock in any context. Returns the flags that unlocking needs. */
+static inline unsigned long
+ktwheel_engine_lock_irqsave(struct ktwheel_engine *engine)
+	__acquires(&engine->lock)
+{
+	unsigned long flags;
+
+	raw_spin_lock_irqsave(&engine->lock, flags);
+	return flags;
+}
+
+static inline void
+ktwheel_engine_unlock_irqrestore(struct ktwheel_engine *engine,
+				 unsigned long flags) __releases(&engine->lock)
+{
+	raw_spin_unlock_irqrestore(&engine->lock, flags);
+}
+
+/* All the calls below need the lock. */
+
+/* Applies all of @config but the capacity, or returns an error and applies none. */
+int ktwheel_engine_configure(struct ktwheel_engine *engine,
+			     const struct ktwheel_config *config);
+
+/* Begins a run of @timer. If it returns false, the run must do nothing. */
+bool ktwheel_engine_begin_run(struct ktwheel_engine *engine,
+			      const struct hrtimer *timer);
+
+/*
+ * Ends a run of the hrtimer at @now. The next will not start within @pause, nor
+ * within @cost, up to a limit of a millisecond. The caller then schedules it.
+ */
+void ktwheel_engine_end_run(struct ktwheel_engine *engine, u64 now, u64 cost,
+			    u64 pause);
+
+/* Keeps the hrtimer from running straight after a pass that a thread has made. */
+void ktwheel_engine_keep_gap(struct ktwheel_engine *engine);
+
+/* Sets the hrtimer for @when, or stops it if that is KTWHEEL_NEVER. */
+void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when);
+
+/*
+ * A cheaper ktwheel_engine_program() for the function of @timer, after it has ended
+ * its run. That function must then only drop the lock and return the result.
+ */
+enum hrtimer_restart ktwheel_engine_restart(struct ktwheel_engine *engine,
+					    struct hrtimer *timer, u64 when);
+
+/* Only for ktwheel_engine_update_time(). */
 void ktwheel_engine_step_back(struct ktwheel_engine *engine, u64 now);
 
-/* As ktwheel_engine_time(), and follows the clock if it has been set back. */
-static inline u64 ktwheel_engine_observe(struct ktwheel_engine *engine,
-					 u64 monotonic)
+static inline unsigned int
+ktwheel_engine_budget(const struct ktwheel_engine *engine)
 {
-	u64 now = ktwheel_engine_time(engine, monotonic);
-
-	if (unlikely(now < engine->recent))
-		ktwheel_engine_step_back(engine, now);
-	engine->recent = now;
-	return now;
+	return engine->budget;
 }
 
-/* The only way to get a time for the wheel's own functions. */
-static inline u64 ktwheel_engine_read(struct ktwheel_engine *engine)
+/* Makes the hrtimer run by @when, or stops it if that is KTWHEEL_NEVER. */
+static inline void ktwheel_engine_schedule(struct ktwheel_engine *engine,
+					   u64 when)
 {
-	return ktwheel_engine_observe(engine, ktime_get_ns());
+	/* Running early is harmless, and cheaper than setting the hrtimer again. */
+	if (unlikely(when < engine->programmed || when == KTWHEEL_NEVER))
+		ktwheel_engine_program(engine, when);
+}
+
+/* Stops the hrtimer if it would run by @when, because a thread will wake then. */
+static inline void ktwheel_engine_stop_until(struct ktwheel_engine *engine,
+					     u64 when)
+{
+	if (engine->programmed <= when)
+		ktwheel_engine_program(engine, KTWHEEL_NEVER);
 }
 
 /*
- * A time to arm @deadline at. Only an overdue timer needs the exact time, so for
- * a distant one the last reading of this jiffy will do, unless the clock steps.
+ * Converts a fresh reading of CLOCK_MONOTONIC, and rewinds the wheel if the clock
+ * has been set back. Every time that is passed to the wheel must come from here.
  */
-static inline u64 ktwheel_engine_now_for(struct ktwheel_engine *engine,
-					 u64 deadline)
+static inline u64 ktwheel_engine_update_time(struct ktwheel_engine *engine,
+					     u64 monotonic)
+{
+	u64 now = ktwheel_engine_convert(engine, monotonic);
+
+	if (unlikely(now < engine->last_reading))
+		ktwheel_engine_step_back(engine, now);
+	engine->last_reading = now;
+	return now;
+}
+
+static inline u64 ktwheel_engine_read_clock(struct ktwheel_engine *engine)
+{
+	return ktwheel_engine_update_time(engine, ktime_get_ns());
+}
+
+static inline u64
+ktwheel_engine_last_reading(const struct ktwheel_engine *engine)
+{
+	return engine->last_reading;
+}
+
+/*
+ * The present time, as exactly as arming a timer for @deadline needs it. The exact
+ * time only matters if the deadline may have passed. For a distant deadline, any
+ * reading from this jiffy will do, unless the clock is one that steps.
+ */
+static inline u64 ktwheel_engine_time_for_arm(struct ktwheel_engine *engine,
+					      u64 deadline)
 {
 	unsigned long jiffy = jiffies;
 
-	if (engine->recent_jiffies == jiffy &&
-	    deadline >= engine->recent + 4 * TICK_NSEC)
-		return engine->recent;
-	engine->recent_jiffies = engine->clock->steps ? jiffy - 1 : jiffy;
-	return ktwheel_engine_read(engine);
+	if (engine->last_reading_jiffies == jiffy &&
+	    deadline >= engine->last_reading + 4 * TICK_NSEC)
+		return engine->last_reading;
+	engine->last_reading_jiffies = engine->clock->steps ? jiffy - 1 : jiffy;
+	return ktwheel_engine_read_clock(engine);
 }
 
-/* Runs one pass if there is work for it. Returns what is left of @budget. */
+/* Makes one pass if there is work for it. Returns what is left of @budget. */
 static inline int ktwheel_engine_pass(struct ktwheel_engine *engine, u64 now,
 				      int budget, ktwheel_visit_fn *visit)
 {
@@ -179,11 +307,6 @@ static inline int ktwheel_engine_pass(struct ktwheel_engine *engine, u64 now,
 	if (in_task())
 		ktwheel_engine_keep_gap(engine);
 	return budget;
-}
-
-static inline struct ktwheel_engine *ktwheel_engine_of(struct hrtimer *timer)
-{
-	return container_of(timer, struct ktwheel_clock, timer)->engine;
 }
 
 #endif /* _KTWHEEL_ENGINE_H */

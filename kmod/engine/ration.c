@@ -19,15 +19,15 @@
 #define INTERRUPT_OVERHEAD_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 8000 : 3000)
 
 /*
- * The ration's hrtimer waits until the debt is this far below the limit. The
- * wheels' own interrupts then serve most of the queue, so a user whose load has
- * come back within the ration is not kept above it by the cost of queueing.
+ * The ration's own hrtimer waits until the debt is this far below the limit. Until
+ * then, other wheels' interrupts serve the queue as they come. Extra interrupts
+ * would add to the debt, and could keep a user in it after the load has fallen.
  */
-#define SERVICE_CREDIT_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 600000 : 100000)
+#define SERVICE_MARGIN_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 600000 : 100000)
 
 /*
- * One interrupt starts to serve no further wheel after this long. On PREEMPT_RT
- * it is a thread that can be preempted, and the debt alone need end it.
+ * An interrupt that has served the queue for this long takes no further wheel. On
+ * PREEMPT_RT this runs in a thread that can be preempted, so it may go on for longer.
  */
 #define MAX_SERVICE_NS \
 	(IS_ENABLED(CONFIG_PREEMPT_RT) ? KTWHEEL_MAX_DEBT_NS : 12000)
@@ -37,8 +37,8 @@
  * @paid_at: when the debt will be gone. Only this CPU's hrtimer callbacks use
  *	it, so it needs no lock. If the CPU goes offline and @timer moves, a race
  *	can lose a charge, which is harmless.
- * @last_end: when the last run ended; likewise
- * @lock: guards the rest; nests inside a wheel's lock
+ * @last_end: when the last run ended. It needs no lock for the same reason.
+ * @lock: guards the fields below. It nests inside a wheel's lock.
  * @queue: claims that wait
  * @running: the claim whose run() is being called, under rcu_read_lock()
  * @timer: serves the queue
@@ -66,7 +66,7 @@ u64 ktwheel_ration_charge(struct ktwheel_ration *ration, u64 start, u64 end,
 	return paid_at - end;
 }
 
-static bool in_credit(const struct ktwheel_ration *ration, u64 now)
+static bool debt_allows_pass(const struct ktwheel_ration *ration, u64 now)
 {
 	return READ_ONCE(ration->paid_at) <= now + KTWHEEL_MAX_DEBT_NS;
 }
@@ -74,7 +74,7 @@ static bool in_credit(const struct ktwheel_ration *ration, u64 now)
 static void schedule_service(struct ktwheel_ration *ration, u64 now)
 {
 	s64 when = READ_ONCE(ration->paid_at) - KTWHEEL_MAX_DEBT_NS +
-		   SERVICE_CREDIT_NS;
+		   SERVICE_MARGIN_NS;
 
 	lockdep_assert_held(&ration->lock);
 	hrtimer_start(&ration->timer,
@@ -90,7 +90,7 @@ void ktwheel_ration_serve(struct ktwheel_ration *ration)
 	rcu_read_lock();
 	raw_spin_lock_irqsave(&ration->lock, flags);
 	while (!list_empty(&ration->queue) && !ration->running &&
-	       in_credit(ration, now) && now - start < MAX_SERVICE_NS) {
+	       debt_allows_pass(ration, now) && now - start < MAX_SERVICE_NS) {
 		struct ktwheel_claim *claim =
 			list_first_entry(&ration->queue, struct ktwheel_claim,
 					 link);
@@ -122,14 +122,14 @@ struct ktwheel_ration *ktwheel_ration_admit(struct ktwheel_claim *claim,
 {
 	struct ktwheel_ration *ration = this_cpu_ptr(claim->rations);
 
-	if (likely(list_empty(&ration->queue) && in_credit(ration, now)))
+	if (likely(list_empty(&ration->queue) && debt_allows_pass(ration, now)))
 		return ration;
 
 	raw_spin_lock(&ration->lock);
 	list_add_tail(&claim->link, &ration->queue);
 	claim->queue = ration;
 	raw_spin_unlock(&ration->lock);
-	/* Its interrupt has cost something all the same. */
+	/* Even without a pass, the interrupt itself has a cost. */
 	ktwheel_ration_charge(ration, now, now, 0);
 	return NULL;
 }

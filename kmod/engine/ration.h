@@ -7,8 +7,9 @@
 #include <linux/percpu.h>
 
 /*
- * The debt at which wheels have to wait, which is also the longest burst. That can
- * be longer on PREEMPT_RT, where any real-time task preempts it.
+ * Wheels have to wait while the debt is above this, so it is also the longest burst
+ * of interrupts. On PREEMPT_RT a burst may be longer, because any real-time task
+ * preempts it.
  */
 #define KTWHEEL_MAX_DEBT_NS (IS_ENABLED(CONFIG_PREEMPT_RT) ? 2000000 : 1000000)
 
@@ -16,7 +17,7 @@ struct ktwheel_ration;
 
 /**
  * struct ktwheel_claim - one wheel's use of its user's ration
- * @rations: the user's, one for each CPU
+ * @rations: the user's rations, one for each CPU
  * @run: makes the pass that had to wait, and charges it. It is called from an
  *	hrtimer, with no lock held.
  * @queue: the ration that it last waited for, or NULL

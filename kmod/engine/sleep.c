@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* The sleep of a waiter and of a driver. */
 #include <linux/sched/signal.h>
 
 #include "sleep.h"
 
-/* A waiter takes its place by priority among this many; any more queue behind. */
+/* Only this many waiters are kept in order, which bounds the time to add one. */
 #define SORTED_WAITERS 16
 
 /*
@@ -13,19 +14,20 @@
 #define WAKE_LEAD_NS 1000
 
 /*
- * A waiter that leaves with a record has to start the hrtimer. Doing that before
- * it sleeps keeps the cost out of an exact timer's lateness.
+ * When a waiter returns with an expiry, the hrtimer has to take over. Setting it now,
+ * for the pass after the one at @when, keeps that cost out of an exact timer's
+ * lateness.
  */
 static void start_hrtimer_ahead(struct ktwheel_drive *drive, u64 when)
 {
 	u64 after = ktwheel_wheel_next_after(&drive->engine.wheel, when);
 
-	/* With pollers about, the hrtimer is needed for @when itself. */
+	/* If there are pollers, the hrtimer is needed for @when itself. */
 	if (after > when && !waitqueue_active(&drive->pollers))
 		ktwheel_engine_program(&drive->engine, after);
 }
 
-/* It also ends if the clock steps back from @start. */
+/* Spins until the waiter's time, or until the clock is set back before @start. */
 static void spin_until(const struct ktwheel_engine *engine,
 		       const struct ktwheel_waiter *waiter, u64 start)
 {
@@ -82,7 +84,7 @@ static bool join_waiters(struct ktwheel_drive *drive,
 
 void ktwheel_drive_sleep(struct ktwheel_drive *drive,
 			 struct ktwheel_timeout *timeout, u64 now)
-	__must_hold(&drive->engine.lock)
+	__releases(&drive->engine.lock) __acquires(&drive->engine.lock)
 {
 	const struct ktwheel_clock *clock = drive->engine.clock;
 	struct ktwheel_waiter waiter = {
@@ -95,7 +97,7 @@ void ktwheel_drive_sleep(struct ktwheel_drive *drive,
 	timeout->turn = waiter.turn;
 	if (join_waiters(drive, &waiter) && !drive->driver) {
 		waiter.wake_at = min(ktwheel_drive_next(drive), timeout->until);
-		if (waiter.wake_at > now && !timeout->rest)
+		if (waiter.wake_at > now && !timeout->without_hrtimer)
 			start_hrtimer_ahead(drive, waiter.wake_at);
 	}
 	if (waiter.wake_at > now) {
@@ -112,7 +114,8 @@ void ktwheel_drive_sleep(struct ktwheel_drive *drive,
 }
 
 /*
- * A driver that has work left sleeps all the same, for a moment. Otherwise a
+ * When the driver should next wake. Even if it has work left, it sleeps for a moment.
+ * Otherwise a
  * poller of the same real-time priority could not run until the work is done.
  */
 static u64 next_driver_pass(struct ktwheel_drive *drive, u64 now)
@@ -124,14 +127,14 @@ static u64 next_driver_pass(struct ktwheel_drive *drive, u64 now)
 		return KTWHEEL_NEVER;
 	if (next > now)
 		return next;
-	soon = ktwheel_engine_read(&drive->engine) + KTWHEEL_MIN_GAP_NS;
+	soon = ktwheel_engine_read_clock(&drive->engine) + KTWHEEL_MIN_GAP_NS;
 	if (wheel->behind || drive->draining)
 		return soon;
 	return min3(soon, drive->drain_at, ktwheel_wheel_next_expiry(wheel));
 }
 
 int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
-	__must_hold(&drive->engine.lock)
+	__releases(&drive->engine.lock) __acquires(&drive->engine.lock)
 {
 	struct ktwheel_waiter driver = { .task = current };
 	int err = 0;
@@ -145,8 +148,9 @@ int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
 		u64 now = ktwheel_drive_pass(drive);
 
 		driver.wake_at = next_driver_pass(drive, now);
-		/* What it has left undone is no reason to wake it at once. */
-		drive->driver_knows = drive->paused ? KTWHEEL_NEVER :
+		/* Work that the driver has chosen to put off must not wake it. */
+		drive->next_at_driver_sleep = drive->paused ?
+						      KTWHEEL_NEVER :
 						      ktwheel_drive_next(drive);
 		ktwheel_drive_unlock(drive);
 		sleep_until(clock, &driver, now);

@@ -9,14 +9,15 @@
  * struct ktwheel_timeout - how a thread waits
  * @until: when it gives up; 0 not to wait
  * @spin: it keeps its CPU meanwhile
- * @rest: it will leave with ktwheel_drive_unlock_and_rest()
+ * @without_hrtimer: it will drop the lock with
+ *	ktwheel_drive_unlock_without_hrtimer()
  * @turn: 0 at first. It keeps the thread's place in the queue from one sleep to
  *	the next; otherwise each waiter that woke would send another to the front.
  */
 struct ktwheel_timeout {
 	u64 until;
 	bool spin;
-	bool rest;
+	bool without_hrtimer;
 	u64 turn;
 };
 
@@ -26,16 +27,16 @@ struct ktwheel_timeout {
  */
 void ktwheel_drive_sleep(struct ktwheel_drive *drive,
 			 struct ktwheel_timeout *timeout, u64 now)
-	__must_hold(&drive->engine.lock);
+	__releases(&drive->engine.lock) __acquires(&drive->engine.lock);
 
 /*
  * Makes the calling thread the wheel's driver, dropping the lock to sleep. Returns
  * 0 once it is dismissed, -ERESTARTSYS for a signal, or -EBUSY if there is one.
  */
 int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
-	__must_hold(&drive->engine.lock);
+	__releases(&drive->engine.lock) __acquires(&drive->engine.lock);
 
-/* Dismisses the driver, or if there is none the next. */
+/* Makes the driver return. If there is none, the next one returns at once. */
 void ktwheel_drive_dismiss(struct ktwheel_drive *drive);
 
 #endif /* _KTWHEEL_SLEEP_H */

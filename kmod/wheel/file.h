@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * Putting a node into the wheel and taking it out. These steps are inline, for
- * owners whose hot paths cannot afford the general calls of wheel.h.
+ * Filing a node, which is putting it into the wheel, and taking it out. These steps are
+ * inline, for owners whose hot paths cannot afford the general calls of wheel.h.
  */
-#ifndef _KTWHEEL_FILE_H
-#define _KTWHEEL_FILE_H
+#ifndef _KTWHEEL_WHEEL_FILE_H
+#define _KTWHEEL_WHEEL_FILE_H
 
 #include "wheel.h"
 
@@ -25,7 +25,7 @@ ktwheel_wheel_slot(struct ktwheel_wheel *wheel, unsigned int level, u64 number)
 	return &wheel->slots[level * KTWHEEL_SLOTS + number % KTWHEEL_SLOTS];
 }
 
-/* The slot whose tick is the wheel's next work, or NULL if that is other work. */
+/* The slot of level 0 that is due at wheel->next, or NULL if none is. */
 static inline struct ktwheel_link *
 ktwheel_wheel_next_slot(struct ktwheel_wheel *wheel)
 {
@@ -38,7 +38,10 @@ ktwheel_wheel_next_slot(struct ktwheel_wheel *wheel)
 	return slot;
 }
 
-/* The latest deadline in a slot, if it has a few timers and all are before @limit. */
+/*
+ * The latest deadline in a slot. Returns 0 if the slot is empty, holds more than a
+ * few timers, or holds one whose deadline is not before @limit.
+ */
 static inline u64 ktwheel_slot_last(const struct ktwheel_link *slot, u64 limit)
 {
 	struct ktwheel_link *link = slot->next;
@@ -56,21 +59,22 @@ static inline u64 ktwheel_slot_last(const struct ktwheel_link *slot, u64 limit)
 }
 
 /*
- * The best time for a pass over the next slot, whose earliest deadline is @first.
- * That is less than a tick after it, and later than wheel->next in two cases: if
- * the pass can then take all of the following slot too, and if the owner is
- * @patient because it may get to the timers sooner without a wake-up. Patience
- * stops short of the tick, so that timers are on the whole no later for it.
+ * The best time for the pass over the next slot, whose earliest deadline is @first.
+ * The result is always less than a tick after @first. It is later than wheel->next
+ * in two cases. One is that the pass can then expire all of the following slot too.
+ * The other is that the owner says @prefer_late, because it often runs due timers
+ * when it is awake for other reasons. That delay stops a quarter of a tick short of
+ * the limit, so that timers are on average no later for it.
  */
 static inline u64 ktwheel_wheel_best_pass(struct ktwheel_wheel *wheel,
-					  u64 first, bool patient)
+					  u64 first, bool prefer_late)
 {
 	u64 tick = 1ULL << wheel->shift, next = wheel->next, best;
 
 	best = ktwheel_slot_last(ktwheel_wheel_slot(wheel, 0,
 						    (next >> wheel->shift) + 1),
 				 first + tick);
-	if (patient && best < first + tick - tick / 4)
+	if (prefer_late && best < first + tick - tick / 4)
 		best = first + tick - tick / 4;
 	if (best < next || best > wheel->next_cascade ||
 	    (wheel->heap && best > wheel->heap->due))
@@ -78,11 +82,19 @@ static inline u64 ktwheel_wheel_best_pass(struct ktwheel_wheel *wheel,
 	return best;
 }
 
-/* The level for a time @due after the wheel's clock, by the bits in its distance. */
+/* The level for a timer whose remaining time has @bit as its highest bit. */
+static __always_inline const struct ktwheel_level *
+ktwheel_wheel_level_for_bit(const struct ktwheel_wheel *wheel,
+			    unsigned long bit)
+{
+	return (const void *)wheel->level + wheel->level_by_bit[bit];
+}
+
+/* The level on which a time @due, after the wheel's position, probably belongs. */
 static __always_inline const struct ktwheel_level *
 ktwheel_wheel_level(const struct ktwheel_wheel *wheel, u64 due)
 {
-	return wheel->level_by_bit[__fls(due - wheel->clock)];
+	return ktwheel_wheel_level_for_bit(wheel, __fls(due - wheel->position));
 }
 
 /* The few times that do not fit their level need ktwheel_wheel_file_rare(). */
@@ -90,8 +102,8 @@ static __always_inline bool
 ktwheel_wheel_fits(const struct ktwheel_wheel *wheel,
 		   const struct ktwheel_level *level, u64 due)
 {
-	return likely(due - wheel->clock < level->reach &&
-		      !(due & level->misfit));
+	return likely(due - wheel->position < level->range &&
+		      !(due & level->forbidden_bits));
 }
 
 /*
@@ -114,8 +126,8 @@ static __always_inline bool ktwheel_level_add(const struct ktwheel_level *level,
 }
 
 /*
- * Files an unlinked node whose time is @due, which is after the wheel's clock.
- * Returns @budget, less what the heap has cost if that was needed.
+ * Files an unlinked node whose time is @due, which is after the wheel's position.
+ * Returns @budget, less the cost of the heap if the node goes there.
  */
 static __always_inline int ktwheel_wheel_file(struct ktwheel_wheel *wheel,
 					      struct ktwheel_node *node,
@@ -135,8 +147,9 @@ static __always_inline int ktwheel_wheel_file(struct ktwheel_wheel *wheel,
 }
 
 /*
- * Unlinks a node from wherever it is; an idle one is counted as live again.
- * Returns @budget, less what the heap has cost if that was needed.
+ * Takes a node out of wherever it is, so that it can be filed again or released.
+ * An idle node is nowhere, and is only counted as live from now on.
+ * Returns @budget, less the cost of the heap if the node was there.
  */
 static __always_inline int ktwheel_wheel_unfile(struct ktwheel_wheel *wheel,
 						struct ktwheel_node *node,
@@ -154,4 +167,4 @@ static __always_inline int ktwheel_wheel_unfile(struct ktwheel_wheel *wheel,
 	return budget;
 }
 
-#endif /* _KTWHEEL_FILE_H */
+#endif /* _KTWHEEL_WHEEL_FILE_H */

@@ -10,8 +10,8 @@
 #include "file.h"
 
 /*
- * Brings a node up to date with what its user has done unseen, by changing its
- * deadline and due time. Returns false if the timer has been cancelled.
+ * Updates a node's deadline and due time with what its user has stored in shared
+ * memory since it was filed. Returns false if the timer has been cancelled.
  */
 typedef bool ktwheel_revise_fn(struct ktwheel_wheel *wheel,
 			       struct ktwheel_node *node, u64 now);
@@ -35,7 +35,7 @@ ktwheel_wheel_count_expiry(struct ktwheel_wheel *wheel,
 				      KTWHEEL_LATENESS_BUCKETS - 1]++;
 	wheel->stats.expiries++;
 	node->due = now;
-	trace_ktwheel_expire(wheel->serial, node);
+	trace_ktwheel_expire(&wheel->identity, node);
 }
 
 static __always_inline void
@@ -48,7 +48,7 @@ ktwheel_wheel_make_ready(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 	ktwheel_list_append(&wheel->ready, &node->link);
 }
 
-/* Forgets an unlinked node, which its owner may then link elsewhere. */
+/* Makes an unlinked node idle. Its owner may then use its link for a list. */
 static inline void ktwheel_wheel_release(struct ktwheel_wheel *wheel,
 					 struct ktwheel_node *node)
 {
@@ -56,13 +56,54 @@ static inline void ktwheel_wheel_release(struct ktwheel_wheel *wheel,
 	wheel->stats.live--;
 }
 
-/* The same for a node that has been cancelled. */
+/* Releases an unlinked node, and counts and traces it as cancelled. */
 static inline void ktwheel_wheel_drop(struct ktwheel_wheel *wheel,
 				      struct ktwheel_node *node)
 {
 	ktwheel_wheel_release(wheel, node);
 	wheel->stats.cancels++;
-	trace_ktwheel_cancel(wheel->serial, node);
+	trace_ktwheel_cancel(&wheel->identity, node);
+}
+
+/*
+ * The next two let an owner deliver one-shot timers straight from their slot, which
+ * costs much less than a pass and the ready queue. A pass must still follow.
+ *
+ * If the wheel's next work is a slot that is due by @now, this moves the position
+ * there and returns that slot. Otherwise it returns NULL.
+ */
+static inline struct ktwheel_link *
+ktwheel_wheel_reach_slot(struct ktwheel_wheel *wheel, u64 now)
+{
+	struct ktwheel_link *slot = ktwheel_wheel_next_slot(wheel);
+
+	if (!slot || wheel->next > now || wheel->stats.ready)
+		return NULL;
+	wheel->position = wheel->next;
+	return slot;
+}
+
+/*
+ * Expires and releases the first node of such a slot. Returns false if there is none, or
+ * if it needs a pass. Any other call may be made between two of these: a timer
+ * that is filed meanwhile is due after the position, and so is not taken.
+ */
+static __always_inline bool
+ktwheel_wheel_take_one_shot(struct ktwheel_wheel *wheel,
+			    struct ktwheel_link *slot,
+			    struct ktwheel_node **taken, u64 now)
+{
+	struct ktwheel_node *node = ktwheel_node_of(slot->next);
+
+	if (unlikely(ktwheel_list_empty(slot) || node->due > wheel->position ||
+		     node->flags & KTWHEEL_NODE_PERIODIC))
+		return false;
+	if (unlikely(ktwheel_list_remove(&node->link)))
+		ktwheel_wheel_slot_left(wheel, slot);
+	ktwheel_wheel_count_expiry(wheel, node, now);
+	ktwheel_wheel_release(wheel, node);
+	*taken = node;
+	return true;
 }
 
 /* Files an unlinked node again, as a cascade does. */
@@ -73,7 +114,7 @@ static __always_inline int ktwheel_wheel_refile(struct ktwheel_wheel *wheel,
 	u64 due = node->due;
 
 	wheel->stats.moves++;
-	trace_ktwheel_cascade(wheel->serial, node);
+	trace_ktwheel_cascade(&wheel->identity, node);
 	return ktwheel_wheel_file(wheel, node, due, budget);
 }
 
@@ -94,7 +135,7 @@ static __always_inline int ktwheel_wheel_visit(struct ktwheel_wheel *wheel,
 		link = link->next;
 		if (revise && unlikely(!revise(wheel, node, now)))
 			ktwheel_wheel_drop(wheel, node);
-		else if (node->due <= wheel->clock)
+		else if (node->due <= wheel->position)
 			expire(wheel, node, now);
 		else
 			budget = ktwheel_wheel_refile(wheel, node, budget);

@@ -2,13 +2,13 @@
 /*
  * Slots are numbered from time zero: slot n of a level covers the n-th stretch
  * of that level's width, and is stored at n modulo KTWHEEL_SLOTS. A timer goes
- * to a level on which it is two slots or more ahead of the clock, unless that
- * is level 0. So when the clock enters slot n - 1, nothing more will join slot
- * n, and all of it fits the level below. It moves there a budget at a time, and
- * has a whole slot's width to do so.
+ * to a level on which it is two slots or more ahead of the position, unless that
+ * is level 0. So when the position enters slot n - 1, no more timers will join
+ * slot n, and all that are in it fit the level below. They move there a budget
+ * at a time, and have the width of a whole slot in which to do so.
  *
- * If it is not empty by its start, the clock waits there until it is. That
- * makes overload late but keeps it in order.
+ * If slot n is not empty when its time begins, the position waits there until it
+ * is. Under overload, timers are therefore late but stay in order.
  */
 #include "heap.h"
 #include "visit.h"
@@ -17,11 +17,12 @@
 #define TOP_LEVEL (KTWHEEL_LEVELS - 1)
 
 /*
- * An exact timer this near, or just fired, would be delayed by a full pass of
- * early cascading. It gets a short one; none at all could starve the cascade.
+ * A full budget of cascading would delay an exact timer that is due this soon, or
+ * that has just expired and awaits delivery. The pass then cascades only a short
+ * budget. With none at all, frequent exact timers could starve the cascade.
  */
-#define EXACT_GUARD_NS 20000
-#define GUARDED_BUDGET 16
+#define EXACT_SOON_NS 20000
+#define SHORT_BUDGET 16
 
 /* Ties go by id, so that the order does not depend on addresses. */
 static bool due_earlier(const struct ktwheel_node *a,
@@ -52,6 +53,14 @@ static unsigned int slot_index(unsigned int level, u64 number)
 	return level * KTWHEEL_SLOTS + (number & SLOT_MASK);
 }
 
+static __always_inline void slot_mark_occupied(struct ktwheel_wheel *wheel,
+					       unsigned int level,
+					       unsigned int bit)
+{
+	wheel->occupied[level][bit / 64] |= 1ULL << bit % 64;
+	wheel->levels |= 1U << level;
+}
+
 static __always_inline void slot_mark_empty(struct ktwheel_wheel *wheel,
 					    unsigned int index)
 {
@@ -71,7 +80,7 @@ static __always_inline void slot_mark_empty(struct ktwheel_wheel *wheel,
 static __always_inline u64 first_slot(const struct ktwheel_wheel *wheel,
 				      unsigned int level)
 {
-	u64 current_slot = slot_number(wheel, level, wheel->clock);
+	u64 current_slot = slot_number(wheel, level, wheel->position);
 	unsigned int from = current_slot & SLOT_MASK, word = from / 64;
 	u64 bits = wheel->occupied[level][word] & (~0ULL << from % 64);
 
@@ -83,10 +92,11 @@ static __always_inline u64 first_slot(const struct ktwheel_wheel *wheel,
 }
 
 /*
- * The only timer in a coarse slot needs no early start, which saves a sparse
- * wheel its wake-ups, provided that it is due within that slot.
+ * Returns the node in a coarse slot if it is the only one, and is due within that
+ * slot. Such a node is not cascaded ahead of time: the wheel wakes once, when it is
+ * due. That saves a sparse wheel most of its wake-ups.
  */
-static const struct ktwheel_node *lone_node(const struct ktwheel_wheel *wheel,
+static const struct ktwheel_node *only_node(const struct ktwheel_wheel *wheel,
 					    unsigned int level, u64 number)
 {
 	const struct ktwheel_link *slot;
@@ -109,12 +119,9 @@ static void lower(u64 *time, u64 candidate)
 static __always_inline void slot_joined(struct ktwheel_wheel *wheel,
 					unsigned int level, u64 number, u64 due)
 {
-	unsigned int bit = number & SLOT_MASK;
-
-	wheel->occupied[level][bit / 64] |= 1ULL << bit % 64;
-	wheel->levels |= 1U << level;
+	slot_mark_occupied(wheel, level, number & SLOT_MASK);
 	if (level) {
-		if (!lone_node(wheel, level, number))
+		if (!only_node(wheel, level, number))
 			due = slot_start(wheel, level, number - 1);
 		lower(&wheel->next_cascade, due);
 	}
@@ -127,7 +134,7 @@ void ktwheel_wheel_slot_joined(struct ktwheel_wheel *wheel,
 {
 	u64 due = node->due, number = due >> level->slot_shift;
 
-	/* Told apart here, the frequent case compiles to a few instructions. */
+	/* With a constant level, the frequent case compiles to a few instructions. */
 	if (level->number)
 		slot_joined(wheel, level->number, number, due);
 	else
@@ -138,11 +145,11 @@ void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
 			     struct ktwheel_node *node)
 {
 	u64 due = node->due, number = due >> wheel->shift;
-	u64 current_slot = wheel->clock >> wheel->shift;
+	u64 current_slot = wheel->position >> wheel->shift;
 	unsigned int level = 0;
 
 	if (due >= KTWHEEL_END_OF_TIME) {
-		node->state = KTWHEEL_NODE_PARKED;
+		node->state = KTWHEEL_NODE_NEVER_DUE;
 		return;
 	}
 	while (number - current_slot >= KTWHEEL_SLOTS) {
@@ -195,14 +202,14 @@ void ktwheel_wheel_unfile_rare(struct ktwheel_wheel *wheel,
 	}
 }
 
-/* Files a node, or makes it ready if the clock has reached it. */
+/* Files a node, or makes it ready if the position has reached it. */
 static __always_inline void place_node(struct ktwheel_wheel *wheel,
 				       struct ktwheel_node *node)
 {
-	if (node->due > wheel->clock)
+	if (node->due > wheel->position)
 		ktwheel_wheel_file(wheel, node, node->due, 0);
 	else
-		ktwheel_wheel_make_ready(wheel, node, wheel->clock);
+		ktwheel_wheel_make_ready(wheel, node, wheel->position);
 }
 
 void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
@@ -210,17 +217,17 @@ void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 	unsigned int bit, number = 0, shift = __fls(tick_ns);
 
 	wheel->shift = shift;
-	wheel->clock = now;
+	wheel->position = now;
 	for (bit = 0; bit < 64; bit++) {
 		if (bit > shift + KTWHEEL_LEVEL_BITS && number < TOP_LEVEL) {
 			shift += KTWHEEL_LEVEL_BITS;
 			number++;
 		}
-		wheel->level_by_bit[bit] = &wheel->level[number];
+		wheel->level_by_bit[bit] = number * sizeof(wheel->level[0]);
 		wheel->level[number] = (struct ktwheel_level){
-			/* Any part of this that is lost only makes it cautious. */
-			.reach = (u64)SLOT_MASK << shift,
-			.misfit = 1ULL << 63,
+			/* Bits lost by the shift only send timers to the slow path. */
+			.range = (u64)SLOT_MASK << shift,
+			.forbidden_bits = 1ULL << 63,
 			.slots = ktwheel_wheel_slot(wheel, number, 0),
 			.slot_shift = shift,
 			.state = number ? KTWHEEL_NODE_COARSE :
@@ -228,7 +235,7 @@ void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 			.number = number,
 		};
 	}
-	wheel->level[0].misfit |= (1ULL << wheel->shift) - 1;
+	wheel->level[0].forbidden_bits |= (1ULL << wheel->shift) - 1;
 }
 
 void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
@@ -244,15 +251,15 @@ void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 }
 
 /*
- * Slots are counted from the clock, so some now stand for times earlier than their
- * timers'. A pass that meets such a timer files it anew, as in any cascade. So the
- * wheel is rebuilt under the budget, and nothing needs to be moved here.
+ * Slots are counted from the position, so some will now come up before their timers
+ * are due. A pass that meets such a timer files it again, as in any cascade. So the
+ * wheel is rebuilt a budget at a time, and no timer needs to be moved here.
  */
 void ktwheel_wheel_rewind(struct ktwheel_wheel *wheel, u64 now)
 {
-	if (now >= wheel->clock)
+	if (now >= wheel->position)
 		return;
-	wheel->clock = now;
+	wheel->position = now;
 	wheel->next = now;
 	wheel->next_cascade = 0;
 	wheel->behind = false;
@@ -273,7 +280,7 @@ bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 	node->due = likely(deadline > now) ?
 			    ktwheel_node_round(node, node->deadline) :
 			    now;
-	trace_ktwheel_arm(wheel->serial, node);
+	trace_ktwheel_arm(&wheel->identity, node);
 	place_node(wheel, node);
 	return was_pending;
 }
@@ -296,9 +303,77 @@ bool ktwheel_wheel_cancel(struct ktwheel_wheel *wheel,
 	return true;
 }
 
+/*
+ * Nearly all the timers of a coarse slot go to the level below, so this moves them
+ * there without working out a level for each. It stops at the first timer that has been
+ * postponed or that needs the heap. @start is when the coarse slot begins. Returns the
+ * budget that is left.
+ *
+ * It does not lower wheel->next, because a pass finds that again before it ends.
+ */
+static noinline int move_down(struct ktwheel_wheel *wheel,
+			      struct ktwheel_link *list, u64 start,
+			      const struct ktwheel_level *to, int budget)
+{
+	u8 slot_shift = to->slot_shift, state = to->state;
+	/* A timer fits if these bits of its due time are those of @start. */
+	u64 same_bits = to->forbidden_bits |
+			-((u64)KTWHEEL_SLOTS / 2 << slot_shift);
+	struct ktwheel_link *link = list->next, *slots = to->slots;
+	int left = budget;
+
+	do {
+		struct ktwheel_node *node = ktwheel_node_of(link);
+		u64 due = node->due;
+		struct ktwheel_link *slot =
+			&slots[(due >> slot_shift) & SLOT_MASK];
+
+		if (unlikely((due & same_bits) != start))
+			break;
+		if (unlikely(slot->prev == slot))
+			slot_mark_occupied(wheel, to->number, slot - slots);
+		link = link->next;
+		ktwheel_list_append(slot, &node->link);
+		node->slot_shift = slot_shift;
+		node->state = state;
+		trace_ktwheel_cascade(&wheel->identity, node);
+	} while (--left && link != list);
+	list->next = link;
+	link->prev = list;
+	wheel->next_cascade = 0;
+	wheel->stats.moves += budget - left;
+	return left;
+}
+
+/* Whether all that is due within the coarse slot of @node fits the level below. */
+static bool slot_can_move_down(const struct ktwheel_wheel *wheel,
+			       const struct ktwheel_node *node)
+{
+	return node->state == KTWHEEL_NODE_COARSE &&
+	       node->due >> node->slot_shift ==
+		       (wheel->position >> node->slot_shift) + 1;
+}
+
 int ktwheel_wheel_visit_plain(struct ktwheel_wheel *wheel,
 			      struct ktwheel_link *list, u64 now, int budget)
 {
+	while (budget > 0 && !ktwheel_list_empty(list)) {
+		const struct ktwheel_node *first = ktwheel_node_of(list->next);
+		u64 start = first->due >> first->slot_shift
+						  << first->slot_shift;
+		const struct ktwheel_level *to;
+
+		if (!slot_can_move_down(wheel, first))
+			break;
+		/* A distance of half this slot's width belongs on the level below. */
+		to = ktwheel_wheel_level_for_bit(wheel, first->slot_shift - 1);
+		budget = move_down(wheel, list, start, to, budget);
+		if (budget)
+			budget +=
+				ktwheel_wheel_visit(wheel, list, now, 1, NULL,
+						    ktwheel_wheel_make_ready) -
+				1;
+	}
 	return ktwheel_wheel_visit(wheel, list, now, budget, NULL,
 				   ktwheel_wheel_make_ready);
 }
@@ -329,18 +404,18 @@ static noinline int visit_heap_top(struct ktwheel_wheel *wheel, u64 now,
 }
 
 /**
- * struct outlook - the first thing ahead of the clock
- * @stop: the clock cannot pass this without work
- * @index: the slot that stops it, or -1 for the top of the heap
+ * struct stop - the first place ahead of the position at which there are timers
+ * @time: the position cannot go beyond this until they have been handled
+ * @index: their slot, or -1 for the top of the heap
  */
-struct outlook {
-	u64 stop;
+struct stop {
+	u64 time;
 	int index;
 };
 
-/* An outlook on the heap and level 0 alone. */
-static __always_inline struct outlook
-look_at_fine(const struct ktwheel_wheel *wheel)
+/* The first stop in the heap or on level 0. */
+static __always_inline struct stop
+first_fine_stop(const struct ktwheel_wheel *wheel)
 {
 	u64 first = wheel->heap ? wheel->heap->due : KTWHEEL_NEVER;
 
@@ -348,18 +423,19 @@ look_at_fine(const struct ktwheel_wheel *wheel)
 		u64 number = first_slot(wheel, 0);
 
 		if (slot_start(wheel, 0, number) < first)
-			return (struct outlook){ slot_start(wheel, 0, number),
-						 (int)slot_index(0, number) };
+			return (struct stop){ slot_start(wheel, 0, number),
+					      (int)slot_index(0, number) };
 	}
-	return (struct outlook){ first, -1 };
+	return (struct stop){ first, -1 };
 }
 
 /*
- * Adds the other levels to an outlook, and lowers @expiry to when a timer on them
- * can first expire. Returns when they next need a pass.
+ * Searches the levels above 0. Replaces @stop if they have an earlier one, and
+ * lowers @expiry to the earliest time at which one of their timers can expire.
+ * Returns when they next need a pass.
  */
-static u64 look_at_coarse(const struct ktwheel_wheel *wheel,
-			  struct outlook *ahead, u64 *expiry)
+static u64 search_coarse_levels(const struct ktwheel_wheel *wheel,
+				struct stop *stop, u64 *expiry)
 {
 	u64 work = KTWHEEL_NEVER;
 	u32 levels;
@@ -368,64 +444,65 @@ static u64 look_at_coarse(const struct ktwheel_wheel *wheel,
 		unsigned int level = __ffs64(levels);
 		u64 number = first_slot(wheel, level);
 		u64 start = slot_start(wheel, level, number);
-		const struct ktwheel_node *lone;
+		const struct ktwheel_node *only;
 		const struct ktwheel_link *after;
 
-		if (start < ahead->stop) {
-			ahead->stop = start;
-			ahead->index = (int)slot_index(level, number);
+		if (start < stop->time) {
+			stop->time = start;
+			stop->index = (int)slot_index(level, number);
 		}
-		lone = lone_node(wheel, level, number);
-		lower(expiry, lone ? lone->due : start);
-		if (!lone) {
+		only = only_node(wheel, level, number);
+		lower(expiry, only ? only->due : start);
+		if (!only) {
 			lower(&work,
 			      number ? slot_start(wheel, level, number - 1) :
 				       0);
 		} else {
-			/* The slot after it may want to start before that. */
+			/* A fuller slot after this one cascades from @start. */
 			after = &wheel->slots[slot_index(level, number + 1)];
 			lower(&work,
-			      after->next != after->prev ? start : lone->due);
+			      after->next != after->prev ? start : only->due);
 		}
 	}
 	return work;
 }
 
-static noinline struct outlook look_at_cascades(struct ktwheel_wheel *wheel,
-						struct outlook ahead)
+/* Finds wheel->next_cascade again. Returns @stop, or an earlier one. */
+static noinline struct stop update_next_cascade(struct ktwheel_wheel *wheel,
+						struct stop stop)
 {
 	u64 unused = 0;
 
-	wheel->next_cascade = look_at_coarse(wheel, &ahead, &unused);
-	return ahead;
+	wheel->next_cascade = search_coarse_levels(wheel, &stop, &unused);
+	return stop;
 }
 
 /*
- * Looks at all that can matter by @now, which for most passes is only level 0.
- * Returns when the next work can begin, early cascading included.
+ * Finds the first @stop, searching the higher levels only if they can matter by
+ * @now. Returns when the next pass is needed, which may be to cascade ahead of time.
  */
-static __always_inline u64 look_ahead(struct ktwheel_wheel *wheel, u64 now,
-				      struct outlook *ahead)
+static __always_inline u64 find_work(struct ktwheel_wheel *wheel, u64 now,
+				     struct stop *stop)
 {
 	u64 work;
 
-	*ahead = look_at_fine(wheel);
-	work = ahead->stop;
+	*stop = first_fine_stop(wheel);
+	work = stop->time;
 	if (unlikely(now >= wheel->next_cascade))
-		*ahead = look_at_cascades(wheel, *ahead);
+		*stop = update_next_cascade(wheel, *stop);
 	lower(&work, wheel->next_cascade);
 	return work;
 }
 
 void ktwheel_wheel_find_next(struct ktwheel_wheel *wheel)
 {
-	struct outlook ahead;
+	struct stop stop;
 
 	if (!wheel->behind)
-		wheel->next = look_ahead(wheel, wheel->clock, &ahead);
+		wheel->next = find_work(wheel, wheel->position, &stop);
 }
 
-/* Works on the slots that come up next, the most urgent level first. */
+/* Moves timers out of the next slot of each level, the finest level first. */
 static noinline int cascade_early(struct ktwheel_wheel *wheel, u64 now,
 				  int budget, ktwheel_visit_fn *visit)
 {
@@ -445,35 +522,36 @@ static noinline int cascade_early(struct ktwheel_wheel *wheel, u64 now,
 int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 			  ktwheel_visit_fn *visit)
 {
-	struct outlook ahead;
-	bool guard = false;
+	struct stop stop;
+	bool exact_is_near = false;
 	u64 work;
 
 	wheel->stats.passes++;
 	for (;;) {
-		work = look_ahead(wheel, now, &ahead);
-		if (ahead.stop > now || budget <= 0)
+		work = find_work(wheel, now, &stop);
+		if (stop.time > now || budget <= 0)
 			break;
-		if (ahead.stop > wheel->clock)
-			wheel->clock = ahead.stop;
-		if (ahead.index >= 0) {
-			budget = visit_slot(wheel, ahead.index, now, budget,
+		if (stop.time > wheel->position)
+			wheel->position = stop.time;
+		if (stop.index >= 0) {
+			budget = visit_slot(wheel, stop.index, now, budget,
 					    visit);
 		} else {
 			budget = visit_heap_top(wheel, now, budget, visit);
-			guard = true;
+			exact_is_near = true;
 		}
 		budget -= KTWHEEL_SEARCH_COST;
 	}
 
-	wheel->behind = ahead.stop <= now;
-	wheel->next = wheel->behind ? ahead.stop : work;
+	wheel->behind = stop.time <= now;
+	wheel->next = wheel->behind ? stop.time : work;
 	if (!wheel->behind)
-		wheel->clock = now;
+		wheel->position = now;
 	if (!wheel->behind && work <= now && !wheel->expire_only) {
-		guard |= wheel->heap && wheel->heap->due - now < EXACT_GUARD_NS;
-		if (guard && budget > GUARDED_BUDGET)
-			budget = GUARDED_BUDGET;
+		exact_is_near |= wheel->heap &&
+				 wheel->heap->due - now < EXACT_SOON_NS;
+		if (exact_is_near && budget > SHORT_BUDGET)
+			budget = SHORT_BUDGET;
 		budget = cascade_early(wheel, now, budget, visit);
 		ktwheel_wheel_find_next(wheel);
 	}
@@ -484,24 +562,24 @@ int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 
 u64 ktwheel_wheel_next_expiry(const struct ktwheel_wheel *wheel)
 {
-	struct outlook ahead = look_at_fine(wheel);
-	u64 expiry = ahead.stop;
+	struct stop stop = first_fine_stop(wheel);
+	u64 expiry = stop.time;
 
-	look_at_coarse(wheel, &ahead, &expiry);
+	search_coarse_levels(wheel, &stop, &expiry);
 	return expiry;
 }
 
 u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when)
 {
 	const struct ktwheel_node *first = wheel->heap;
-	struct outlook unused = { 0 };
+	struct stop unused = { 0 };
 	unsigned int side;
 	u64 work;
 
 	if (!first || first->due != when)
 		return KTWHEEL_NEVER;
 	work = wheel->next_cascade ?:
-				     look_at_coarse(wheel, &unused, &unused.stop);
+		       search_coarse_levels(wheel, &unused, &unused.time);
 	if (wheel->levels & 1)
 		lower(&work, slot_start(wheel, 0, first_slot(wheel, 0)));
 	if (ktwheel_node_period(first))

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only OR MIT */
 /*
- * The timing wheel. It knows no clock, lock or allocator: its owner passes the
- * time, serialises the calls and provides the nodes.
+ * The timing wheel. It knows no clock, lock or allocator. Its owner, which is the
+ * code that embeds it, passes in the time, serialises the calls and provides the
+ * nodes. docs/architecture.md explains the design and has a glossary.
  */
 #ifndef _KTWHEEL_WHEEL_H
 #define _KTWHEEL_WHEEL_H
@@ -9,6 +10,7 @@
 #include <ktwheel/node.h>
 #include <linux/ktwheel.h>
 
+#include "identity.h"
 #include "list.h"
 
 /*
@@ -27,26 +29,29 @@ _Static_assert(KTWHEEL_SLOTS >= 8 && KTWHEEL_SLOTS <= 512 &&
 #define KTWHEEL_LEVELS ((42 + KTWHEEL_LEVEL_BITS - 1) / KTWHEEL_LEVEL_BITS)
 #define KTWHEEL_BITMAP_WORDS ((KTWHEEL_SLOTS + 63) / 64)
 
-/* Times from here on never come. Below it, sums of two cannot wrap. */
+/* A time from here on never comes. The sum of two earlier ones cannot wrap. */
 #define KTWHEEL_END_OF_TIME ((u64)S64_MAX)
 
-/* What a heap operation or a search for work takes from a budget of moves. */
+/*
+ * A pass has a budget, from which each timer that it handles takes 1. An operation
+ * on the heap, or a search for the next occupied slot, takes this much.
+ */
 #define KTWHEEL_HEAP_COST 8
 #define KTWHEEL_SEARCH_COST 4
 
 /**
- * struct ktwheel_level - a level, in the terms that filing a timer needs
- * @reach: any timer that is due less than this far ahead fits
- * @misfit: bits that its due time must not have. One between two ticks needs the
- *	heap, and one that never comes needs no place.
+ * struct ktwheel_level - what is needed to file a timer on one level
+ * @range: a timer fits if it is due less than this far after the wheel's position
+ * @forbidden_bits: and if its due time has none of these bits. They catch a time
+ *	that never comes, and on level 0 a time between two ticks.
  * @slots: the level's slots
  * @slot_shift: log2 of their width
- * @state: that of their nodes
+ * @state: the state of a node that is filed on this level
  * @number: 0 for the finest level
  */
 struct ktwheel_level {
-	u64 reach;
-	u64 misfit;
+	u64 range;
+	u64 forbidden_bits;
 	struct ktwheel_link *slots;
 	u8 slot_shift;
 	u8 state;
@@ -55,49 +60,55 @@ struct ktwheel_level {
 
 /**
  * struct ktwheel_wheel - timers, filed by when they are due
- * @clock: every timer due before this is ready, and slots are counted from it.
- *	It trails the owner's time while work is outstanding.
- * @next: no work is due before this; it may be needlessly early
+ * @position: the time that the wheel has reached. Every timer due before then has
+ *	expired, and slots are counted from it. It is earlier than the owner's time
+ *	while there is work left.
+ * @next: no pass is needed before this time. It may be earlier than necessary,
+ *	because cancelling or postponing a timer does not raise it.
  * @next_cascade: the same for the levels above 0 alone, or 0 if it is unknown
  * @shift: log2 of the tick
  * @levels: a bit for each level that holds a timer
- * @serial: the owner's name for the wheel, shown in traces
- * @behind: the last pass ran out of budget before reaching its time
- * @expire_only: set by the owner: a pass does not cascade ahead of time
- * @heap: timers within the reach of level 0 that are not due on a tick
+ * @behind: the last pass used up its budget before it had expired all that was due
+ * @expire_only: the owner sets this to keep passes from cascading ahead of time
+ * @heap: the timers within the range of level 0 that are not due on a tick
  * @ready: expired timers, in the order they fell due
  * @stats: counters; @stats.live and @stats.ready are exact
- * @level_by_bit: the level for a distance, by its highest bit
+ * @level_by_bit: the level for a timer, as an offset in bytes from @level, indexed by
+ *	the highest bit of the time that it has left. An index would take longer to
+ *	use. With pointers, a device would outgrow 16 KiB and be allocated twice that.
  * @level: the levels
  * @occupied: a bit for each slot that holds a timer
  * @slots: the slots of level 0, then of level 1, and so on
+ * @identity: set by the owner, for the tracepoints
+ *
+ * The owner may read the fields from @position to @stats.
  */
 struct ktwheel_wheel {
-	u64 clock;
+	u64 position;
 	u64 next;
 	u64 next_cascade;
 	unsigned int shift;
 	u32 levels;
-	u32 serial;
 	bool behind;
 	bool expire_only;
 	struct ktwheel_node *heap;
 	struct ktwheel_link ready;
 	struct ktwheel_stats stats;
-	const struct ktwheel_level *level_by_bit[64];
+	u16 level_by_bit[64];
 	struct ktwheel_level level[KTWHEEL_LEVELS];
 	u64 occupied[KTWHEEL_LEVELS][KTWHEEL_BITMAP_WORDS];
 	struct ktwheel_link slots[KTWHEEL_LEVELS * KTWHEEL_SLOTS];
+	struct ktwheel_identity identity;
 };
 
 void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now);
 
-/* Changes the tick and the time, either way. No timer may be pending. */
+/* Sets the tick, and the position to any time. No timer may be pending. */
 void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now);
 
 /*
- * Follows a clock that has been set back to @now, if that is before the wheel's.
- * Timers that have expired stay so.
+ * Moves the position back to @now, after the owner's clock has been set back.
+ * Timers that have expired stay on the ready queue.
  */
 void ktwheel_wheel_rewind(struct ktwheel_wheel *wheel, u64 now);
 
@@ -110,8 +121,9 @@ bool ktwheel_wheel_cancel(struct ktwheel_wheel *wheel,
 			  struct ktwheel_node *node);
 
 /*
- * How a pass treats its owner's timers; see visit.h. It takes nodes from @list
- * while @budget lasts, and returns what is left of that.
+ * The owner's function for the nodes that a pass meets; visit.h helps to write one.
+ * It takes nodes off @list while @budget lasts, expiring each or filing it again,
+ * and returns the budget that is left.
  */
 typedef int ktwheel_visit_fn(struct ktwheel_wheel *wheel,
 			     struct ktwheel_link *list, u64 now, int budget);
@@ -128,15 +140,15 @@ int ktwheel_wheel_visit_plain(struct ktwheel_wheel *wheel,
 int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 			  ktwheel_visit_fn *visit);
 
-/* Makes wheel->next as late as it can be, after timers have left their slots. */
+/* Raises wheel->next as far as it can go, after timers have left their slots. */
 void ktwheel_wheel_find_next(struct ktwheel_wheel *wheel);
 
 /* No timer that is still filed can become ready before the time returned. */
 u64 ktwheel_wheel_next_expiry(const struct ktwheel_wheel *wheel);
 
 /*
- * What wheel->next will be after the exact timer due at @when is delivered, or
- * KTWHEEL_NEVER if that is not the first in the heap.
+ * If the first timer in the heap is due at @when, returns what wheel->next will be
+ * after that timer has been delivered. Otherwise returns KTWHEEL_NEVER.
  */
 u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when);
 
@@ -144,11 +156,11 @@ u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when);
 void ktwheel_wheel_repeat(struct ktwheel_wheel *wheel,
 			  struct ktwheel_node *node, u64 last_deadline);
 
-/* Moves the clock forward to @now, if there is no work on the way. */
+/* Moves the position forward to @now, unless a pass is needed before then. */
 static inline void ktwheel_wheel_skip_to(struct ktwheel_wheel *wheel, u64 now)
 {
-	if (now > wheel->clock && now < wheel->next)
-		wheel->clock = now;
+	if (now > wheel->position && now < wheel->next)
+		wheel->position = now;
 }
 
 static inline u64 ktwheel_add_time(u64 a, u64 b)
@@ -157,8 +169,9 @@ static inline u64 ktwheel_add_time(u64 a, u64 b)
 }
 
 /*
- * The grain for a timer. Slack rounds it up to the largest power of two that
- * fits, so that timers with unrelated deadlines and slacks meet on one instant.
+ * The grain for a timer: the tick, 1 ns if it is exact, or else the largest power of
+ * two within its slack. Rounding to powers of two makes timers with unrelated
+ * deadlines and slacks fall due at the same instants.
  */
 static inline unsigned int ktwheel_grain(unsigned int tick_shift, bool exact,
 					 u64 slack)
@@ -179,6 +192,17 @@ static inline void ktwheel_node_set(struct ktwheel_node *node,
 	node->flags = flags;
 }
 
+/* Sets all that must be set before ktwheel_wheel_arm(). */
+static inline void ktwheel_wheel_prepare(const struct ktwheel_wheel *wheel,
+					 struct ktwheel_node *node,
+					 unsigned int arm_flags, u64 period,
+					 u64 slack)
+{
+	ktwheel_node_set(node, arm_flags, period);
+	node->grain = ktwheel_grain(wheel->shift, arm_flags & KTWHEEL_ARM_EXACT,
+				    slack);
+}
+
 /* Rounds a deadline that is not 0 up to the node's grain. */
 static inline u64 ktwheel_node_round(const struct ktwheel_node *node,
 				     u64 deadline)
@@ -187,16 +211,17 @@ static inline u64 ktwheel_node_round(const struct ktwheel_node *node,
 				1);
 }
 
-/* The same but faster, for any deadline up to KTWHEEL_END_OF_TIME. */
+/* Faster than ktwheel_node_round(), but wraps beyond KTWHEEL_END_OF_TIME. */
 static inline u64 ktwheel_round(u64 deadline, unsigned int grain)
 {
 	return (((deadline - 1) >> grain) + 1) << grain;
 }
 
 /*
- * A cascade will file a node in a coarse slot anew anyway, so it can stay there
- * with a new @deadline, unless that needs an earlier slot or the wheel is waiting
- * for the node's own due time. Staying touches no other node's memory.
+ * Whether a node can stay in its slot with a new @deadline, which saves touching its
+ * neighbours. One in a coarse slot can, because a cascade will file it again anyway.
+ * It cannot if the deadline belongs in an earlier slot, or if it is alone in its
+ * slot: the wheel then wakes at the node's old due time, which would be in vain.
  */
 static inline bool ktwheel_node_can_stay(const struct ktwheel_node *node,
 					 u64 deadline)
@@ -220,11 +245,11 @@ static inline bool ktwheel_wheel_arm(struct ktwheel_wheel *wheel,
 	node->deadline = deadline;
 	node->due = ktwheel_node_round(node, deadline);
 	wheel->stats.arms++;
-	trace_ktwheel_arm(wheel->serial, node);
+	trace_ktwheel_arm(&wheel->identity, node);
 	return true;
 }
 
-/* The ready node after @link, which is a ready node's or wheel->ready itself. */
+/* The node that follows @link on the ready queue, or NULL. @link may be its head. */
 static inline struct ktwheel_node *
 ktwheel_wheel_ready_after(const struct ktwheel_wheel *wheel,
 			  const struct ktwheel_link *link)
@@ -232,12 +257,16 @@ ktwheel_wheel_ready_after(const struct ktwheel_wheel *wheel,
 	return link->next == &wheel->ready ? NULL : ktwheel_node_of(link->next);
 }
 
-/* Whether a ready node is due by @now, or was before the clock was set back. */
+/*
+ * Whether a ready node may be delivered at @now. One whose deadline is after the
+ * position expired before the clock was set back, and does not wait a second time.
+ */
 static inline bool ktwheel_wheel_due_by(const struct ktwheel_wheel *wheel,
 					const struct ktwheel_node *node,
 					u64 now)
 {
-	return likely(node->deadline <= now) || node->deadline > wheel->clock;
+	return likely(node->deadline <= now) ||
+	       node->deadline > wheel->position;
 }
 
 /* The first ready node, if it is due by @now. */
@@ -268,8 +297,8 @@ ktwheel_node_expiry(const struct ktwheel_node *node, u64 now)
 }
 
 /*
- * Takes the first ready node off the queue, once its expiry with @deadline is
- * in the user's hands. A periodic node is armed again only here, so a user who
+ * Takes the first ready node off the queue, once the user has been given its
+ * expiry, whose deadline was @deadline. A periodic node is armed again only here, so a user who
  * stops collecting causes no work.
  */
 static inline void ktwheel_wheel_deliver(struct ktwheel_wheel *wheel,

@@ -15,7 +15,7 @@
 
 #define KTWHEEL_DEVICE "/dev/ktwheel"
 
-/* No time at all. Any deadline from INT64_MAX upwards never comes. */
+/* A time that never comes. Any deadline from INT64_MAX upwards counts as this. */
 #define KTWHEEL_NEVER 0xffffffffffffffffULL
 
 #define KTWHEEL_TICK_MIN_NS 1000
@@ -227,7 +227,7 @@ struct ktwheel_trim {
  * @id: the timer; the only input
  * @state: %KTWHEEL_TIMER_IDLE, with the fields below zero, %KTWHEEL_TIMER_ARMED,
  *	or %KTWHEEL_TIMER_READY when its record waits to be read
- * @deadline_ns: its deadline, as the kernel last learnt it
+ * @deadline_ns: its deadline, as of when the kernel last read it
  * @period_ns: its period
  * @cookie: its cookie
  * @reserved: zero
@@ -290,7 +290,7 @@ struct ktwheel_stats {
  * @reserved0: zero
  * @head: how many the kernel has taken
  * @reserved1: zero
- * @drain_ns: when the kernel will next take them unasked, or %KTWHEEL_NEVER
+ * @drain_ns: when the kernel will next take them without being called, or %KTWHEEL_NEVER
  * @rejected: how many it has skipped as invalid, relative or not reserved
  * @reserved2: zero
  * @ops: operation n is at n modulo %KTWHEEL_RING_ENTRIES
@@ -347,10 +347,10 @@ struct ktwheel_arm_entry {
 #define KTWHEEL_NO_TIMER 0xffffffffU
 
 /**
- * struct ktwheel_expiry_entry - a timer that the kernel found due, and let go of
+ * struct ktwheel_expiry_entry - a timer that the kernel found due, and no longer files
  * @id: the timer, or %KTWHEEL_NO_TIMER after %KTWHEEL_IOC_NOTIFY
  * @reserved: zero
- * @fired_ns: when it did
+ * @fired_ns: when the kernel found it due
  */
 struct ktwheel_expiry_entry {
 	__u32 id;
@@ -363,21 +363,22 @@ struct ktwheel_expiry_entry {
 
 #define KTWHEEL_QUEUES_PATIENT (1U << 0)
 
-/* The value of look_ns while the kernel looks, when it promises nothing. */
+/* The value of look_ns during a pass, when the time of the next is not yet known. */
 #define KTWHEEL_LOOKING 0ULL
 
 /**
  * struct ktwheel_queues - what a process and its shared wheel tell each other
  * @arm_tail: how many entries the process has ever added to @arms
  * @expiry_head: how many it has taken from @expiries
- * @flags: %KTWHEEL_QUEUES_PATIENT says that the process often takes the timers in
- *	@upcoming early, so that a look for them should come late in their tick
+ * @flags: %KTWHEEL_QUEUES_PATIENT says that the process often runs the timers in
+ *	@upcoming by itself, so the pass for them should come as late as it may
  * @reserved0: zero
  * @arm_head: how many the kernel has taken from @arms
  * @expiry_tail: how many it has added to @expiries
- * @look_ns: when it will next take @arms and expire timers unasked,
- *	%KTWHEEL_NEVER or %KTWHEEL_LOOKING. All that it had filed for an earlier
- *	time has expired, or is in @upcoming.
+ * @look_ns: the time of the kernel's next pass, in which it takes @arms and
+ *	expires timers without being called; or %KTWHEEL_NEVER or %KTWHEEL_LOOKING.
+ *	Every timer that was filed for an earlier time has expired, or is in
+ *	@upcoming.
  * @backlog: 1 if due timers are waiting for room in @expiries, else 0. The kernel
  *	may then do no more, whatever @look_ns says, until the process calls.
  * @upcoming_count: how many ids @upcoming has
@@ -415,8 +416,8 @@ struct ktwheel_queues {
  * struct ktwheel_collect - bring a shared wheel up to date, and wait for it
  * @until_ns: when to stop waiting; 0 not to wait, %KTWHEEL_NEVER for no limit
  * @flags: %KTWHEEL_WAIT_SPIN is as for &struct ktwheel_wait. With
- *	%KTWHEEL_COLLECT_REST the kernel need not look unasked until the next
- *	call or poll, which saves a caller that waits again soon an hrtimer.
+ *	%KTWHEEL_COLLECT_REST the kernel need make no pass until the next call
+ *	or poll. If the caller will soon wait again, that saves setting an hrtimer.
  * @reserved0: zero
  * @now_ns: out: the time up to which this call expired timers
  * @reserved: zero

@@ -17,7 +17,12 @@
 extern "C" {
 #endif
 
-/* No time at all. Any deadline from INT64_MAX upwards never comes. */
+/* The release that this header belongs to. ktw_version() gives the library's. */
+#define KTW_VERSION_MAJOR 1
+#define KTW_VERSION_MINOR 1
+#define KTW_VERSION_PATCH 0
+
+/* A time that never comes. So does any deadline from INT64_MAX upwards. */
 #define KTW_NEVER UINT64_MAX
 
 #define KTW_USEC UINT64_C(1000)
@@ -37,7 +42,7 @@ extern "C" {
 struct ktw;
 
 /**
- * enum ktw_backend - what drives a wheel
+ * enum ktw_backend - where a wheel keeps its timers
  * @KTW_BACKEND_AUTO: the kernel, or timerfd if /dev/ktwheel is absent, denied or
  *	too old. The environment variable KTW_BACKEND, set to kernel or timerfd,
  *	makes the choice instead.
@@ -55,16 +60,17 @@ enum ktw_backend {
 
 /**
  * struct ktw_options - how to open a wheel; zero means the default
- * @backend: what drives it
+ * @backend: where it keeps its timers
  * @flags: one of %KTW_BOOTTIME, %KTW_TAI and %KTW_REALTIME chooses that clock
  *	instead of CLOCK_MONOTONIC. %KTW_THREAD runs the timers on a thread of
  *	their own and lets any thread use the wheel. %KTW_DRIVER_THREAD adds a
  *	thread that makes the descriptor readable, so that on PREEMPT_RT a poller
  *	wakes at that thread's priority; callbacks still run in ktw_dispatch().
  * @tick_ns: how late a timer that is not exact may be, 1 microsecond to 1
- *	second; 100 microseconds by default
+ *	second. The wheel uses the largest power of two nanoseconds within it. The
+ *	default is 100 microseconds, or on the kernel backend the module's setting.
  * @max_timers: how many timers may be initialised at once; by default 4194304,
- *	or the module's limit. Memory is taken only as they are.
+ *	or the module's limit. Memory is allocated only as timers are initialised.
  * @workers: with %KTW_THREAD, how many threads run callbacks, at most 1024; by
  *	default the timer thread runs them itself
  * @spin_ns: precision waiting. ktw_wait() and the timer thread wake early, by a
@@ -117,16 +123,18 @@ struct ktw_timer {
  * @expiry: valid until the callback returns
  * @data: as given to ktw_timer_init()
  *
- * A callback may arm, cancel, destroy and free any timer, its own included.
+ * A callback may arm, cancel, destroy and free any timer, its own included. With
+ * %KTW_THREAD, no other thread may arm or ktw_cancel() a timer that may be being
+ * destroyed.
  *
  * It may be left by a C++ exception, by pthread_exit() or by cancellation. The
- * dispatch then ends, and the timers that it had not come to run in the next. With
- * %KTW_THREAD a thread that ends is replaced, but an exception has no handler to
- * reach and terminates the program.
+ * dispatch then ends, and the timers that were still due run in the next one. With
+ * %KTW_THREAD a thread that ends is replaced, but an exception finds no handler
+ * there and terminates the program.
  *
- * The library cannot see longjmp(). After one, the wheel takes the thread to be
- * in the callback until it ends: dispatching fails with -EDEADLK, and ktw_close()
- * frees the wheel only then.
+ * Do not leave it by longjmp(), which the library cannot detect. The wheel would
+ * treat the thread as being in the callback until the thread ends. Until then
+ * dispatching fails with -EDEADLK, and ktw_close() does not free the wheel.
  */
 typedef void ktw_callback(struct ktw_timer *timer,
 			  const struct ktw_expiry *expiry, void *data);
@@ -143,8 +151,8 @@ typedef void ktw_callback(struct ktw_timer *timer,
  * The library's threads inherit the caller's priority and CPUs, and block every
  * signal but those that a fault raises. A process that a callback starts from one
  * inherits those blocked signals, even across exec, so give it a signal mask with
- * posix_spawnattr_setsigmask() or after the fork. The child's copy of that thread
- * ends when the callback returns.
+ * posix_spawnattr_setsigmask() or after the fork. If a callback on such a thread
+ * calls fork() and then returns in the child, the child's only thread ends.
  *
  * Return: 0, -EINVAL for a bad option or value of KTW_BACKEND, -E2BIG if
  * max_timers is above the module's limit, -EPERM as for ktw_set_budget(),
@@ -160,18 +168,35 @@ int ktw_open(struct ktw **wheel, const struct ktw_options *options);
  *
  * No callback starts afterwards. The timers are not touched and need not be
  * destroyed first, but must not be passed to the library again, not even to
- * ktw_timer_destroy(), until they are initialised anew. A callback may close
- * its own wheel. With %KTW_THREAD the call waits for all other callbacks.
+ * ktw_timer_destroy(), until they are initialised anew. If they may outlive the
+ * wheel, use ktw_close_with_timers() instead.
+ *
+ * A callback may close its own wheel. With %KTW_THREAD the call waits for all
+ * other callbacks.
  */
 void ktw_close(struct ktw *wheel);
+
+/**
+ * ktw_close_with_timers() - destroy a wheel and every timer that is still on it
+ * @wheel: the wheel, or NULL
+ *
+ * This is ktw_close(), except that it leaves each timer as ktw_timer_destroy()
+ * would. Arming one afterwards fails with -EINVAL, and cancelling or destroying it
+ * does nothing, so a wheel and its timers can be destroyed in any order.
+ *
+ * The call writes to the timers. The memory of every timer that has not been
+ * destroyed or detached must therefore still be valid.
+ */
+void ktw_close_with_timers(struct ktw *wheel);
 
 /**
  * ktw_fd() - get a descriptor for an event loop
  * @wheel: the wheel
  *
- * The descriptor is readable when ktw_dispatch() has work, which need not be a
- * callback. Do not read or close it. Edge-triggered polling needs one dispatch for
- * each edge: whatever that leaves over gives a new one.
+ * The descriptor is readable when ktw_dispatch() has work to do. That work may be
+ * internal, so the dispatch may run no callback. Do not read or close the descriptor.
+ * With edge-triggered polling one dispatch for each event is enough, because a
+ * dispatch that leaves work undone causes a new event.
  *
  * Return: the descriptor, or -EBUSY with %KTW_THREAD.
  */
@@ -217,7 +242,8 @@ int64_t ktw_timeout_ns(struct ktw *wheel);
  * ktw_flush() - send queued operations to the kernel now
  * @wheel: the wheel
  *
- * This is never required: the kernel fetches them in time by itself.
+ * This is never required, because the library and the kernel see to it that every
+ * timer is filed in time. Other backends queue nothing, and it does nothing there.
  *
  * Return: 0 or a negative errno.
  */
@@ -233,8 +259,8 @@ int ktw_flush(struct ktw *wheel);
  * deadlines in order of arming.
  *
  * A busy loop does best to call this on every turn, whether or not the descriptor
- * is readable. That costs a reading of the clock, and runs timers whose deadlines
- * have passed before their tick comes, which saves the wake-ups for them.
+ * is readable. With nothing due it costs little more than reading the clock. It can
+ * run a timer between its deadline and the end of its tick, which saves a wake-up.
  *
  * Return: the number of callbacks run, which is 0 only if none was due;
  * -EDEADLK from a callback, or -EBUSY with %KTW_THREAD.
@@ -275,11 +301,11 @@ void ktw_clear(struct ktw *wheel);
  * ktw_trim() - give back the memory of destroyed timers
  * @wheel: the wheel
  *
- * A wheel keeps the memory of the most timers that it has had, in the process and
- * in the kernel, until this is called or it is closed. The call takes time in
- * proportion to that number. Timers stay as they are, and with %KTW_THREAD they
- * keep firing meanwhile. A kernel without PREEMPT_RT may keep every thread off the
- * caller's CPU for a millisecond while it frees the pages.
+ * A wheel keeps enough memory, in the process and in the kernel, for the largest
+ * number of timers that it has had, until it is trimmed or closed. The call takes
+ * time in proportion to that number. Timers stay as they are, and with %KTW_THREAD
+ * they keep firing meanwhile. While a kernel without PREEMPT_RT frees the pages, it
+ * may run no other thread on the caller's CPU for a millisecond.
  *
  * Return: 0 or a negative errno.
  */
@@ -290,7 +316,7 @@ int ktw_trim(struct ktw *wheel);
  * @wheel: a wheel on %KTW_BACKEND_MANUAL
  * @now_ns: the new time, not before the current one
  *
- * No callback runs until the next dispatch, which a timer thread does at once.
+ * Timers that become due run in the next dispatch, or with %KTW_THREAD at once.
  *
  * Return: 0, -EINVAL for an earlier time, or -EOPNOTSUPP on another backend.
  */
@@ -326,7 +352,8 @@ int ktw_set_thread_priority(struct ktw *wheel, int priority);
  * @cpus: a cpu_set_t, as for sched_setaffinity()
  *
  * On the kernel backend, a wheel with a driver thread takes its timer interrupts
- * and does its cascades on that thread's CPU, whichever CPU uses it.
+ * and does its cascades on that thread's CPU, whichever CPU uses it. Only if the
+ * driver falls behind does a caller do the cascading that can no longer wait.
  *
  * Return: 0, or with nothing changed -ENXIO if the set has no CPU that the process
  * can run on, or -ESRCH if the wheel has neither flag.
@@ -341,9 +368,9 @@ int ktw_set_thread_cpus(struct ktw *wheel, size_t size, const void *cpus);
  *	older than the library; otherwise 0
  * @tick_ns: the tick in use, which may be finer than the one asked for
  * @max_timers: how many timers may be initialised
- * @timers: how many are
- * @pending: how many are pending
- * @budget: the pass budget
+ * @timers: how many timers are initialised and on this wheel
+ * @pending: how many of them are pending
+ * @budget: how many timers one pass handles; see ktw_set_budget()
  * @margin_ns: how early precision waiting now wakes
  * @spun_ns: how long it has spun in all, which is its cost in CPU time
  * @reserved: zero
@@ -382,11 +409,12 @@ const char *ktw_backend_name(enum ktw_backend backend);
 
 /**
  * struct ktw_stats - the work that a wheel has done
- * @live: pending timers, and those that are cancelled but still on the wheel. With
- *	%KTW_THREAD, not those that are only waiting for a thread.
+ * @live: pending timers, and cancelled ones that the wheel has not yet dropped. With
+ *	%KTW_THREAD it leaves out due timers that are waiting for a thread.
  * @ready: timers that are due and whose callbacks have not started
- * @arms: arms that filed a timer anew; one that was only a store does not count
- * @cancels: timers that it has dropped
+ * @arms: times that an arm put a timer into a slot. An arm that only stored a new
+ *	deadline does not count.
+ * @cancels: cancelled timers that the wheel has dropped
  * @expiries: times that a timer fell due
  * @moves: times that a cascade or a postponement moved a timer
  * @passes: passes over the wheel
@@ -396,12 +424,12 @@ const char *ktw_backend_name(enum ktw_backend backend);
  * @syscalls: system calls that the library has made for it since ktw_open()
  * @reserved: zero
  * @lateness: callbacks by the time from their deadline to their start. Bucket n
- *	counts those of n significant bits of nanoseconds; the last also all longer
- *	ones. A dispatch does not read the clock for every callback, so one may be
- *	counted as starting with up to 63 before it.
+ *	counts those whose lateness in nanoseconds has n significant bits, and the
+ *	last bucket also counts all later ones. A dispatch reads the clock only once
+ *	for up to 64 callbacks, and counts them as starting together.
  *
- * They mean the same on every backend. A loop that has stalled shows in @ready at
- * once, and in @lateness when it goes on.
+ * The counters mean the same on every backend. An event loop that has stalled shows
+ * in @ready at once, and in @lateness when it continues.
  */
 struct ktw_stats {
 	uint64_t live;
@@ -436,8 +464,8 @@ int ktw_get_stats(struct ktw *wheel, struct ktw_stats *stats);
  * @callback: what to call
  * @data: passed to @callback
  *
- * This is the only call on a timer that allocates. With %KTW_THREAD other timers
- * keep firing meanwhile.
+ * This and ktw_timer_attach() are the only calls on a timer that allocate. With
+ * %KTW_THREAD other timers keep firing meanwhile.
  *
  * Return: 0, -EINVAL for an unknown flag or no callback, -ENOSPC at the
  * wheel's max_timers, -EDQUOT at the user's limit, or -ENOMEM.
@@ -452,8 +480,73 @@ int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
  *
  * Its memory may be freed on return. With %KTW_THREAD the call waits as
  * ktw_cancel_sync() does.
+ *
+ * Do not call this after ktw_close() on the timer's wheel, because it would use
+ * the freed wheel. It is safe after ktw_close_with_timers(), and for a timer that
+ * is detached.
  */
 void ktw_timer_destroy(struct ktw_timer *timer);
+
+/**
+ * ktw_timer_wheel() - get a timer's wheel
+ * @timer: the timer
+ *
+ * Return: the wheel, or NULL if the timer is detached or destroyed.
+ */
+struct ktw *ktw_timer_wheel(const struct ktw_timer *timer);
+
+/**
+ * ktw_timer_data() - get the pointer that a timer passes to its callback
+ * @timer: the timer
+ *
+ * Return: the data given to ktw_timer_init(), or NULL if the timer is destroyed.
+ */
+void *ktw_timer_data(const struct ktw_timer *timer);
+
+/**
+ * ktw_timer_detach() - take a timer off its wheel, to attach it to another
+ * @timer: the timer
+ *
+ * Call this on the thread that uses the timer's wheel. Then pass the timer to
+ * another thread, by a queue of your own, and call ktw_timer_attach() there. The
+ * timer keeps its callback, data, flags, slack, deadline and period. An expiry
+ * whose callback has not started goes with it, so it is neither lost nor repeated.
+ *
+ * A detached timer does not fire and no longer refers to the old wheel, which may
+ * be closed. It belongs to one thread at a time. ktw_pending(), ktw_deadline(),
+ * ktw_cancel() and ktw_timer_destroy() work on it; arming it or setting its slack
+ * fails with -EINVAL.
+ *
+ * A callback may detach its own timer. It then stops counting as that timer's
+ * callback: nothing waits for it, and the next may start as soon as the timer is
+ * attached. So it should hand the timer over last, and while it may do so, no other
+ * thread may use the timer.
+ *
+ * With %KTW_THREAD any other caller waits, as in ktw_cancel_sync(), for a callback
+ * that is running, and an arming made by that callback is kept. No third thread may
+ * use the timer during the call.
+ *
+ * Return: 0, -EINVAL if the timer is destroyed or already detached, -EBUSY if another
+ * thread is already waiting for its callback to end, or -ECHILD after fork().
+ */
+int ktw_timer_detach(struct ktw_timer *timer);
+
+/**
+ * ktw_timer_attach() - put a detached timer on a wheel
+ * @timer: a timer that ktw_timer_detach() has taken off its wheel
+ * @wheel: its new wheel, which may also be the old one
+ *
+ * Call this on the thread that uses @wheel. If the timer's deadline has passed
+ * meanwhile it is due now, and a periodic timer counts the periods that it missed.
+ *
+ * The two wheels may differ in backend, tick and threads, but must have the same
+ * clock. All manual wheels count as having one clock, and no other wheel has it.
+ *
+ * Return: 0, -EINVAL if the timer is not detached, -EXDEV if the clocks differ,
+ * or an error of ktw_timer_init(). After an error the timer is as it was, so it
+ * can be attached elsewhere.
+ */
+int ktw_timer_attach(struct ktw_timer *timer, struct ktw *wheel);
 
 /**
  * ktw_timer_set_slack() - let a timer be late, to share wake-ups
@@ -471,14 +564,32 @@ int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns);
  *	that is not exact may wait for the wheel's next tick. With %KTW_NEVER the
  *	timer is pending and never fires.
  *
- * Any earlier arming is cancelled. The wheel holds a timer for some time, and looks
- * at it again then. Any deadline from that time on costs only a store to memory,
- * even if it is earlier than the last or follows ktw_cancel(). With %KTW_THREAD the
- * wheel's mutex is taken too.
+ * Any earlier arming is cancelled.
  *
- * Return: 0, -EINVAL if the timer was destroyed, or -ECHILD after fork().
+ * The wheel files a timer in the slot for some time, and reads its deadline again
+ * then. While a one-shot is still filed, any deadline from that time on is only stored
+ * in memory, even if it is earlier than the last or follows ktw_cancel(). Any other
+ * arm, such as the first after an expiry, has the timer filed anew, and makes a system
+ * call if the program must now wake sooner. With %KTW_THREAD every arm also takes the
+ * wheel's mutex.
+ *
+ * Return: 0, -EINVAL if the timer is destroyed or detached, or -ECHILD after
+ * fork().
  */
 int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns);
+
+/**
+ * ktw_arm_by() - make sure that a timer fires no later than a deadline
+ * @timer: the timer
+ * @deadline_ns: the latest time for it
+ *
+ * If the timer is pending for @deadline_ns or earlier, nothing changes, and a
+ * periodic timer stays periodic. Otherwise this is ktw_arm_at(). With %KTW_THREAD
+ * the comparison and the arming are one step.
+ *
+ * Return: as for ktw_arm_at().
+ */
+int ktw_arm_by(struct ktw_timer *timer, uint64_t deadline_ns);
 
 /**
  * ktw_arm_in() - arm or move a one-shot timer, counting from now
@@ -556,6 +667,19 @@ bool ktw_cancel_sync(struct ktw_timer *timer);
 bool ktw_pending(const struct ktw_timer *timer);
 
 /**
+ * ktw_deadline() - ask when a timer is to fire
+ * @timer: the timer
+ *
+ * The deadline is the one that was asked for, not rounded to the tick or slack.
+ * For a periodic timer it is the end of the first period that no callback has yet
+ * been told of. It lies in the past while the timer waits for a dispatch.
+ *
+ * Return: the deadline, or %KTW_NEVER if the timer is not pending or its deadline
+ * never comes.
+ */
+uint64_t ktw_deadline(const struct ktw_timer *timer);
+
+/**
  * struct ktw_retry_policy - a schedule of retransmissions
  * @first_ns: the wait after the first transmission; not 0
  * @max_ns: the longest wait, jitter included; 0 for no cap
@@ -629,6 +753,27 @@ int ktw_retry_init(struct ktw_retry *retry, struct ktw *wheel,
 void ktw_retry_destroy(struct ktw_retry *retry);
 
 /**
+ * ktw_retry_detach() - take a retransmission timer off its wheel
+ * @retry: the timer, treated as by ktw_timer_detach()
+ *
+ * It keeps its count of attempts, its back-off and the end of the present wait.
+ * While it is detached, ktw_retry_ack(), ktw_retry_attempts() and
+ * ktw_retry_destroy() work on it, and ktw_retry_start() fails with -EINVAL.
+ *
+ * Return: as for ktw_timer_detach().
+ */
+int ktw_retry_detach(struct ktw_retry *retry);
+
+/**
+ * ktw_retry_attach() - put a detached retransmission timer on a wheel
+ * @retry: the timer, treated as by ktw_timer_attach()
+ * @wheel: its new wheel
+ *
+ * Return: as for ktw_timer_attach().
+ */
+int ktw_retry_attach(struct ktw_retry *retry, struct ktw *wheel);
+
+/**
  * ktw_retry_start() - note a first transmission
  * @retry: the timer
  *
@@ -658,7 +803,10 @@ unsigned int ktw_retry_attempts(const struct ktw_retry *retry);
 /**
  * ktw_version() - get the library's version
  *
- * Return: a string such as "1.0.0".
+ * It may be later than the header that the program was compiled with, whose release
+ * is in %KTW_VERSION_MAJOR, %KTW_VERSION_MINOR and %KTW_VERSION_PATCH.
+ *
+ * Return: a string such as "1.1.0".
  */
 const char *ktw_version(void);
 

@@ -5,39 +5,56 @@
 #include "jobs.h"
 #include "period.h"
 
-/* Takes back an expiry whose callback has not started. */
-static void retract_expiry(struct ktw *wheel, struct timer *timer)
+/* Discards an expiry whose callback has not started, wherever it is waiting. */
+static void discard_expiry(struct ktw *wheel, struct timer *timer)
 {
 	if (timer_flags(timer) & TIMER_DUE)
 		due_remove(wheel, timer);
 	if (wheel->jobs)
-		jobs_retract(timer);
+		jobs_remove(timer);
 }
 
-static int file(struct ktw *wheel, struct timer *timer, uint64_t deadline)
+static int arm_in_backend(struct ktw *wheel, struct timer *timer,
+			  uint64_t deadline)
 {
 	timer->node.deadline = min_u64(deadline, KTWHEEL_END_OF_TIME);
 	if (timer_flags(timer) & TIMER_EXACT) {
 		wheel_note_order(wheel, timer);
-		/* The backend would wake the thread with no margin to spin in. */
-		if (wheel->threads && deadline < wheel->awaited) {
-			wheel->awaited = 0;
+		/*
+		 * The timer thread chose its sleep for a later deadline. Wake it to
+		 * choose again, or it would have no margin before this one.
+		 */
+		if (wheel->threads && deadline < wheel->spin_target) {
+			wheel->spin_target = 0;
 			wheel->backend->wake(wheel);
 		}
 	}
-	return wheel->backend->file(wheel, timer);
+	return wheel->backend->arm(wheel, timer);
 }
 
-/* Returns the timer's new flags. */
-static unsigned int apply_slack(const struct ktw *wheel, struct timer *timer,
-				unsigned int flags)
+/* The grain that the timer has on its wheel without slack. */
+static unsigned int finest_grain(const struct timer *timer)
 {
-	flags = (flags & ~(TIMER_NEW_SLACK | TIMER_SLACK)) | TIMER_NEW_GRAIN;
-	timer->node.grain = timer->next_grain;
-	if (timer->node.grain !=
-	    ktwheel_grain(wheel->tick_shift, flags & TIMER_EXACT, 0))
-		flags |= TIMER_SLACK;
-	return flags;
+	return timer_flags(timer) & TIMER_EXACT ? 0 : timer->wheel->tick_shift;
+}
+
+/* Sets the grain for a slack of 2^@slack_shift. Returns @flags with TIMER_SLACK to match. */
+static unsigned int set_grain(struct timer *timer, unsigned int slack_shift,
+			      unsigned int flags)
+{
+	unsigned int finest = finest_grain(timer);
+
+	timer->node.grain = max_u64(slack_shift, finest);
+	return slack_shift > finest ? flags | TIMER_SLACK :
+				      flags & ~TIMER_SLACK;
+}
+
+void timer_set_slack(struct timer *timer, uint64_t slack)
+{
+	timer->slack_shift = __fls(slack | 1);
+	if (max_u64(timer->slack_shift, finest_grain(timer)) !=
+	    timer->node.grain)
+		timer_set_flags(timer, timer_flags(timer) | TIMER_NEW_SLACK);
 }
 
 int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
@@ -45,10 +62,11 @@ int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
 	struct ktw *wheel = timer->wheel;
 	unsigned int flags;
 
-	retract_expiry(wheel, timer);
+	discard_expiry(wheel, timer);
 	flags = timer_flags(timer) & ~(TIMER_PERIODIC | TIMER_EXTENDED);
 	if (unlikely(flags & TIMER_NEW_SLACK))
-		flags = apply_slack(wheel, timer, flags);
+		flags = set_grain(timer, timer->slack_shift,
+				  (flags & ~TIMER_NEW_SLACK) | TIMER_NEW_GRAIN);
 	if (period) {
 		flags |= TIMER_PERIODIC;
 		timer->node.period = period;
@@ -57,7 +75,7 @@ int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
 	}
 	timer_set_flags(timer, flags);
 	wheel->pending += !timer_pending(timer);
-	return file(wheel, timer, deadline);
+	return arm_in_backend(wheel, timer, deadline);
 }
 
 void timer_extend(struct timer *timer, uint64_t extension)
@@ -72,23 +90,91 @@ bool timer_cancel(struct timer *timer)
 
 	if (!timer_pending(timer))
 		return false;
-	retract_expiry(wheel, timer);
+	if (unlikely(!wheel)) {
+		timer->node.deadline = KTW_NEVER;
+		return true;
+	}
+	discard_expiry(wheel, timer);
 	wheel->pending--;
 	timer->node.deadline = KTW_NEVER;
 	wheel->backend->cancel(wheel, timer);
 	return true;
 }
 
-void timer_release(struct timer *timer)
+/* As timer_deadline(). For a periodic timer it also stores that deadline's surplus. */
+static uint64_t find_deadline(const struct timer *timer, uint32_t *surplus)
+{
+	unsigned int flags = timer_flags(timer);
+
+	if (!timer_pending(timer) || timer->detached)
+		return timer->node.deadline;
+	if (flags & TIMER_EXTENDED)
+		return min_u64(ktwheel_add_time(timer->node.deadline,
+						timer->extension),
+			       KTWHEEL_END_OF_TIME);
+	if (flags & TIMER_PERIODIC && timer->job.expiry.count)
+		return period_first_of(timer, &timer->job.expiry, surplus);
+	return timer->node.deadline;
+}
+
+uint64_t timer_deadline(const struct timer *timer)
+{
+	uint32_t surplus;
+
+	return find_deadline(timer, &surplus);
+}
+
+int timer_attach(struct timer *timer, struct ktw *wheel)
+{
+	unsigned int flags = timer_flags(timer) | TIMER_LIVE;
+	unsigned int slack_shift = timer->slack_shift;
+
+	timer->detached = false;
+	timer_set_wheel(timer, wheel);
+	timer->job = (struct job){ 0 };
+	/* A slack that was set after the arming must still wait for the next. */
+	if (flags & TIMER_NEW_SLACK)
+		slack_shift = flags & TIMER_SLACK ? timer->node.grain : 0;
+	timer_set_flags(timer, set_grain(timer, slack_shift, flags));
+	wheel->info.timers++;
+	if (!timer_pending(timer))
+		return 0;
+	wheel->pending++;
+	return arm_in_backend(wheel, timer, timer->node.deadline);
+}
+
+static inline void leave_wheel(struct timer *timer)
 {
 	struct ktw *wheel = timer->wheel;
 
 	timer_cancel(timer);
-	wheel->backend->forget(wheel, timer);
+	wheel->backend->remove(wheel, timer);
 	ids_release(&wheel->ids, timer->node.id);
 	wheel->info.timers--;
-	timer_set_flags(timer, 0);
-	timer->wheel = NULL;
+}
+
+void timer_detach(struct timer *timer)
+{
+	uint32_t surplus = timer->surplus;
+	uint64_t deadline = find_deadline(timer, &surplus);
+
+	leave_wheel(timer);
+	timer_set_flags(timer,
+			timer_flags(timer) & ~(TIMER_LIVE | TIMER_EXTENDED |
+					       TIMER_NEW_GRAIN));
+	timer->node.deadline = deadline;
+	timer->node.due = KTW_NEVER;
+	timer->surplus = surplus;
+	timer->runner = 0;
+	timer->clock = timer->wheel->clock;
+	timer->detached = true;
+	timer_set_wheel(timer, NULL);
+}
+
+void timer_destroy(struct timer *timer)
+{
+	leave_wheel(timer);
+	timer_mark_destroyed(timer);
 }
 
 static bool expire_extended(struct ktw *wheel, struct timer *timer,
@@ -99,10 +185,10 @@ static bool expire_extended(struct ktw *wheel, struct timer *timer,
 
 	timer_set_flags(timer, timer_flags(timer) & ~TIMER_EXTENDED);
 	if (deadline > now) {
-		/* It has not fallen due, so it is not to be counted. */
+		/* The statistics must not count this as an expiry. */
 		wheel->due.added--;
 		wheel->due.removed--;
-		file(wheel, timer, deadline);
+		arm_in_backend(wheel, timer, deadline);
 		return false;
 	}
 	timer->node.deadline = deadline;
@@ -128,6 +214,6 @@ bool timer_expire(struct timer *timer, struct ktw_expiry *expiry)
 	now = min_u64(now, KTWHEEL_END_OF_TIME - 1);
 	if (flags & TIMER_EXTENDED)
 		return expire_extended(wheel, timer, expiry, now);
-	file(wheel, timer, period_next(timer, expiry, now));
+	arm_in_backend(wheel, timer, period_next(timer, expiry, now));
 	return true;
 }

@@ -1,5 +1,11 @@
 // SPDX-License-Identifier: MIT
-/* Running timers in the caller's event loop. */
+/*
+ * Running callbacks on the caller's thread. A dispatch has the backend collect the
+ * due timers, runs them, and has the backend arrange the next wake-up.
+ *
+ * These calls refuse a wheel with KTW_THREAD, except for ktw_next() and the time-outs,
+ * so they hold no lock.
+ */
 #include <limits.h>
 
 #include "arm.h"
@@ -20,7 +26,7 @@ static int check_direct(const struct ktw *wheel)
 	return wheel->access == ACCESS_LOCKED ? -EBUSY : 0;
 }
 
-/* As timer_expire(), for a callback that is about to start. */
+/* Does all that precedes a callback. Returns false if none is to run yet. */
 static noinline bool prepare_callback(struct ktw *wheel, struct timer *timer,
 				      struct ktw_expiry *expiry)
 {
@@ -28,7 +34,7 @@ static noinline bool prepare_callback(struct ktw *wheel, struct timer *timer,
 
 	if (!timer_expire(timer, expiry))
 		return false;
-	/* Of missed periods, the first shows how long the loop stalled. */
+	/* If periods were missed, lateness is counted from the first of them. */
 	wheel_count_lateness(wheel,
 			     wheel_time(wheel) - (expiry->count > 1 ?
 							  deadline :
@@ -37,7 +43,7 @@ static noinline bool prepare_callback(struct ktw *wheel, struct timer *timer,
 	return true;
 }
 
-/* The same for an ordinary one-shot. */
+/* A faster prepare_callback() for an ordinary one-shot. */
 static inline void prepare_plain_callback(struct ktw *wheel,
 					  struct timer *timer,
 					  struct ktw_expiry *expiry)
@@ -73,7 +79,7 @@ static __always_inline int run_batch(struct ktw *wheel, int max, uint8_t access)
 			continue;
 		timer->callback((struct ktw_timer *)timer, &expiry,
 				timer->data);
-		/* It may have closed the wheel, or forked and left this the child. */
+		/* The callback may have closed the wheel, or returned in a child. */
 		if (!--left || unlikely(wheel->access != access))
 			break;
 	}
@@ -87,16 +93,19 @@ static __always_inline void end_dispatch(struct ktw *wheel, bool unfinished)
 	if (unlikely(wheel->closed))
 		wheel_free(wheel);
 	else if (wheel->watched && wheel->access != ACCESS_FORKED)
-		wheel->backend->settle(wheel, unfinished);
+		wheel->backend->update_wakeup(wheel, unfinished);
 }
 
-/* The timers that it had not come to are still due, for the next dispatch. */
+/* The timers whose callbacks had not started stay due for the next dispatch. */
 static void abandon_dispatch(struct ktw *wheel)
 {
 	end_dispatch(wheel, true);
 }
 
-/* Precedes all that a thread can leave without returning: sleeps and callbacks. */
+/*
+ * A thread may leave a sleep or a callback by an exception, by cancellation or by
+ * pthread_exit(). This arranges for abandon_dispatch() to be called then.
+ */
 static inline IN_CALLERS_FRAME void prepare_to_abandon(struct ktw *wheel)
 {
 	unwind_abandons_dispatch();
@@ -106,9 +115,11 @@ static inline IN_CALLERS_FRAME void prepare_to_abandon(struct ktw *wheel)
 }
 
 /*
- * Runs up to @max due timers, and returns how many. Lateness is counted by the
- * last reading of the clock, so that is read again after callbacks 1, 2, 4 and so
- * on up to every 64th. A slow callback then shows in those that it delays.
+ * Runs up to @max due timers, and returns how many.
+ *
+ * Reading the clock for each callback would be too slow, so lateness is counted from
+ * the last reading. The clock is read again after 1, 2, 4 and so on callbacks, and then
+ * after every 64. So a slow callback still shows in the lateness of those behind it.
  */
 static noinline int run_due(struct ktw *wheel, int max)
 {
@@ -131,8 +142,9 @@ static noinline int collect_or_sleep(struct ktw *wheel, uint64_t until)
 
 	prepare_to_abandon(wheel);
 	pthread_testcancel();
-	err = wheel_collect(wheel, INT_MAX, until);
-	/* That must not be a tail call, or the unwinder would not come here. */
+	err = until ? wheel_wait_may_unlock(wheel, INT_MAX, until) :
+		      wheel->backend->collect(wheel, INT_MAX);
+	/* Prevent a tail call, which would hide this function from the unwinder. */
 	asm volatile("");
 	return err;
 }
@@ -149,7 +161,11 @@ static inline int begin_dispatch(struct ktw *wheel)
 	return 0;
 }
 
-/* Runs what has been collected. A due timer may turn out to need no callback. */
+/*
+ * Runs what has been collected, and ends the dispatch. A due timer with an extension
+ * may need no callback yet. If all were like that, this collects more, so that a
+ * result of 0 always means that nothing was due.
+ */
 static noinline int run_collected(struct ktw *wheel, int max)
 {
 	bool unfinished;
@@ -159,7 +175,7 @@ static noinline int run_collected(struct ktw *wheel, int max)
 		unfinished = due_count(wheel) >= (uint64_t)max;
 		ran = run_due(wheel, max);
 		if (unlikely(!ran) && unfinished)
-			ran = wheel_collect(wheel, max, 0);
+			ran = wheel->backend->collect(wheel, max);
 	} while (unlikely(!ran) && unfinished);
 	end_dispatch(wheel, unfinished);
 	return ran;
@@ -172,13 +188,13 @@ int ktw_dispatch(struct ktw *wheel, unsigned int max)
 
 	if (unlikely(err))
 		return err;
-	err = wheel_collect(wheel, limit, 0);
+	err = wheel->backend->collect(wheel, limit);
 	if (due_count(wheel))
 		return run_collected(wheel, limit);
 	/* No callback has run, so none has closed the wheel or forked. */
 	wheel->dispatching = false;
 	if (wheel->watched)
-		wheel->backend->settle(wheel, false);
+		wheel->backend->update_wakeup(wheel, false);
 	return err;
 }
 
@@ -205,7 +221,7 @@ int ktw_fd(struct ktw *wheel)
 		if (wheel->backend->flush)
 			err = wheel->backend->flush(wheel);
 		wheel->watched = !err;
-		err = err ?: wheel->backend->settle(wheel, true);
+		err = err ?: wheel->backend->update_wakeup(wheel, true);
 	}
 	return err ?: wheel->fd;
 }

@@ -7,7 +7,7 @@ static void *run_driver(void *arg)
 {
 	struct ktw *wheel = arg;
 
-	wheel->backend->drive(wheel);
+	wheel->backend->run_driver(wheel);
 	return NULL;
 }
 
@@ -15,7 +15,7 @@ int driver_start(struct ktw *wheel)
 {
 	int err;
 
-	if (!wheel->backend->drive || wheel->fd < 0)
+	if (!wheel->backend->run_driver || wheel->fd < 0)
 		return 0;
 	err = system_start_thread(&wheel->driver, run_driver, wheel);
 	wheel->has_driver = !err;
@@ -26,6 +26,6 @@ void driver_stop(struct ktw *wheel)
 {
 	if (!wheel->has_driver || wheel->access == ACCESS_FORKED)
 		return;
-	wheel->backend->dismiss(wheel);
+	wheel->backend->stop_driver(wheel);
 	pthread_join(wheel->driver, NULL);
 }

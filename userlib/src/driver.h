@@ -5,10 +5,10 @@
 
 #include "wheel.h"
 
-/* Does nothing on a backend that has no use for one. */
+/* Starts the thread, unless the backend has no use for one on this wheel. */
 int driver_start(struct ktw *wheel);
 
-/* Does nothing if there is none, as in a child of fork(). */
+/* Ends the thread and waits for it, if there is one. A child of fork() has none. */
 void driver_stop(struct ktw *wheel);
 
 #endif /* KTW_DRIVER_H */

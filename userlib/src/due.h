@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The queue of due timers. Exact ones leave it in order of deadline, and with
- * equal deadlines in order of arming. The others leave as they came, and pay
- * nothing for that.
+ * The due queue, which holds timers between their expiry and their callback.
+ *
+ * Exact timers go into a heap, and leave in order of deadline and then of arming.
+ * Other timers go into a list, which is cheaper, and leave in the order they came.
  */
 #ifndef KTW_DUE_H
 #define KTW_DUE_H
@@ -16,7 +17,7 @@ void due_add_in_order(struct ktw *wheel, struct timer *timer, uint64_t fired);
 
 void due_remove(struct ktw *wheel, struct timer *timer);
 
-/* The general case of due_take(). */
+/* What due_take() does if the heap is not empty. */
 struct timer *due_take_in_order(struct ktw *wheel);
 
 static inline uint64_t due_count(const struct ktw *wheel)
@@ -24,7 +25,7 @@ static inline uint64_t due_count(const struct ktw *wheel)
 	return wheel->due.added - wheel->due.removed;
 }
 
-/* Adds a pending timer that its backend has let go of, at the time @fired. */
+/* Adds a timer that the backend found due at the time @fired, and no longer holds. */
 static __always_inline void due_add(struct ktw *wheel, struct timer *timer,
 				    uint64_t fired)
 {

@@ -10,7 +10,7 @@
 
 int ids_init(struct ids *ids, uint32_t max_timers)
 {
-	/* One pointer more is always NULL, and ends the blocks. */
+	/* There is one spare pointer, so that the list always ends with NULL. */
 	ids->blocks = calloc(max_timers / IDS_PER_BLOCK + 2,
 			     sizeof(struct id_entry *));
 	ids->first_free = NO_ID;
@@ -75,7 +75,7 @@ bool ids_take(struct ids *ids, struct timer *timer)
 		id = ids->used++;
 	else
 		return false;
-	/* The backend may remember the id's last timer. */
+	/* The backend may still have the grain of the id's previous timer. */
 	if (id < ids->ever_used)
 		timer_set_flags(timer, timer_flags(timer) | TIMER_NEW_GRAIN);
 	else
@@ -96,7 +96,7 @@ void ids_release(struct ids *ids, uint32_t id)
 	ids->first_free = id;
 }
 
-struct timer *ids_retire_last(struct ids *ids)
+struct timer *ids_drop_last(struct ids *ids)
 {
 	struct id_entry last = *ids_entry(ids, --ids->used);
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Timer ids, by which the module and the wheel's own lists name timers. An id
- * outlives its timer, so one that is out of date can be looked up safely.
+ * Timer ids. The module and the kernel backend's lists refer to timers by id and not
+ * by address. The entry of an id remains when its timer is freed, so an id that is out
+ * of date can still be looked up safely.
  */
 #ifndef KTW_IDS_H
 #define KTW_IDS_H
@@ -13,9 +14,9 @@
 /**
  * struct id_entry - what is known of an id
  * @timer: its timer, or NULL if it is free
- * @next_free: if it is, the next free id
- * @previous_free: and the one before it
- * @order: if not, the number of the arming, for a timer that is kept in order
+ * @next_free: for a free id, the next one in the list of free ids
+ * @previous_free: for a free id, the previous one in that list
+ * @order: for an id in use, the number that wheel_note_order() last gave its timer
  */
 struct id_entry {
 	struct timer *timer;
@@ -28,7 +29,7 @@ struct id_entry {
 };
 
 /**
- * struct ids - a table that grows without moving
+ * struct ids - a table of entries, in blocks so that none moves when it grows
  * @blocks: room for a pointer to each block that the wheel can need
  * @used: the ids from here up are free, and not on the list of free ones
  * @ever_used: the ids from here up have never been given out
@@ -46,7 +47,10 @@ struct ids {
 int ids_init(struct ids *ids, uint32_t max_timers);
 void ids_destroy(struct ids *ids);
 
-/* Allocates the entries of ids below @end. It changes none that is in use. */
+/*
+ * Allocates the block that holds the id before @end, if that is missing. It touches no
+ * entry that is in use, so it may run without the lock.
+ */
 int ids_allocate(struct ids *ids, uint32_t end);
 
 /* Frees the blocks that hold only ids from @first up, which must not be usable. */
@@ -57,10 +61,10 @@ bool ids_take(struct ids *ids, struct timer *timer);
 void ids_release(struct ids *ids, uint32_t id);
 
 /*
- * Takes the last of the used ids out of use; some id must be free. If it had a
- * timer, returns that with a new id.
+ * Takes the highest used id out of use. At least one used id must be free. If the
+ * highest belonged to a timer, gives that timer a free id and returns it.
  */
-struct timer *ids_retire_last(struct ids *ids);
+struct timer *ids_drop_last(struct ids *ids);
 
 static inline struct id_entry *ids_entry(const struct ids *ids, uint32_t id)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Questions about a wheel, and its settings. */
+/* The public calls that read a wheel's clock and statistics, or change its settings. */
 #include "backends/backend.h"
 #include "due.h"
 #include "jobs.h"
@@ -26,9 +26,9 @@ uint64_t ktw_now(struct ktw *wheel)
 {
 	if (unlikely(!wheel))
 		return 0;
-	if (wheel->info.backend == KTW_BACKEND_MANUAL)
+	if (wheel_is_manual(wheel))
 		return wheel_time(wheel);
-	/* Threads must not contend for the wheel's memory to learn the time. */
+	/* Storing the time would make threads contend for the wheel's cache line. */
 	if (wheel->access == ACCESS_LOCKED)
 		return read_clock(wheel->clock);
 	return wheel_read_clock(wheel);
@@ -73,20 +73,21 @@ int ktw_get_info(struct ktw *wheel, struct ktw_info *info)
 }
 
 /*
- * Backends differ in when they notice a due timer, so have them all do it now.
- * The system calls for that are not counted, so that two readings can be compared.
+ * Backends notice due timers at different moments. Collecting first makes their
+ * statistics mean the same. Asking for statistics must not change them, so the count of
+ * system calls and the score of early dispatches are restored.
  */
 static void collect_for_counting(struct ktw *wheel)
 {
 	uint64_t syscalls = wheel->syscalls;
-	uint8_t patience = wheel->patience;
+	uint8_t early_score = wheel->early_score;
 
 	if (wheel->dispatching || wheel->threads)
 		return;
-	wheel->backend->collect(wheel, UINT32_MAX, 0, false);
-	wheel->patience = patience;
+	wheel->backend->collect(wheel, UINT32_MAX);
+	wheel->early_score = early_score;
 	if (wheel->watched)
-		wheel->backend->settle(wheel, due_count(wheel));
+		wheel->backend->update_wakeup(wheel, due_count(wheel));
 	wheel->syscalls = syscalls;
 }
 
@@ -101,7 +102,7 @@ int ktw_get_stats(struct ktw *wheel, struct ktw_stats *stats)
 	collect_for_counting(wheel);
 	err = wheel->backend->stats(wheel, &raw);
 	*stats = (struct ktw_stats){
-		/* The module does not count what is still on its way there. */
+		/* The module does not know of timers that it has not been sent yet. */
 		.live = max_u64(raw.live + due_count(wheel),
 				wheel->threads ? 0 : wheel->pending),
 		.ready = raw.ready + due_count(wheel) +
@@ -116,7 +117,7 @@ int ktw_get_stats(struct ktw *wheel, struct ktw_stats *stats)
 		.kernel_bytes = raw.bytes,
 		.syscalls = wheel->syscalls,
 	};
-	/* The last are negative, because the clock was set back in between. */
+	/* Bucket 63 counts negative lateness, which comes from a clock being set back. */
 	stats->lateness[0] = wheel->lateness[63];
 	for (bits = 0; bits < 63; bits++)
 		stats->lateness[min_u64(bits, KTW_LATENESS_BUCKETS - 1)] +=

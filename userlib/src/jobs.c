@@ -7,7 +7,7 @@ void jobs_init(struct jobs *jobs)
 	pthread_cond_init(&jobs->added, NULL);
 }
 
-void jobs_resume(struct timer *timer)
+void jobs_queue_if_ready(struct timer *timer)
 {
 	struct jobs *jobs = timer->wheel->jobs;
 	struct job *job = &timer->job;
@@ -19,16 +19,16 @@ void jobs_resume(struct timer *timer)
 	pthread_cond_signal(&jobs->added);
 }
 
-void jobs_owe(struct timer *timer, const struct ktw_expiry *expiry)
+void jobs_add_expiry(struct timer *timer, const struct ktw_expiry *expiry)
 {
 	uint64_t count = timer->job.expiry.count + expiry->count;
 
 	timer->job.expiry = *expiry;
 	timer->job.expiry.count = count;
-	jobs_resume(timer);
+	jobs_queue_if_ready(timer);
 }
 
-void jobs_retract(struct timer *timer)
+void jobs_remove(struct timer *timer)
 {
 	struct job *job = &timer->job;
 

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The callbacks that a threaded wheel owes. All of this needs its lock. */
+/*
+ * The queue of callbacks that wait for a thread, on a wheel with KTW_THREAD. Every
+ * function here needs the wheel's lock.
+ */
 #ifndef KTW_JOBS_H
 #define KTW_JOBS_H
 
@@ -7,9 +10,10 @@
 
 /**
  * struct jobs - timers whose callbacks can start
- * @queue: their jobs. One whose callback is still running joins it afterwards.
- * @count: how many there are
- * @added: signalled for a worker when one does
+ * @queue: their jobs. A timer whose previous callback is still running is queued only
+ *	when that ends, so that its callbacks never overlap.
+ * @count: the length of @queue
+ * @added: signalled for a worker whenever a job is queued
  */
 struct jobs {
 	struct ktwheel_link queue;
@@ -19,14 +23,14 @@ struct jobs {
 
 void jobs_init(struct jobs *jobs);
 
-/* Adds an expiry to what a timer's callback is owed. */
-void jobs_owe(struct timer *timer, const struct ktw_expiry *expiry);
+/* Gives a timer a job, or adds the periods of @expiry to the job that it has. */
+void jobs_add_expiry(struct timer *timer, const struct ktw_expiry *expiry);
 
-/* Queues a timer whose callback has ended, if it is owed another. */
-void jobs_resume(struct timer *timer);
+/* Queues the timer's job, if it has one and its callback is not running. */
+void jobs_queue_if_ready(struct timer *timer);
 
-/* Forgets an expiry whose callback has not started. */
-void jobs_retract(struct timer *timer);
+/* Discards the timer's job, if it has one. */
+void jobs_remove(struct timer *timer);
 
 /* The timer that is first in the queue, or NULL. */
 struct timer *jobs_first(const struct jobs *jobs);

@@ -5,10 +5,18 @@
 /* Ids are made usable this many at a time. */
 #define GROWTH_IDS 512
 
-/* A trim lets others have the lock after this many ids. */
+/* A trim lets other threads take the lock after this many ids. */
 #define TRIM_STEP 64
 
-int memory_grow(struct ktw *wheel)
+/* Takes the resize lock, which must not be waited for with the wheel's lock held. */
+static void begin_resize_may_unlock(struct ktw *wheel)
+{
+	wheel_unlock(wheel);
+	pthread_mutex_lock(&wheel->resize_lock);
+	wheel_lock(wheel);
+}
+
+int memory_grow_may_unlock(struct ktw *wheel)
 {
 	struct ids *ids = &wheel->ids;
 	uint32_t end;
@@ -16,12 +24,10 @@ int memory_grow(struct ktw *wheel)
 
 	if (ids->usable == wheel->info.max_timers)
 		return -ENOSPC;
-	wheel_unlock(wheel);
-	pthread_mutex_lock(&wheel->growth);
-	wheel_lock(wheel);
+	begin_resize_may_unlock(wheel);
 	end = min_u64(ids->usable + GROWTH_IDS, wheel->info.max_timers);
 
-	/* Another thread may have done it meanwhile. */
+	/* Another thread may have added or freed ids while the lock was released. */
 	if (wheel->info.timers == ids->usable && end > ids->usable) {
 		wheel_unlock(wheel);
 		err = ids_allocate(ids, end);
@@ -31,18 +37,18 @@ int memory_grow(struct ktw *wheel)
 		if (!err)
 			ids->usable = end;
 	}
-	pthread_mutex_unlock(&wheel->growth);
+	pthread_mutex_unlock(&wheel->resize_lock);
 	return err;
 }
 
-/* Takes the highest id out of use, giving its timer a free one if it has a timer. */
-static int retire_last_id(struct ktw *wheel)
+/* Takes the highest id out of use. If a timer has that id, it gets a lower one. */
+static int drop_last_id(struct ktw *wheel)
 {
 	uint32_t last = wheel->ids.used - 1;
-	struct timer *timer = ids_retire_last(&wheel->ids);
+	struct timer *timer = ids_drop_last(&wheel->ids);
 
-	return wheel->backend->retire ?
-		       wheel->backend->retire(wheel, last, timer) :
+	return wheel->backend->drop_id ?
+		       wheel->backend->drop_id(wheel, last, timer) :
 		       0;
 }
 
@@ -54,13 +60,11 @@ int ktw_trim(struct ktw *wheel)
 
 	if (err)
 		return err;
-	wheel_unlock(wheel);
-	pthread_mutex_lock(&wheel->growth);
-	wheel_lock(wheel);
+	begin_resize_may_unlock(wheel);
 	while (!err && wheel->ids.used > wheel->info.timers) {
-		err = retire_last_id(wheel);
+		err = drop_last_id(wheel);
 		if (++steps % TRIM_STEP == 0)
-			wheel_relock(wheel);
+			wheel_unlock_and_relock(wheel);
 	}
 	end = (wheel->ids.used + GROWTH_IDS - 1) / GROWTH_IDS * GROWTH_IDS;
 	end = min_u64(end, wheel->ids.usable);
@@ -70,6 +74,6 @@ int ktw_trim(struct ktw *wheel)
 	ids_free_from(&wheel->ids, end);
 	if (!err && wheel->backend->trim)
 		err = wheel->backend->trim(wheel, end);
-	pthread_mutex_unlock(&wheel->growth);
+	pthread_mutex_unlock(&wheel->resize_lock);
 	return err;
 }

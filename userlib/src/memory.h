@@ -6,9 +6,9 @@
 #include "wheel.h"
 
 /*
- * Makes more ids usable. Needs the lock, and drops it so that no timer is late
- * for the allocation. Returns -ENOSPC if the wheel has all that it may.
+ * Makes more ids usable. Needs the lock, and releases it while it allocates so that no
+ * timer is delayed. Returns -ENOSPC if the wheel is at its max_timers.
  */
-int memory_grow(struct ktw *wheel);
+int memory_grow_may_unlock(struct ktw *wheel);
 
 #endif /* KTW_MEMORY_H */

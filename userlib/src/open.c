@@ -16,7 +16,7 @@
 #define MAX_WORKERS 1024
 #define MAX_TIMERS (1U << 28)
 
-/* The part of a wheel that lies in the page which a fork wipes. */
+/* How much of a struct ktw lies in the page that is zeroed in a child of fork(). */
 #define WIPED_BYTES offsetof(struct ktw, pending)
 
 static const struct backend *const backends[] = {
@@ -87,15 +87,16 @@ static struct ktw *allocate(enum ktw_backend backend,
 	wheel->access = options->flags & KTW_THREAD ? ACCESS_LOCKED :
 						      wheel->backend->access;
 	wheel->fd = -1;
-	wheel->clock = clock_of(options->flags);
+	wheel->clock = backend == KTW_BACKEND_MANUAL ? MANUAL_CLOCK :
+						       clock_of(options->flags);
 	wheel->flags = options->flags;
 	wheel->info.backend = backend;
-	if (backend != KTW_BACKEND_MANUAL)
+	if (!wheel_is_manual(wheel))
 		wheel->max_margin = options->spin_ns;
 	wheel->info.margin_ns = min_u64(wheel->max_margin, KTW_MSEC);
 	due_init(&wheel->due);
 	system_init_lock(&wheel->lock);
-	system_init_lock(&wheel->growth);
+	system_init_lock(&wheel->resize_lock);
 	registry_add(wheel);
 	return wheel;
 }
@@ -117,14 +118,17 @@ void wheel_free(struct ktw *wheel)
 		close(wheel->fd);
 	ids_destroy(&wheel->ids);
 	free(wheel->threads);
-	/* The allocator must not hand out a page that a fork would wipe. */
+	/* malloc() must not reuse the page while a fork would still zero it. */
 	if (!wheel->wiped_on_fork ||
 	    !madvise(first_page(wheel), 1, MADV_KEEPONFORK))
 		free(first_page(wheel));
 	pthread_setcancelstate(state, NULL);
 }
 
-/* Stores in @refusal why the device could not be used, if that is the error. */
+/*
+ * Opens a wheel on one backend. If the kernel backend cannot use the device, it stores
+ * the errno in @refusal. A later call takes it from there as the reason for falling back.
+ */
 static int open_on(enum ktw_backend backend, const struct ktw_options *options,
 		   struct ktw **result, int *refusal)
 {
@@ -178,17 +182,43 @@ int ktw_open(struct ktw **wheel, const struct ktw_options *options)
 	return err;
 }
 
-void ktw_close(struct ktw *wheel)
+/*
+ * Makes sure that no more callbacks start. Returns false if the caller is in one,
+ * and the wheel will be freed when that ends.
+ */
+static bool stop_callbacks(struct ktw *wheel)
 {
-	if (!wheel)
-		return;
-	/* A child of fork() has no thread but the one that forked. */
+	/* In a child of fork(), a dispatch by any other thread will never end. */
 	if (wheel->dispatching &&
 	    (wheel->access != ACCESS_FORKED || registry_in_dispatch(wheel))) {
 		wheel->closed = true;
 		if (wheel->access != ACCESS_FORKED)
 			wheel->access = ACCESS_CLOSED;
-	} else if (!wheel->threads || threads_stop(wheel)) {
-		wheel_free(wheel);
+		return false;
 	}
+	return !wheel->threads || threads_stop(wheel);
+}
+
+void ktw_close(struct ktw *wheel)
+{
+	if (wheel && stop_callbacks(wheel))
+		wheel_free(wheel);
+}
+
+void ktw_close_with_timers(struct ktw *wheel)
+{
+	bool free_now;
+	uint32_t id;
+
+	if (!wheel)
+		return;
+	free_now = stop_callbacks(wheel);
+	for (id = 0; id < wheel->ids.used; id++) {
+		struct timer *timer = ids_entry(&wheel->ids, id)->timer;
+
+		if (timer)
+			timer_mark_destroyed(timer);
+	}
+	if (free_now)
+		wheel_free(wheel);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A wheel's life, and its choice of backend. */
+/* Opening and closing a wheel, and choosing its backend. */
 #ifndef KTW_OPEN_H
 #define KTW_OPEN_H
 

@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: MIT
 /*
- * A period is a whole number of nanoseconds and a fraction. Each deadline is its
- * exact time rounded up, and the timer remembers by how much, so no error adds up.
- * As many periods as the denominator make a cycle of whole nanoseconds. Counting
- * cycles first keeps every product within 64 bits.
+ * A period is a whole number of nanoseconds plus a fraction. Each deadline is its exact
+ * time rounded up to a nanosecond. The timer remembers by how much, as its surplus, so
+ * rounding errors do not add up.
+ *
+ * A cycle is as many periods as the fraction's denominator, and lasts a whole number of
+ * nanoseconds. Counting whole cycles first keeps every product within 64 bits.
  */
 #include "period.h"
 
-/* The time from the timer's deadline to the one @periods later, at most a cycle. */
+/*
+ * Returns the time from the timer's deadline to the one @periods later, and stores the
+ * surplus of that one. @periods must not be more than a cycle.
+ */
 static uint64_t span(const struct timer *timer, uint64_t periods,
 		     uint32_t *surplus)
 {
@@ -25,7 +30,7 @@ static uint64_t span(const struct timer *timer, uint64_t periods,
 	return whole + (parts - 1) / fraction->denominator + 1;
 }
 
-/* Counts the periods that end within @elapsed of @expiry, and moves it past them. */
+/* Adds to @expiry the periods that end within @elapsed after its deadline. */
 static void add_missed(struct timer *timer, struct ktw_expiry *expiry,
 		       uint64_t elapsed)
 {
@@ -58,4 +63,27 @@ uint64_t period_next(struct timer *timer, struct ktw_expiry *expiry,
 	}
 	return ktwheel_add_time(expiry->deadline_ns,
 				span(timer, 1, &timer->surplus));
+}
+
+/* Like span(), but for the deadline that is any number of @periods earlier. */
+static uint64_t span_back(const struct timer *timer, uint64_t periods,
+			  uint32_t *surplus)
+{
+	const struct fraction *fraction = &timer->fraction;
+	uint64_t cycles = periods / fraction->denominator;
+	uint64_t parts = periods % fraction->denominator * fraction->numerator +
+			 timer->surplus;
+
+	*surplus = parts % fraction->denominator;
+	return periods * timer->node.period + cycles * fraction->numerator +
+	       parts / fraction->denominator;
+}
+
+uint64_t period_first_of(const struct timer *timer,
+			 const struct ktw_expiry *expiry, uint32_t *surplus)
+{
+	/* The timer's own deadline is of no use here, as it may have saturated. */
+	uint64_t next = expiry->deadline_ns + span_back(timer, 1, surplus);
+
+	return next - span_back(timer, expiry->count, surplus);
 }

@@ -1,25 +1,26 @@
 // SPDX-License-Identifier: MIT
 #include "precision.h"
 
-/* The margin forgets a slow wake-up over about this many others. */
-#define MEMORY 1024
+/* One slow wake-up keeps the margin high for about this many others. */
+#define WAKEUPS_REMEMBERED 1024
 
 /*
- * Rises at once to cover a wake-up that was @late, and the calls from there to
- * the spin. It sinks slowly.
+ * Adjusts the margin after a wake-up that was @late. It rises at once to twice that,
+ * which leaves time to get from the wake-up to the spin, and otherwise falls slowly.
  */
 static void learn_margin(struct ktw *wheel, uint64_t late)
 {
 	uint64_t margin = wheel->info.margin_ns;
 
-	if (wheel->wakeups < MEMORY)
+	if (wheel->wakeups < WAKEUPS_REMEMBERED)
 		wheel->wakeups++;
 	margin -= margin / (wheel->wakeups + 1);
 	wheel->info.margin_ns =
 		min_u64(max_u64(2 * late, margin), wheel->max_margin);
 }
 
-int precision_collect(struct ktw *wheel, unsigned int max, uint64_t until)
+int precision_wait_may_unlock(struct ktw *wheel, unsigned int max,
+			      uint64_t until)
 {
 	uint64_t now = wheel_read_clock(wheel), margin = wheel->info.margin_ns;
 	uint64_t next = min_u64(wheel->backend->next(wheel), until);
@@ -27,9 +28,10 @@ int precision_collect(struct ktw *wheel, unsigned int max, uint64_t until)
 	uint64_t wake = spin ? next : next - margin;
 	int err;
 
-	wheel->awaited = spin ? 0 : next;
-	err = wheel->backend->collect(wheel, max, wake, spin);
-	wheel->awaited = 0;
+	wheel->spin_target = spin ? 0 : next;
+	err = wake ? wheel->backend->wait_may_unlock(wheel, max, wake, spin) :
+		     wheel->backend->collect(wheel, max);
+	wheel->spin_target = 0;
 	if (err)
 		return err;
 	if (spin)

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "registry.h"
 
-/* Taken to open and close wheels, and never to use one. */
+/* Guards the list. Arming and an ordinary dispatch never take it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct ktwheel_link wheels = { &wheels, &wheels };
 
-/* Set for each thread that has dispatched, so that it is told of the thread's end. */
+/* Each thread that dispatches sets this key, so that its end calls dispatcher_ended(). */
 static pthread_key_t dispatcher_key;
 static bool have_key;
 
@@ -30,7 +30,7 @@ static void unlock_list(void)
 	pthread_mutex_unlock(&lock);
 }
 
-/* The kernel has done this already, unless a sandbox kept it from being asked. */
+/* MADV_WIPEONFORK has done this already, unless a sandbox refused madvise(). */
 static void mark_forked(void)
 {
 	struct ktw *wheel;
@@ -78,8 +78,13 @@ static void set_up(void)
 	have_key = !pthread_key_create(&dispatcher_key, dispatcher_ended);
 }
 
-/* The library's code may be unloaded while those threads live on. */
-static __attribute__((destructor)) void tear_down(void)
+/*
+ * After dlclose(), a thread that ends must not call into the unloaded library.
+ *
+ * If a process ends with its last thread, this runs after ThreadSanitizer has freed
+ * that thread's state, and instrumented code would crash.
+ */
+static __attribute__((destructor, no_sanitize("thread"))) void tear_down(void)
 {
 	if (have_key)
 		pthread_key_delete(dispatcher_key);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The list of the process's wheels. It finds those that a thread was dispatching
- * when that thread ends or an exception passes, and marks them all after a fork.
+ * The list of all wheels in the process. It has two uses. When a thread ends or an
+ * exception leaves a callback, it finds the wheel whose dispatch must be ended. After
+ * fork() it marks every wheel in the child as unusable.
  */
 #ifndef KTW_REGISTRY_H
 #define KTW_REGISTRY_H
@@ -14,10 +15,13 @@ typedef void registry_abandon_fn(struct ktw *wheel);
 void registry_add(struct ktw *wheel);
 void registry_remove(struct ktw *wheel);
 
-/* Makes the caller the wheel's dispatcher, with @abandon for when it ends. */
+/* Makes the calling thread the wheel's dispatcher. @abandon ends its dispatches. */
 void registry_set_dispatcher(struct ktw *wheel, registry_abandon_fn *abandon);
 
-/* Whether the caller is in a sleep or a callback of the wheel, which may be another thread's. */
+/*
+ * Whether the calling thread is in a sleep or a callback of this wheel. It is safe to
+ * ask about a wheel that another thread is using.
+ */
 bool registry_in_dispatch(const struct ktw *wheel);
 
 /* Abandons the calling thread's innermost dispatch. Returns whether it had one. */
@@ -30,7 +34,10 @@ static inline bool registry_is_dispatcher(const struct ktw *wheel)
 			     pthread_self());
 }
 
-/* A thread that sees the frame must also see whose it is. 0 ends the dispatch. */
+/*
+ * Records where the dispatch is on the stack, or with 0 that it has ended. The release
+ * ensures that a thread which sees the frame also sees the right dispatcher.
+ */
 static inline void registry_set_frame(struct ktw *wheel, uintptr_t frame)
 {
 	__atomic_store_n(&wheel->frame, frame, __ATOMIC_RELEASE);

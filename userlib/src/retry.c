@@ -2,13 +2,13 @@
 #include "arm.h"
 #include "retry.h"
 
-/* What a struct ktw_retry holds; on a threaded wheel, under its lock. */
+/* The contents of a struct ktw_retry. The wheel's lock guards them. */
 struct retry {
 	struct ktw_timer timer;
 	const struct ktw_retry_policy *policy;
 	ktw_retry_callback *callback;
-	double wait; /* the present one, before jitter */
-	uint64_t random;
+	double wait; /* the length of the present wait, before jitter */
+	uint64_t random; /* the state of next_random() */
 	uint32_t attempts;
 	bool running; /* started, and not acknowledged, cleared or given up */
 };
@@ -21,7 +21,7 @@ static struct retry *retry_of(const struct ktw_retry *retry)
 	return (struct retry *)retry;
 }
 
-/* Written so that a NaN fails. */
+/* Each comparison is false for a NaN, so that one is refused. */
 static bool policy_valid(const struct ktw_retry_policy *policy)
 {
 	return policy && policy->first_ns &&
@@ -31,7 +31,10 @@ static bool policy_valid(const struct ktw_retry_policy *policy)
 	       all_zero(policy->reserved, sizeof(policy->reserved));
 }
 
-/* From 0 to 1, by SplitMix64: neighbouring seeds must not stay in step. */
+/*
+ * Returns a number from 0 up to 1. The generator is SplitMix64, which gives unrelated
+ * sequences even for consecutive seeds, as those of neighbouring timers are.
+ */
 static double next_random(struct retry *retry)
 {
 	uint64_t x = retry->random += 0x9e3779b97f4a7c15;
@@ -50,10 +53,12 @@ static double capped(const struct retry *retry, double wait)
 }
 
 /*
- * Begins a wait, which jitter spreads evenly over its range below the cap.
+ * Begins a wait. Jitter draws its length evenly from the part of its range that is
+ * below the cap.
  *
- * A first wait is armed for the shortest of that range and then extended. So
- * however the jitter falls, a restart only ever postpones the timer.
+ * A first wait is armed for the shortest length in that range, and the random part
+ * becomes an extension. Restarting it then always postpones the timer, which is the
+ * cheapest kind of arm.
  */
 static int begin_wait(struct retry *retry, double wait)
 {
@@ -70,7 +75,10 @@ static int begin_wait(struct retry *retry, double wait)
 			(uint64_t)((capped(retry, retry->wait * (1 + jitter)) -
 				    shortest) *
 				   next_random(retry));
-	/* A later wait is seldom restarted, and an exact timer keeps its order. */
+	/*
+	 * An extension is of no use for a later wait, which is seldom restarted. On an
+	 * exact timer it would upset the order of callbacks.
+	 */
 	if (!extension || retry->attempts > 1 ||
 	    timer_flags(timer) & TIMER_EXACT)
 		return timer_arm(timer, ktwheel_add_time(deadline, extension),
@@ -135,11 +143,21 @@ void ktw_retry_destroy(struct ktw_retry *retry)
 	ktw_timer_destroy(&retry_of(retry)->timer);
 }
 
+int ktw_retry_detach(struct ktw_retry *retry)
+{
+	return ktw_timer_detach(&retry_of(retry)->timer);
+}
+
+int ktw_retry_attach(struct ktw_retry *retry, struct ktw *wheel)
+{
+	return ktw_timer_attach(&retry_of(retry)->timer, wheel);
+}
+
 int ktw_retry_start(struct ktw_retry *retry)
 {
 	struct retry *self = retry_of(retry);
-	struct ktw *wheel = timer_of(&self->timer)->wheel;
-	int err = wheel_lock(wheel);
+	struct ktw *wheel;
+	int err = timer_lock(timer_of(&self->timer), &wheel);
 
 	if (err)
 		return err;
@@ -154,28 +172,33 @@ bool ktw_retry_ack(struct ktw_retry *retry)
 {
 	struct retry *self = retry_of(retry);
 	struct timer *timer = timer_of(&self->timer);
+	struct ktw *wheel;
 	bool was_running;
 
-	if (wheel_lock(timer->wheel))
+	if (!timer_lock_if_attached(timer, &wheel))
 		return false;
-	/* Between two waits it is not pending, and wait_ended() will notice. */
+	/*
+	 * If another thread is about to call wait_ended(), there is nothing to cancel.
+	 * That function then finds that the retry is no longer running.
+	 */
 	timer_cancel(timer);
 	was_running = self->running;
 	self->running = false;
 	self->attempts = 0;
-	wheel_unlock(timer->wheel);
+	timer_unlock_if_attached(wheel);
 	return was_running;
 }
 
 unsigned int ktw_retry_attempts(const struct ktw_retry *retry)
 {
 	const struct retry *self = retry_of(retry);
-	struct ktw *wheel = timer_of(&self->timer)->wheel;
+	const struct timer *timer = timer_of(&self->timer);
 	unsigned int attempts;
+	struct ktw *wheel;
 
-	if (wheel_lock(wheel))
+	if (!timer_lock_if_attached(timer, &wheel))
 		return 0;
 	attempts = self->attempts;
-	wheel_unlock(wheel);
+	timer_unlock_if_attached(wheel);
 	return attempts;
 }

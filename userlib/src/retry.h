@@ -5,7 +5,7 @@
 
 #include "timer.h"
 
-/* To be called with the lock, for any timer that ktw_clear() cancels. */
+/* Stops the retry that @timer is part of, if there is one. Needs the lock. */
 void retry_cleared(struct timer *timer);
 
 #endif /* KTW_RETRY_H */

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdint.h>
+#include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@
 
 int system_start_thread(pthread_t *thread, void *(*function)(void *), void *arg)
 {
-	/* A fault that is blocked would bypass the program's handler. */
+	/* If these were blocked, a fault would kill the process without its handler. */
 	static const int faults[] = { SIGBUS,  SIGFPE, SIGILL,
 				      SIGSEGV, SIGSYS, SIGTRAP };
 	sigset_t blocked, saved;
@@ -46,6 +47,13 @@ void system_pause(void)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 	clock_nanosleep(CLOCK_MONOTONIC, 0, &pause, NULL);
 	pthread_setcancelstate(state, NULL);
+}
+
+int system_create_event(void)
+{
+	int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	return fd < 0 ? -errno : fd;
 }
 
 int system_post_event(int fd)

@@ -12,13 +12,16 @@
 int system_start_thread(pthread_t *thread, void *(*function)(void *),
 			void *arg);
 
-/* A mutex whose holder runs at the priority of any higher thread that waits. */
+/* Initialises a mutex whose holder runs at the priority of any higher thread that waits. */
 void system_init_lock(pthread_mutex_t *lock);
 
 /* Sleeps for a while, before a call that was refused is tried again. */
 void system_pause(void);
 
-/* These write and read an eventfd, and are not cancellation points. */
+/* Returns an eventfd that does not block, or a negative errno. */
+int system_create_event(void);
+
+/* These make an eventfd readable and not readable. Neither is a cancellation point. */
 int system_post_event(int fd);
 int system_clear_event(int fd);
 

@@ -16,41 +16,41 @@
 #include "system.h"
 #include "threads.h"
 
-/* The timer thread lets others have the lock after about this many timers. */
+/* The timer thread releases the lock after collecting about this many timers. */
 #define BATCH 256
 
 /**
- * struct canceller - a thread that waits for a callback to end
+ * struct request - an action on a timer that waits for its callback to end
  * @next: in the list of the thread that runs the callback
+ * @action: what that thread is to do then
  * @futex: a priority-inheriting lock that is created as held by that thread, so
- *	that the callback runs at the canceller's priority if that is higher
- * @release: the timer is to be destroyed then
- * @was_pending: the result
+ *	that the callback runs at the requester's priority if that is higher
+ * @result: what @action returned
  * @done: the callback has ended
  */
-struct canceller {
-	struct canceller *next;
+struct request {
+	struct request *next;
+	timer_action_fn *action;
 	uint32_t futex;
-	bool release;
-	bool was_pending;
+	bool result;
 	bool done;
 };
 
 /**
- * struct runner - one of the threads
+ * struct runner - the timer thread or a worker
  * @thread: its handle
  * @tid: its id in the kernel
  * @wheel: the wheel
- * @timer: the timer whose callback it is in, unless that has been destroyed
- * @cancellers: threads that wait for that callback
- * @closed_the_wheel: one of its callbacks did
+ * @timer: the timer whose callback it is in, unless that has left the wheel
+ * @requests: the actions on @timer that wait for that callback to end
+ * @closed_the_wheel: its callback has closed the wheel, so it must free that
  */
 struct runner {
 	pthread_t thread;
 	uint32_t tid;
 	struct ktw *wheel;
 	struct timer *timer;
-	struct canceller *cancellers;
+	struct request *requests;
 	bool closed_the_wheel;
 };
 
@@ -68,77 +68,83 @@ static long futex(uint32_t *word, int operation)
 		       NULL);
 }
 
-static void release(struct runner *runner)
+/* Acts on the timer whose callback @runner is in, if that is still on the wheel. */
+static bool act_on_running(struct runner *runner, timer_action_fn *action)
 {
-	timer_release(runner->timer);
-	runner->timer = NULL;
+	bool result;
+
+	if (!runner->timer)
+		return false;
+	result = action(runner->timer);
+	if (!runner->timer->wheel)
+		runner->timer = NULL;
+	return result;
 }
 
-bool threads_cancel_and_wait(struct timer *timer, bool destroy)
+bool threads_act_may_unlock(struct timer *timer, timer_action_fn *action)
 {
-	struct canceller self = { .release = destroy };
+	struct request self = { .action = action };
 	struct ktw *wheel = timer->wheel;
 	struct runner *runner;
 
-	self.was_pending = timer_cancel(timer);
-	if (!timer->runner) {
-		if (destroy)
-			timer_release(timer);
-		return self.was_pending;
-	}
+	if (!timer->runner)
+		return action(timer);
 	runner = &wheel->threads->runners[timer->runner - 1];
-	if (pthread_equal(runner->thread, pthread_self())) {
-		if (destroy)
-			release(runner);
-		return self.was_pending;
-	}
+	if (pthread_equal(runner->thread, pthread_self()))
+		return act_on_running(runner, action);
 
 	self.futex = runner->tid;
-	self.next = runner->cancellers;
-	runner->cancellers = &self;
+	self.next = runner->requests;
+	runner->requests = &self;
 	while (!self.done) {
 		wheel_unlock(wheel);
 		if (futex(&self.futex, FUTEX_LOCK_PI))
 			system_pause();
 		wheel_lock(wheel);
 	}
-	return self.was_pending;
+	return self.result;
 }
 
-/* Acts for the cancellers here, so that a timer that re-arms cannot outrun them. */
+bool threads_callback_awaited(const struct timer *timer)
+{
+	return timer->runner &&
+	       timer->wheel->threads->runners[timer->runner - 1].requests;
+}
+
+/*
+ * The thread that ran the callback carries out the requests itself. Otherwise a
+ * timer that arms itself could start its next callback before a requester woke.
+ */
 static void finish_callback(struct runner *runner)
 {
-	while (runner->cancellers) {
-		struct canceller *canceller = runner->cancellers;
-		uint32_t unwaited = runner->tid;
+	while (runner->requests) {
+		struct request *request = runner->requests;
+		uint32_t uncontended = runner->tid;
 
-		runner->cancellers = canceller->next;
-		if (runner->timer)
-			canceller->was_pending |= timer_cancel(runner->timer);
-		if (runner->timer && canceller->release)
-			release(runner);
-		canceller->done = true;
-		if (!__atomic_compare_exchange_n(&canceller->futex, &unwaited,
+		runner->requests = request->next;
+		request->result = act_on_running(runner, request->action);
+		request->done = true;
+		if (!__atomic_compare_exchange_n(&request->futex, &uncontended,
 						 0, false, __ATOMIC_RELEASE,
 						 __ATOMIC_RELAXED))
-			futex(&canceller->futex, FUTEX_UNLOCK_PI);
+			futex(&request->futex, FUTEX_UNLOCK_PI);
 	}
 	if (runner->timer) {
 		runner->timer->runner = 0;
-		jobs_resume(runner->timer);
+		jobs_queue_if_ready(runner->timer);
 		runner->timer = NULL;
 	}
 }
 
-/* Returns false in the child, if the callback forked. */
-static bool run_job(struct runner *runner, struct timer *timer)
+/* Runs one callback. If that forks, this returns false in the child. */
+static bool run_job_may_unlock(struct runner *runner, struct timer *timer)
 {
 	struct ktw *wheel = runner->wheel;
 	struct ktw_expiry expiry = timer->job.expiry;
 	ktw_callback *callback = timer->callback;
 	void *data = timer->data;
 
-	jobs_retract(timer);
+	jobs_remove(timer);
 	timer_start_callback(wheel, timer);
 	wheel_count_lateness(wheel, ktw_now(wheel) - expiry.deadline_ns);
 	timer->runner = runner - wheel->threads->runners + 1;
@@ -156,19 +162,22 @@ static bool run_job(struct runner *runner, struct timer *timer)
 	return true;
 }
 
-static void collect_jobs(struct ktw *wheel)
+static void collect_jobs_may_unlock(struct ktw *wheel)
 {
-	int err = wheel_collect(wheel, BATCH, KTW_NEVER);
+	int err = wheel_wait_may_unlock(wheel, BATCH, KTW_NEVER);
 	struct timer *timer;
 
 	while ((timer = due_take(wheel))) {
 		struct ktw_expiry expiry;
 
 		if (timer_expire(timer, &expiry))
-			jobs_owe(timer, &expiry);
+			jobs_add_expiry(timer, &expiry);
 	}
 	wheel_unlock(wheel);
-	/* The program has closed the descriptor, or a filter refuses the call. */
+	/*
+	 * The program may have closed the descriptor, or a seccomp filter may refuse
+	 * the call. Do not spin on such an error.
+	 */
 	if (err && err != -EINTR)
 		system_pause();
 	wheel_lock(wheel);
@@ -186,10 +195,10 @@ static void serve(struct runner *runner)
 		struct timer *timer = jobs_first(&threads->jobs);
 
 		if (collects && (!timer || threads->workers))
-			collect_jobs(wheel);
+			collect_jobs_may_unlock(wheel);
 		else if (!timer)
 			pthread_cond_wait(&threads->jobs.added, &wheel->lock);
-		else if (!run_job(runner, timer))
+		else if (!run_job_may_unlock(runner, timer))
 			break;
 	}
 	wheel_unlock(wheel);
@@ -198,7 +207,7 @@ static void serve(struct runner *runner)
 static void *run_thread(void *arg);
 
 /* Starts a thread in place of the caller, unless the wheel is being closed. */
-static void start_successor(struct runner *runner)
+static void start_successor_may_unlock(struct runner *runner)
 {
 	struct ktw *wheel = runner->wheel;
 	pthread_t successor;
@@ -215,7 +224,7 @@ static void start_successor(struct runner *runner)
 	}
 }
 
-/* Runs however the thread ends, which may be from within a callback. */
+/* Runs when a thread ends, also if a callback exits or is cancelled. */
 static void end_thread(void *arg)
 {
 	struct runner *runner = arg;
@@ -224,7 +233,7 @@ static void end_thread(void *arg)
 
 	if (!wheel_lock(wheel)) {
 		finish_callback(runner);
-		start_successor(runner);
+		start_successor_may_unlock(runner);
 		wheel_unlock(wheel);
 	}
 	if (frees) {
@@ -298,7 +307,7 @@ bool threads_stop(struct ktw *wheel)
 	pthread_setcancelstate(state, NULL);
 	if (caller) {
 		caller->closed_the_wheel = true;
-		/* The callback may go on to free its timer. */
+		/* The callback may free its timer next, so do not touch that again. */
 		caller->timer = NULL;
 	}
 	return !caller;

@@ -1,21 +1,28 @@
 /* SPDX-License-Identifier: MIT */
-/* What a struct ktw_timer holds. */
+/* The contents of a struct ktw_timer. arm.h has the functions that change them. */
 #ifndef KTW_TIMER_H
 #define KTW_TIMER_H
 
 #include <ktwheel.h>
+#include <time.h>
 
 #include "wheel/wheel.h"
 
-/* A timer that has no flag but the first is armed and cancelled inline. */
+/*
+ * An ordinary one-shot has only TIMER_LIVE. One comparison then selects the inline
+ * code for arming and cancelling it.
+ *
+ * A timer's grain is log2 of what its deadline is rounded up to a multiple of. It is
+ * 0 for an exact timer, that of the tick for others, and more with slack.
+ */
 enum timer_flags {
-	TIMER_LIVE = 1 << 0, /* initialised */
+	TIMER_LIVE = 1 << 0, /* it is on a wheel */
 	TIMER_EXACT = 1 << 1,
-	TIMER_SLACK = 1 << 2, /* its grain is coarser than it would be */
-	TIMER_NEW_GRAIN = 1 << 3, /* the backend may hold it with another */
-	TIMER_NEW_SLACK = 1 << 4, /* its next grain is still to be applied */
-	TIMER_EXTENDED = 1 << 5, /* it fires its extension after its deadline */
-	TIMER_DUE = 1 << 6, /* it is in the wheel's queue of due timers */
+	TIMER_SLACK = 1 << 2, /* slack has made its grain coarser */
+	TIMER_NEW_GRAIN = 1 << 3, /* the backend may not know its grain */
+	TIMER_NEW_SLACK = 1 << 4, /* its next arming must change its grain */
+	TIMER_EXTENDED = 1 << 5, /* see timer_extend() */
+	TIMER_DUE = 1 << 6, /* it is in the due queue */
 	TIMER_PERIODIC = KTWHEEL_NODE_PERIODIC,
 };
 
@@ -24,9 +31,9 @@ struct fraction {
 };
 
 /**
- * struct job - a timer's place among the callbacks of a threaded wheel
- * @link: in the queue of jobs; @link.next is NULL if it is not
- * @expiry: what its callback is owed, unless the count is 0
+ * struct job - a callback that waits for a thread, on a wheel with %KTW_THREAD
+ * @link: in the queue of jobs; @link.next is NULL while it is not queued
+ * @expiry: what the callback will be given. A count of 0 means that none is waiting.
  */
 struct job {
 	struct ktwheel_link link;
@@ -35,18 +42,24 @@ struct job {
 
 /**
  * struct timer - a timer
- * @wheel: NULL unless it is initialised
+ * @wheel: its wheel, or NULL if it is destroyed or detached
  * @callback: what it calls
- * @data: for @callback
- * @node: its deadline, which is %KTW_NEVER unless it is pending, and its id,
- *	grain, flags and period. The link and the due time belong to the queue of
- *	due timers while it is there, and otherwise to the backend.
- * @extension: see %TIMER_EXTENDED
- * @fraction: of a nanosecond, by which the period is longer than the node's
- * @job: on a threaded wheel
- * @surplus: how far the deadline was rounded up, in the units of @fraction
- * @next_grain: the grain that its slack gives it from its next arming on
- * @runner: 1 more than the index of the thread that is in its callback, or 0
+ * @data: the last argument of @callback
+ * @node: holds its id, flags, grain, period and deadline. The deadline is %KTW_NEVER
+ *	exactly when the timer is not pending. While the timer is in the due queue,
+ *	that uses the node's link and keeps the time of firing in its due time. At
+ *	other times those two fields are the backend's.
+ * @extension: with %TIMER_EXTENDED, how long after the node's deadline it fires
+ * @fraction: with %TIMER_PERIODIC, the part of a nanosecond by which the period is
+ *	longer than the node's
+ * @job: its next callback, on a wheel with %KTW_THREAD
+ * @clock: while it is detached, the clock that its deadline is on
+ * @surplus: how far a periodic deadline was rounded up to a whole nanosecond, in
+ *	units of one over the denominator of @fraction
+ * @runner: 1 more than the index of the library's thread that is in its callback,
+ *	or 0 if none is
+ * @slack_shift: log2 of the slack that was last set, or 0 for none
+ * @detached: it is between two wheels
  *
  * A one-shot on a wheel with no threads uses only the first 64 bytes.
  */
@@ -59,10 +72,14 @@ struct timer {
 		uint64_t extension;
 		struct fraction fraction;
 	};
-	struct job job;
+	union {
+		struct job job;
+		clockid_t clock;
+	};
 	uint32_t surplus;
 	uint16_t runner;
-	uint8_t next_grain;
+	uint8_t slack_shift;
+	bool detached;
 };
 
 _Static_assert(sizeof(struct timer) <= sizeof(struct ktw_timer),
@@ -83,7 +100,10 @@ static inline struct timer *timer_of_node(const struct ktwheel_node *node)
 	return container_of(node, struct timer, node);
 }
 
-/* The inline paths load the flags before they know whether to take the lock. */
+/*
+ * Arming and cancelling load the flags before they know whether the wheel has a lock,
+ * so every access is atomic.
+ */
 static inline unsigned int timer_flags(const struct timer *timer)
 {
 	return __atomic_load_n(&timer->node.flags, __ATOMIC_RELAXED);
@@ -97,6 +117,23 @@ static inline void timer_set_flags(struct timer *timer, unsigned int flags)
 static inline bool timer_pending(const struct timer *timer)
 {
 	return timer->node.deadline != KTW_NEVER;
+}
+
+/*
+ * Another thread may be loading the pointer, to find the lock. If it sees NULL it has
+ * no lock to take, so this is stored after the timer's other fields.
+ */
+static inline void timer_set_wheel(struct timer *timer, struct ktw *wheel)
+{
+	__atomic_store_n(&timer->wheel, wheel, __ATOMIC_RELEASE);
+}
+
+/* Makes the public calls treat a timer as destroyed. No wheel is told. */
+static inline void timer_mark_destroyed(struct timer *timer)
+{
+	timer_set_flags(timer, 0);
+	timer->detached = false;
+	timer_set_wheel(timer, NULL);
 }
 
 #endif /* KTW_TIMER_H */

@@ -5,7 +5,7 @@
 #include "unwind.h"
 
 #ifdef __GCC_HAVE_DWARF2_CFI_ASM
-/* Only assembly refers to it. */
+/* Only assembly refers to this function, so the compiler must be told to keep it. */
 __attribute__((used, visibility("hidden"))) _Unwind_Reason_Code
 unwind_personality(int version, _Unwind_Action actions, uint64_t language,
 		   struct _Unwind_Exception *exception,

@@ -2,9 +2,10 @@
 /*
  * Ends a dispatch when an exception, a cancellation or pthread_exit() unwinds it.
  *
- * The compiler's own clean-ups would make the library need libgcc. Instead, the
- * function that is to be noticed names a routine of ours as its personality. The
- * unwinder calls that as it passes, and nothing is run at any other time.
+ * The compiler's cleanup attribute would do this, but would make the library depend on
+ * libgcc. Instead, a function that runs callbacks or sleeps names unwind_personality()
+ * as its personality routine. The unwinder calls that routine whenever it unwinds the
+ * function's frame. A normal call and return cost nothing.
  */
 #ifndef KTW_UNWIND_H
 #define KTW_UNWIND_H
@@ -12,11 +13,11 @@
 /* Without glibc, __always_inline is only a hint. */
 #define IN_CALLERS_FRAME __attribute__((__always_inline__))
 
-/* For a function that is never inlined itself. */
+/* Sets the personality routine of the calling function, which must be noinline. */
 static inline IN_CALLERS_FRAME void unwind_abandons_dispatch(void)
 {
 #ifdef __GCC_HAVE_DWARF2_CFI_ASM
-	/* 0x1b says that the address is relative. */
+	/* 0x1b is the DWARF encoding of a 32-bit address relative to this place. */
 	asm volatile(".cfi_personality 0x1b, unwind_personality");
 #endif
 }

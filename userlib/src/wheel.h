@@ -1,10 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a struct ktw holds, and its lock and clock.
+ * The contents of a struct ktw, and the helpers for its lock and clock.
  *
- * The front end arms timers through a backend, which later moves those that are
- * due to the wheel's queue of due timers. A dispatch or a timer thread takes them
- * from there. Backends call nothing of the front end but that queue.
+ * The front end, which is the files in this directory, arms timers through a
+ * backend. When asked to collect, the backend moves the timers that have fallen due
+ * to the due queue. A dispatch or the timer thread takes them from there and runs
+ * their callbacks. Backends call nothing in the front end except due.h and system.h.
+ *
+ * Only a wheel with KTW_THREAD really has a lock; for others wheel_lock() just checks
+ * the wheel. A function that is entered with the lock and may release it for a while
+ * has "unlock" in its name.
  */
 #ifndef KTW_WHEEL_H
 #define KTW_WHEEL_H
@@ -15,21 +20,26 @@
 
 #include "ids.h"
 
-/* How a call may use the wheel. */
+/* Stands for the clock of the manual backend. It is never passed to the system. */
+#define MANUAL_CLOCK ((clockid_t)-1)
+
+/* What a public call must do before it uses the wheel. One load tells it. */
 enum wheel_access {
-	ACCESS_FORKED, /* not at all: this is a child of the opener */
-	ACCESS_KERNEL, /* directly, with the inline paths of that backend */
-	ACCESS_LOCAL, /* likewise, for a wheel in this process */
-	ACCESS_CLOSED, /* directly, until the callback that closed it returns */
-	ACCESS_LOCKED, /* under the lock, since it has threads */
+	ACCESS_FORKED, /* fail, because this process is a child of the opener */
+	ACCESS_KERNEL, /* nothing; it may use the kernel backend's inline code */
+	ACCESS_LOCAL, /* nothing; it may use the inline code in local.h */
+	ACCESS_CLOSED, /* nothing, but a callback has closed the wheel */
+	ACCESS_LOCKED, /* take the lock, because the wheel has KTW_THREAD */
 };
 
 /**
- * struct due_queue - timers whose callbacks are owed; see due.h
- * @list: those that are not kept in order, as they fell due
- * @heap: the others
- * @added: how many have ever joined it
- * @removed: how many have left
+ * struct due_queue - timers that have fallen due and await their callbacks
+ * @list: the timers that need no particular order, in the order they were added
+ * @heap: the timers that must run in order of deadline
+ * @added: how many timers have ever been added
+ * @removed: how many have ever been removed
+ *
+ * Its functions are in due.h.
  */
 struct due_queue {
 	struct ktwheel_link list;
@@ -40,42 +50,49 @@ struct due_queue {
 
 /**
  * struct ktw - a wheel
- * @access: an &enum wheel_access. It ends a page that is zeroed in a child of
- *	fork(), so that noticing a fork costs one load.
- * @pending: the number of pending timers. It and all else that can change is
- *	under @lock if the wheel has threads.
- * @dispatching: a dispatch is under way, and will call the backend's settle()
- * @watched: somebody may be asleep on the descriptor or in the backend
- * @patience: see wheel_patient()
- * @now: the latest reading of the clock; the clock itself if that is manual
- * @due: timers to run
- * @ids: the timers by id
- * @armings: a count that orders equal deadlines
- * @dispatcher: the thread that last dispatched, unless it has ended
- * @frame: where that dispatch is on its stack, or 0 if it is not under way
- * @abandon: ends it, if the thread leaves it without returning
- * @closed: a callback has closed the wheel, and the dispatch is to free it
- * @link: in the registry, under its lock
- * @backend: what keeps the timers
- * @threads: the timer thread and workers, or NULL
- * @jobs: their queue, or NULL
- * @driver: the driver thread, if @has_driver
- * @has_driver: that thread has been started
- * @flags: as it was opened with
- * @clock: the clock, unless it is manual
+ * @access: an &enum wheel_access. It lies at the end of a page which the kernel
+ *	zeroes in a child of fork(), so that it reads as %ACCESS_FORKED there. The
+ *	other fields are on the following pages.
+ * @pending: the number of pending timers
+ * @dispatching: ktw_dispatch() or ktw_wait() is in progress. It will call the
+ *	backend's update_wakeup() at its end, so an arm need not see to that.
+ * @watched: a thread may be asleep on the descriptor, or there is a timer thread.
+ *	Until then no wake-up has to be kept arranged.
+ * @early_score: how often dispatches come before the wake-up; see
+ *	wheel_prefers_late()
+ * @now: the latest reading of the clock. On a manual wheel this is the clock.
+ * @due: the due queue
+ * @ids: the table of timers by id
+ * @armings: counts the armings of timers whose order matters; see
+ *	wheel_note_order()
+ * @dispatcher: the thread that last dispatched, or 0 if that thread has ended
+ * @frame: the stack address of that dispatch, or 0 unless it is in a callback or
+ *	a sleep. It tells which of several nested dispatches is the innermost.
+ * @abandon: ends the dispatch if its thread leaves it without returning
+ * @closed: a callback has closed the wheel, so the dispatch must free it. In a child
+ *	of fork(), @access cannot record that.
+ * @link: in the registry of wheels, under the registry's lock
+ * @backend: the operations of the backend
+ * @threads: the timer thread and workers, or NULL without %KTW_THREAD
+ * @jobs: the queue of callbacks for those threads, or NULL
+ * @driver: the driver thread, if @has_driver is set
+ * @has_driver: a driver thread has been started
+ * @flags: the flags that the wheel was opened with
+ * @clock: the clock, or %MANUAL_CLOCK
  * @fd: the descriptor, or -1
- * @wiped_on_fork: the kernel has agreed to zero @access in a child
+ * @wiped_on_fork: the kernel has agreed to zero the page of @access in a child
  * @tick_shift: log2 of the tick
- * @info: as ktw_get_info() reports it, but for the count of pending timers
- * @syscalls: how many the library has made for it
- * @max_margin: the most that precision waiting wakes early, or 0
- * @wakeups: how many wake-ups the margin was learnt from
- * @awaited: the deadline that a sleep with a margin is for, or 0
- * @lock: taken by every call, if the wheel has threads
- * @growth: held while memory is added, which is done without @lock. Nests
- *	outside it.
- * @lateness: callbacks by the number of bits in their lateness
- * @state: the backend's
+ * @info: what ktw_get_info() reports, except that the pending count is @pending
+ * @syscalls: how many system calls the library has made for this wheel
+ * @max_margin: the most that precision waiting may wake early, or 0 if it is off
+ * @wakeups: how many wake-ups the margin has been learnt from
+ * @spin_target: while a thread sleeps with a margin, the time that it will then
+ *	spin until; otherwise 0
+ * @lock: with %KTW_THREAD, guards the timers and every field that can change
+ * @resize_lock: held while memory for timers is added or freed, which is done
+ *	without @lock so that timers keep firing. It is taken before @lock.
+ * @lateness: a histogram of callbacks, by the number of bits in their lateness
+ * @state: the backend's own structure
  */
 struct ktw {
 	uint8_t access;
@@ -83,7 +100,7 @@ struct ktw {
 	_Alignas(64) uint32_t pending;
 	bool dispatching;
 	bool watched;
-	uint8_t patience;
+	uint8_t early_score;
 
 	_Alignas(8) uint64_t now;
 	struct due_queue due;
@@ -111,10 +128,10 @@ struct ktw {
 
 	uint64_t max_margin;
 	uint32_t wakeups;
-	uint64_t awaited;
+	uint64_t spin_target;
 
 	pthread_mutex_t lock;
-	pthread_mutex_t growth;
+	pthread_mutex_t resize_lock;
 	uint64_t lateness[64];
 	char state[] __attribute__((aligned(64)));
 };
@@ -139,7 +156,15 @@ static inline bool budget_valid(unsigned int budget)
 	return budget >= KTWHEEL_BUDGET_MIN && budget <= KTWHEEL_BUDGET_MAX;
 }
 
-/* Begins a call on a wheel. Returns 0, and then wheel_unlock() must follow. */
+static inline bool wheel_is_manual(const struct ktw *wheel)
+{
+	return wheel->clock == MANUAL_CLOCK;
+}
+
+/*
+ * Begins a public call. Returns -EINVAL for NULL and -ECHILD after fork(). If it
+ * returns 0, the caller must end with wheel_unlock().
+ */
 static inline int wheel_lock(struct ktw *wheel)
 {
 	if (!wheel)
@@ -155,14 +180,14 @@ static inline void wheel_unlock(struct ktw *wheel)
 		pthread_mutex_unlock(&wheel->lock);
 }
 
-/* Drops the lock and takes it again, when there is too much work to sleep. */
-static inline void wheel_relock(struct ktw *wheel)
+/* Gives other threads a chance to take the lock during a long stretch of work. */
+static inline void wheel_unlock_and_relock(struct ktw *wheel)
 {
 	wheel_unlock(wheel);
 	wheel_lock(wheel);
 }
 
-/* ktw_now() uses the time without the lock, so every access is atomic. */
+/* The clock as last read. ktw_now() takes no lock, so every access is atomic. */
 static inline uint64_t wheel_time(const struct ktw *wheel)
 {
 	return __atomic_load_n(&wheel->now, __ATOMIC_RELAXED);
@@ -181,7 +206,7 @@ static inline uint64_t read_clock(clockid_t clock)
 	return (uint64_t)now.tv_sec * KTW_SEC + now.tv_nsec;
 }
 
-/* Not for the manual backend. */
+/* Reads a real clock, and remembers the result for wheel_time(). */
 static inline uint64_t wheel_read_clock(struct ktw *wheel)
 {
 	uint64_t now = read_clock(wheel->clock);
@@ -190,13 +215,16 @@ static inline uint64_t wheel_read_clock(struct ktw *wheel)
 	return now;
 }
 
-/* The time by which to judge an arming. A dispatch has just read the clock. */
+/*
+ * The time against which to test whether a new deadline has passed. During a dispatch
+ * the last reading of the clock is recent enough.
+ */
 static inline uint64_t wheel_arming_time(struct ktw *wheel)
 {
 	return wheel->dispatching ? wheel_time(wheel) : wheel_read_clock(wheel);
 }
 
-/* Puts a timer behind all that have been given its deadline so far. */
+/* Records that a timer is to run after those already armed for the same deadline. */
 static inline void wheel_note_order(struct ktw *wheel,
 				    const struct timer *timer)
 {

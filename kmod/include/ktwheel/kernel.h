@@ -3,14 +3,16 @@
  * ktwheel for other kernel modules.
  *
  * Times are nanoseconds on the wheel's clock. Callbacks run one at a time per
- * wheel, in softirq context (a thread on PREEMPT_RT), with interrupts enabled
- * and without the wheel's lock. They must not sleep.
+ * wheel, without the wheel's lock, and must not sleep. They run in softirq context
+ * (a thread on PREEMPT_RT) with interrupts enabled, unless the wheel was created
+ * with KTWHEEL_CREATE_HARDIRQ.
  */
 #ifndef _KTWHEEL_KERNEL_H
 #define _KTWHEEL_KERNEL_H
 
 #include <ktwheel/node.h>
 #include <linux/ktwheel.h>
+#include <linux/lockdep.h>
 #include <linux/types.h>
 
 struct ktwheel;
@@ -34,6 +36,12 @@ struct ktwheel_timer {
 	u64 slack_ns;
 	u16 flags;
 	bool shut_down;
+#ifdef CONFIG_DEBUG_OBJECTS_TIMERS
+	struct list_head tracked;
+#endif
+#ifdef CONFIG_LOCKDEP
+	struct lockdep_map lockdep_map;
+#endif
 };
 
 /**
@@ -44,6 +52,22 @@ struct ktwheel_timer {
  * Return: the wheel, or an ERR_PTR() of -EINVAL or -ENOMEM.
  */
 struct ktwheel *ktwheel_create(const struct ktwheel_config *config);
+
+#define KTWHEEL_CREATE_HARDIRQ (1U << 0)
+
+/**
+ * ktwheel_create_flags() - create a wheel with options that are fixed for its life
+ * @config: as for ktwheel_create()
+ * @flags: 0, or %KTWHEEL_CREATE_HARDIRQ to run callbacks in hard interrupt context,
+ *	also on PREEMPT_RT, where no thread can then delay them. Like those of a hard
+ *	hrtimer, they run with interrupts off, must be short, and on PREEMPT_RT may
+ *	take only raw spinlocks.
+ *
+ * Context: Process context; may sleep.
+ * Return: as for ktwheel_create().
+ */
+struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
+				     unsigned int flags);
 
 /**
  * ktwheel_destroy() - stop a wheel and free it
@@ -88,15 +112,43 @@ void ktwheel_get_stats(struct ktwheel *wheel, struct ktwheel_stats *stats);
 
 /**
  * ktwheel_timer_init() - prepare a timer
- * @timer: the timer, which must not be pending
+ * @timer: the timer, which must not be pending. A kernel with
+ *	%CONFIG_DEBUG_OBJECTS_TIMERS reports it if it is, and cancels it first.
  * @wheel: the wheel it will run on
  * @flags: 0, or %KTWHEEL_ARM_EXACT not to round its deadlines up to the tick
  * @callback: what to call
  *
- * Context: Any context.
+ * Context: Any context; with debug objects, any but NMI.
  */
 void ktwheel_timer_init(struct ktwheel_timer *timer, struct ktwheel *wheel,
 			unsigned int flags, ktwheel_callback *callback);
+
+/**
+ * ktwheel_timer_init_key() - prepare a timer, and choose its class for lockdep
+ * @timer: as for ktwheel_timer_init()
+ * @wheel: as for ktwheel_timer_init()
+ * @flags: as for ktwheel_timer_init()
+ * @callback: as for ktwheel_timer_init()
+ * @name: what lockdep's reports call the timer; a string that outlives it
+ * @key: a static key that stands for the class
+ *
+ * Each call of ktwheel_timer_init() in the source has a class of its own. Use this in
+ * a function that prepares timers whose callbacks take unrelated locks.
+ *
+ * Context: Any context; with debug objects, any but NMI.
+ */
+void ktwheel_timer_init_key(struct ktwheel_timer *timer, struct ktwheel *wheel,
+			    unsigned int flags, ktwheel_callback *callback,
+			    const char *name, struct lock_class_key *key);
+
+#ifdef CONFIG_LOCKDEP
+#define ktwheel_timer_init(timer, wheel, flags, callback)                     \
+	({                                                                    \
+		static struct lock_class_key __key;                           \
+		ktwheel_timer_init_key(timer, wheel, flags, callback, #timer, \
+				       &__key);                               \
+	})
+#endif
 
 /**
  * ktwheel_timer_set_slack() - let a timer be late, to share interrupts
@@ -112,7 +164,8 @@ void ktwheel_timer_set_slack(struct ktwheel_timer *timer, u64 slack_ns);
  * @timer: the timer
  * @deadline_ns: when it fires; a time that has passed is due now
  *
- * This allocates nothing and never runs the callback itself.
+ * This allocates nothing, apart from a debug object, and never runs the callback
+ * itself.
  *
  * Context: Any context but NMI, also on PREEMPT_RT.
  * Return: 1 if the timer was pending, 0 if not, or -ESHUTDOWN after
@@ -157,7 +210,9 @@ bool ktwheel_cancel(struct ktwheel_timer *timer);
  * @timer: the timer
  *
  * On return the callback is not running, and an arming that it made is
- * cancelled too. The callback must not free the timer meanwhile.
+ * cancelled too. The callback must not free the timer meanwhile. The caller must
+ * hold no lock that the callback takes; lockdep reports that even if the callback
+ * is not running.
  *
  * Context: Process context; may sleep.
  * Return: true if it was pending.

@@ -13,32 +13,46 @@ struct ktwheel_link {
 };
 
 enum ktwheel_node_state {
-	KTWHEEL_NODE_IDLE,
-	KTWHEEL_NODE_FINE, /* in the slot of its tick, on level 0 */
-	KTWHEEL_NODE_COARSE, /* in a higher slot, no later than its own */
-	KTWHEEL_NODE_HEAP, /* due soon, between two ticks */
-	KTWHEEL_NODE_READY, /* expired, on the ready queue */
-	KTWHEEL_NODE_PARKED, /* pending for ever, linked nowhere */
+	KTWHEEL_NODE_IDLE, /* It is not pending. */
+	KTWHEEL_NODE_FINE, /* It is on level 0, in the slot of its tick. */
+	KTWHEEL_NODE_COARSE, /* It is on a higher level, and will be moved. */
+	KTWHEEL_NODE_HEAP, /* It is due soon, at a time between two ticks. */
+	KTWHEEL_NODE_READY, /* It has expired, and is on the ready queue. */
+	KTWHEEL_NODE_NEVER_DUE, /* It is pending, but linked nowhere. */
 };
 
 #define KTWHEEL_NODE_PERIODIC 0x80
 
-/* All zero is a valid idle node. */
+/**
+ * struct ktwheel_node - a timer, as the wheel sees it; all zero if idle and new
+ * @link: its place in a slot or on the ready queue
+ * @child: its children, while it is in the heap instead
+ * @due: @deadline rounded up by @grain. Once the node is ready, this is the time
+ *	at which the wheel found it due.
+ * @deadline: the time that the user asked for
+ * @id: set by the owner. It orders nodes that are due together in the heap.
+ * @slot_shift: log2 of the width of its slot
+ * @state: an &enum ktwheel_node_state
+ * @grain: the deadline is rounded up to a multiple of 2 to this power
+ * @flags: %KTWHEEL_NODE_PERIODIC; the owner may use the other bits
+ * @period: the time between its deadlines, if it is periodic
+ * @data: for an owner that has no periodic nodes to use as it likes
+ */
 struct ktwheel_node {
 	union {
 		struct ktwheel_link link;
 		struct ktwheel_node *child[2];
 	};
-	__u64 due; /* the deadline, rounded up; once ready, when it fired */
+	__u64 due;
 	__u64 deadline;
-	__u32 id; /* the owner's; breaks ties in the heap */
-	__u8 slot_shift; /* log2 of the width of its slot */
+	__u32 id;
+	__u8 slot_shift;
 	__u8 state;
-	__u8 grain; /* log2 of what the deadline is rounded up to */
-	__u8 flags; /* the owner's, but for KTWHEEL_NODE_PERIODIC */
+	__u8 grain;
+	__u8 flags;
 	union {
-		__u64 period; /* if it is periodic */
-		void *data; /* the owner's, if not */
+		__u64 period;
+		void *data;
 	};
 };
 

@@ -5,61 +5,75 @@
 
 #include "../wheel.h"
 
-/* A timer that is armed overdue may wait this long for a wake-up to share. */
-#define MAX_OVERDUE_WAIT_NS KTWHEEL_TICK_DEFAULT_NS
-
 /*
- * A loop that dispatches on every turn runs many timers before their wake-up. For
- * it, a wake-up is put off from the timers' tick until nearly a tick after the first of
- * their deadlines, which more often makes it needless. Any other loop would only
- * be served later. So the wheel keeps a score, and is patient while at least one
- * in nine dispatches that ran something came unasked.
+ * A timer that is armed overdue, and is not exact, may wait this long so that it can
+ * share a wake-up with other timers.
  */
-static inline bool wheel_patient(const struct ktw *wheel)
+static inline uint64_t wheel_overdue_wait(const struct ktw *wheel)
 {
-	return wheel->patience >= 32;
+	return min_u64(wheel->info.tick_ns, KTWHEEL_TICK_DEFAULT_NS);
 }
 
-static inline void wheel_note_dispatch(struct ktw *wheel, bool unasked)
+/*
+ * Whether to put a wake-up off until nearly a tick after the first deadline that it is
+ * for, instead of making it at the start of the next tick.
+ *
+ * A busy loop that dispatches on every turn often runs timers before their wake-up,
+ * and the later that is, the more often it can be cancelled. A loop that dispatches
+ * only when woken would just be served later. So the wheel keeps a score, which is high
+ * while at least one in nine of the dispatches that found work came early.
+ */
+static inline bool wheel_prefers_late(const struct ktw *wheel)
 {
-	if (unasked)
-		wheel->patience = min_u64(wheel->patience + 8, 64);
-	else if (wheel->patience)
-		wheel->patience--;
+	return wheel->early_score >= 32;
+}
+
+/* Scores a dispatch that found work. It is @early if it came before the wake-up. */
+static inline void wheel_note_dispatch(struct ktw *wheel, bool early)
+{
+	if (early)
+		wheel->early_score = min_u64(wheel->early_score + 8, 64);
+	else if (wheel->early_score)
+		wheel->early_score--;
 }
 
 /**
- * struct backend - a way to keep timers until they are due
+ * struct backend - a way to hold timers until they fall due
  * @size: the bytes that it needs in &ktw.state
- * @access: which inline paths serve it
- * @open: sets the descriptor, the tick and the limits in &ktw.info
- * @close: releases all but the descriptor, also after a failed @open
- * @reserve: optional; makes the ids below @end usable. It is called with the
- *	growth mutex and not the lock.
- * @trim: optional; frees the memory of the ids from @end up; called likewise
- * @retire: optional; @id goes out of use, and its @timer, if any, has a new one
- * @file: makes a timer that is not in the queue of due ones fall due at its
- *	deadline, instead of at any earlier one
- * @cancel: the timer's deadline has become %KTW_NEVER
- * @forget: follows @cancel; the timer's memory must not be touched again
- * @cleared: follows @forget for every timer
- * @collect: reads the clock and adds what is due to the queue of due timers,
- *	though it may stop once that holds @max. With nothing due it sleeps, or
- *	spins, without the lock and at most up to @until, which is 0 not to wait.
- *	It may return sooner with nothing.
- * @settle: makes a watched descriptor readable in time, at the end of a dispatch
- *	and when it is first watched. With @unfinished, timers that are already due
- *	give a new edge.
- * @wake: ends the timer thread's present or next sleep in @collect
- * @drive: the body of the driver thread, called without the lock. The thread is
- *	started only if this is there and the wheel has a descriptor.
- * @dismiss: makes @drive return, now or when it is called; likewise
- * @next: when @collect should be called at the latest, or %KTW_NEVER
- * @flush: optional; as ktw_flush()
- * @set_budget: optional; as ktw_set_budget()
- * @stats: the counters of its wheel
+ * @access: which inline code in timer_calls.c arms and cancels its timers
+ * @open: sets the wheel's descriptor and tick, and the limits in &ktw.info
+ * @close: releases everything but the descriptor. It also follows a failed @open.
+ * @reserve: optional; provides memory for the ids below @end. It is called with the
+ *	resize lock, and without the wheel's.
+ * @trim: optional; frees the memory of the ids from @end up. It is called like
+ *	@reserve.
+ * @drop_id: optional; a trim has taken @id out of use. If @timer is not NULL, it had
+ *	that id and now has another.
+ * @arm: the timer has a new deadline, and must fall due then and not at its old one.
+ *	It is not in the due queue.
+ * @cancel: the timer's deadline has become %KTW_NEVER. The backend may keep it filed.
+ * @remove: follows @cancel; the backend must not touch the timer's memory again
+ * @cleared: ktw_clear() has called @remove for every timer
+ * @collect: reads the clock and moves the timers that have fallen due to the due
+ *	queue. It may stop once that holds @max.
+ * @wait_may_unlock: like @collect, but if nothing is due it first sleeps, or with
+ *	@spin spins, without the lock. It returns at @until at the latest, which is
+ *	not 0, and may return sooner with nothing.
+ * @update_wakeup: makes sure that a watched descriptor becomes readable in time. It is
+ *	called at the end of a dispatch, and by the first ktw_fd(). With @unfinished,
+ *	timers that are already due must give an edge-triggered poller a new event.
+ * @wake: makes the timer thread return from @wait_may_unlock, now or in its next call
+ * @run_driver: optional; the body of the driver thread, which is started only if the
+ *	wheel has a descriptor. It is called without the lock.
+ * @stop_driver: makes @run_driver return, even if that has not begun yet. It is called
+ *	without the lock.
+ * @next: returns the latest time for the next @collect, or %KTW_NEVER
+ * @flush: optional; does the work of ktw_flush()
+ * @set_budget: optional; does the work of ktw_set_budget()
+ * @stats: gets the counters of the timing wheel in which it files timers
  *
- * They are called with the wheel's lock held, unless said otherwise.
+ * Unless noted, they are called with the wheel's lock held. A backend sees only
+ * one-shots, because the front end arms a periodic timer again after each expiry.
  */
 struct backend {
 	size_t size;
@@ -68,17 +82,18 @@ struct backend {
 	void (*close)(struct ktw *wheel);
 	int (*reserve)(struct ktw *wheel, uint32_t end);
 	int (*trim)(struct ktw *wheel, uint32_t end);
-	int (*retire)(struct ktw *wheel, uint32_t id, struct timer *timer);
-	int (*file)(struct ktw *wheel, struct timer *timer);
+	int (*drop_id)(struct ktw *wheel, uint32_t id, struct timer *timer);
+	int (*arm)(struct ktw *wheel, struct timer *timer);
 	void (*cancel)(struct ktw *wheel, struct timer *timer);
-	void (*forget)(struct ktw *wheel, struct timer *timer);
+	void (*remove)(struct ktw *wheel, struct timer *timer);
 	void (*cleared)(struct ktw *wheel);
-	int (*collect)(struct ktw *wheel, unsigned int max, uint64_t until,
-		       bool spin);
-	int (*settle)(struct ktw *wheel, bool unfinished);
+	int (*collect)(struct ktw *wheel, unsigned int max);
+	int (*wait_may_unlock)(struct ktw *wheel, unsigned int max,
+			       uint64_t until, bool spin);
+	int (*update_wakeup)(struct ktw *wheel, bool unfinished);
 	void (*wake)(struct ktw *wheel);
-	void (*drive)(struct ktw *wheel);
-	void (*dismiss)(struct ktw *wheel);
+	void (*run_driver)(struct ktw *wheel);
+	void (*stop_driver)(struct ktw *wheel);
 	uint64_t (*next)(struct ktw *wheel);
 	int (*flush)(struct ktw *wheel);
 	int (*set_budget)(struct ktw *wheel, unsigned int budget);

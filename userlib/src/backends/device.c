@@ -21,56 +21,60 @@ int device_call(struct ktw *wheel, unsigned long request, void *arg)
 	return control(wheel, request, arg);
 }
 
-/*
- * An ioctl is no cancellation point, so cancellation is let in at any instruction
- * around this one. It leaves its results in the shared queues, and loses nothing.
- */
-static int sleep_in_collect(struct ktw *wheel, struct ktwheel_collect *collect)
+int device_collect(struct ktw *wheel)
 {
-	int type, ret;
+	struct ktwheel_collect collect = { 0 };
+	int ret = device_call(wheel, KTWHEEL_IOC_COLLECT, &collect);
 
-	wheel_unlock(wheel);
-	/* NOLINTNEXTLINE(cert-pos47-c,concurrency-thread-canceltype-asynchronous) */
-	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
-	ret = control(wheel, KTWHEEL_IOC_COLLECT, collect);
-	pthread_setcanceltype(type, NULL);
-	wheel_lock(wheel);
-	return ret;
-}
-
-/*
- * Whatever follows ktw_wait() calls the kernel if it finds the look overdue, so the
- * kernel may rest. Beside a timer thread, ktw_get_stats() relies on its looks.
- */
-int device_collect(struct ktw *wheel, uint64_t until, bool spin)
-{
-	struct ktwheel_collect collect = {
-		.until_ns = until,
-		.flags = (spin ? KTWHEEL_WAIT_SPIN : 0) |
-			 (until && !wheel->threads ? KTWHEEL_COLLECT_REST : 0),
-	};
-	int ret;
-
-	wheel->syscalls++;
-	ret = until ? sleep_in_collect(wheel, &collect) :
-		      control(wheel, KTWHEEL_IOC_COLLECT, &collect);
 	if (ret >= 0)
 		wheel_set_time(wheel, collect.now_ns);
 	return ret;
 }
 
-/* After any other error the module's hrtimer drives, and nothing is lost. */
-void device_drive(struct ktw *wheel)
+int device_wait_unlocked(struct ktw *wheel, uint64_t until, bool spin)
+{
+	struct ktwheel_collect collect = {
+		.until_ns = until,
+		.flags = spin ? KTWHEEL_WAIT_SPIN : 0,
+	};
+	int type, ret;
+
+	/*
+	 * After ktw_wait() the kernel need not start its hrtimer, because the next
+	 * dispatch calls it if a pass is overdue. With a timer thread it must, since
+	 * ktw_get_stats() does not collect there and relies on the kernel's passes.
+	 */
+	if (!wheel->threads)
+		collect.flags |= KTWHEEL_COLLECT_REST;
+	wheel->syscalls++;
+	wheel_unlock(wheel);
+	/*
+	 * ioctl() is not a cancellation point, so allow cancellation at any instruction
+	 * around it. No timer can be lost, as the results are in the shared queues.
+	 */
+	/* NOLINTNEXTLINE(cert-pos47-c,concurrency-thread-canceltype-asynchronous) */
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
+	ret = control(wheel, KTWHEEL_IOC_COLLECT, &collect);
+	pthread_setcanceltype(type, NULL);
+	wheel_lock(wheel);
+	if (ret >= 0)
+		wheel_set_time(wheel, collect.now_ns);
+	return ret;
+}
+
+/* If the ioctl fails otherwise, the module's hrtimer takes over and nothing is lost. */
+void device_run_driver(struct ktw *wheel)
 {
 	while (control(wheel, KTWHEEL_IOC_DRIVE, NULL) == -EINTR)
 		;
 }
 
-void device_dismiss(struct ktw *wheel)
+void device_stop_driver(struct ktw *wheel)
 {
 	control(wheel, KTWHEEL_IOC_DISMISS, NULL);
 }
 
+/* This call is not counted, so that asking for statistics does not change them. */
 int device_stats(struct ktw *wheel, struct ktwheel_stats *stats)
 {
 	return control(wheel, KTWHEEL_IOC_STATS, stats);
@@ -86,7 +90,10 @@ int device_set_budget(struct ktw *wheel, unsigned int budget)
 	return device_call(wheel, KTWHEEL_IOC_CONFIGURE, &config);
 }
 
-/* Takes the page faults now, so that arming does not. Returns NULL and errno. */
+/*
+ * Maps part of the device and faults it in, so that arming takes no page fault. On
+ * failure it sets errno and returns NULL.
+ */
 static void *map(const struct ktw *wheel, size_t size, off_t offset)
 {
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
@@ -94,7 +101,7 @@ static void *map(const struct ktw *wheel, size_t size, off_t offset)
 
 	if (memory != MAP_FAILED)
 		return memory;
-	/* That is what a process gets at its limit of locked memory. */
+	/* EAGAIN means that the process is at its limit of locked memory. */
 	if (errno == EAGAIN)
 		errno = ENOMEM;
 	return NULL;
@@ -102,25 +109,25 @@ static void *map(const struct ktw *wheel, size_t size, off_t offset)
 
 /*
  * A kernel without PREEMPT_RT cannot be preempted while it clears a page table, so
- * a mapping is removed in pieces of this size, which is whole pages everywhere.
+ * a mapping is removed in pieces of this size. It is a multiple of every page size.
  */
 #define UNMAP_BYTES ((size_t)256 << 10)
 
 /* Replaces the mapping of the timers by one for @count. Call without the lock. */
 static int map_timers(struct ktw *wheel, uint32_t count)
 {
-	struct kernel *kernel = kernel_of(wheel);
-	size_t old_size = kernel->mapped * sizeof(*kernel->timers), done;
+	struct device *device = device_of(wheel);
+	size_t old_size = device->mapped * sizeof(*device->timers), done;
 	struct ktwheel_shared_timer *timers;
-	char *old = (char *)kernel->timers;
+	char *old = (char *)device->timers;
 
 	timers =
 		map(wheel, (size_t)count * sizeof(*timers), KTWHEEL_MAP_TIMERS);
 	if (!timers)
 		return -errno;
 	wheel_lock(wheel);
-	kernel->timers = timers;
-	kernel->mapped = count;
+	device->timers = timers;
+	device->mapped = count;
 	wheel->syscalls += 1 + (old_size + UNMAP_BYTES - 1) / UNMAP_BYTES;
 	wheel_unlock(wheel);
 	for (done = 0; done < old_size; done += UNMAP_BYTES)
@@ -128,7 +135,7 @@ static int map_timers(struct ktw *wheel, uint32_t count)
 	return 0;
 }
 
-/* For a caller without the lock. */
+/* Counts a system call for a caller that does not hold the lock. */
 static void count_call(struct ktw *wheel)
 {
 	wheel_lock(wheel);
@@ -138,7 +145,7 @@ static void count_call(struct ktw *wheel)
 
 int device_reserve(struct ktw *wheel, uint32_t end)
 {
-	struct kernel *kernel = kernel_of(wheel);
+	struct device *device = device_of(wheel);
 	struct ktwheel_reserve range = {
 		.first_id = wheel->ids.usable,
 		.count = end - wheel->ids.usable,
@@ -147,13 +154,13 @@ int device_reserve(struct ktw *wheel, uint32_t end)
 	uint32_t id;
 
 	count_call(wheel);
-	if (!err && end > kernel->mapped)
+	if (!err && end > device->mapped)
 		err = map_timers(wheel, min_u64(max_u64(2 * range.first_id,
 							FIRST_MAPPED_TIMERS),
 						wheel->info.max_timers));
-	/* This takes the faults of the new pages. */
+	/* Write to the new pages now, so that arming takes no page fault. */
 	for (id = range.first_id; !err && id < end; id++)
-		STORE(kernel->timers[id].deadline_ns, KTW_NEVER, RELAXED);
+		STORE(device->timers[id].deadline_ns, KTW_NEVER, RELAXED);
 	return err;
 }
 
@@ -163,7 +170,7 @@ int device_trim(struct ktw *wheel, uint32_t end)
 	int err = 0;
 
 	/* The kernel frees no page that is mapped, so the old mapping goes first. */
-	if (kernel_of(wheel)->mapped)
+	if (device_of(wheel)->mapped)
 		err = map_timers(wheel, end ?: 1);
 	count_call(wheel);
 	return err ?: control(wheel, KTWHEEL_IOC_TRIM, &range);
@@ -198,7 +205,7 @@ static int configure(struct ktw *wheel, const struct ktw_options *options)
 
 int device_open(struct ktw *wheel, const struct ktw_options *options)
 {
-	struct kernel *kernel = kernel_of(wheel);
+	struct device *device = device_of(wheel);
 	int err;
 
 	wheel->fd = open(KTWHEEL_DEVICE, O_RDWR | O_CLOEXEC);
@@ -213,18 +220,18 @@ int device_open(struct ktw *wheel, const struct ktw_options *options)
 		err = control(wheel, KTWHEEL_IOC_SHARE, NULL);
 	if (err)
 		return err;
-	kernel->queues =
-		map(wheel, sizeof(*kernel->queues), KTWHEEL_MAP_QUEUES);
-	return kernel->queues ? 0 : -errno;
+	device->queues =
+		map(wheel, sizeof(*device->queues), KTWHEEL_MAP_QUEUES);
+	return device->queues ? 0 : -errno;
 }
 
 void device_close(struct ktw *wheel)
 {
-	struct kernel *kernel = kernel_of(wheel);
+	struct device *device = device_of(wheel);
 
-	if (kernel->timers)
-		munmap(kernel->timers,
-		       (size_t)kernel->mapped * sizeof(*kernel->timers));
-	if (kernel->queues)
-		munmap(kernel->queues, sizeof(*kernel->queues));
+	if (device->timers)
+		munmap(device->timers,
+		       (size_t)device->mapped * sizeof(*device->timers));
+	if (device->queues)
+		munmap(device->queues, sizeof(*device->queues));
 }

@@ -1,23 +1,26 @@
 // SPDX-License-Identifier: MIT
 /*
- * The process's half of the protocol for the two queues.
+ * The process's half of the protocol for the arm queue and the expiry queue.
  *
- * A timer's shared deadline says whether the backend still holds it: that
- * becomes KTW_NEVER when the timer is cancelled or falls due. So ids from any
- * list may be out of date, and are checked against it.
+ * The kernel drains the arm queue in each of its passes, and announces the time of the
+ * next pass in look_ns. drain() makes it do so now, by an ioctl.
+ *
+ * A timer's shared deadline is set to KTW_NEVER when the timer is cancelled or moved to
+ * the due queue. An id in any list may be out of date, so each is checked against that
+ * deadline before it is used.
  */
 #include "../due.h"
-#include "device.h"
+#include "kernel.h"
 
 #define ENTRIES KTWHEEL_QUEUE_ENTRIES
 
-/* The furthest ahead that the kernel is asked to look for future armings. */
-#define MAX_LOOK_DELAY_NS (50 * KTW_MSEC)
+/* drain_for() asks for an extra pass at most this far ahead. */
+#define MAX_EXTRA_PASS_DELAY_NS (50 * KTW_MSEC)
 
-/* Whether a timer that is queued in time for @look will not be late. */
-static inline bool looks_by(uint64_t look, uint64_t due)
+/* Whether the pass announced for @next_pass is soon enough for a timer that is @due. */
+static inline bool pass_is_in_time(uint64_t next_pass, uint64_t due)
 {
-	return look <= due && look != KTWHEEL_LOOKING;
+	return next_pass <= due && next_pass != KTWHEEL_LOOKING;
 }
 
 static inline uint64_t due_time(const struct timer *timer)
@@ -25,19 +28,28 @@ static inline uint64_t due_time(const struct timer *timer)
 	return ktwheel_round(timer->node.deadline, timer->node.grain);
 }
 
-static noinline int drain(struct ktw *wheel, uint64_t again)
+/*
+ * Passes on the @result of a call that drains the arm queue, as collecting and waiting
+ * also do. If the call succeeded, no pass is owed any more.
+ */
+static inline int note_drained(struct ktw *wheel, int result)
 {
-	struct kernel *kernel = kernel_of(wheel);
-	int err = device_call(wheel, KTWHEEL_IOC_DRAIN, &again);
+	if (result >= 0)
+		kernel_of(wheel)->pass_by = KTW_NEVER;
+	return result;
+}
 
-	if (!err)
-		kernel->look_by = KTW_NEVER;
-	return err;
+/* Drains, and asks for one more pass at @extra_pass unless that is KTW_NEVER. */
+static noinline int drain(struct ktw *wheel, uint64_t extra_pass)
+{
+	return note_drained(wheel,
+			    device_call(wheel, KTWHEEL_IOC_DRAIN, &extra_pass));
 }
 
 /*
- * Drains for a timer that is @due before the kernel would look. If such timers
- * come often, asks for a look half-way to it, so that the next need no call.
+ * Drains for a timer that is @due before the kernel's next pass. If the last such drain
+ * was recent, more of these timers are likely to follow. It then asks for an extra pass
+ * half-way to @due, which will take them without another system call.
  */
 static int drain_for(struct ktw *wheel, uint64_t due)
 {
@@ -45,66 +57,72 @@ static int drain_for(struct ktw *wheel, uint64_t due)
 	uint64_t now = wheel_time(wheel), since = now - kernel->last_drain;
 	uint64_t delay = due > now ? (due - now) / 2 : 0;
 
-	delay = min_u64(delay, MAX_LOOK_DELAY_NS);
+	delay = min_u64(delay, MAX_EXTRA_PASS_DELAY_NS);
 	kernel->last_drain = now;
 	return drain(wheel, since < delay ? ktwheel_round(now + delay,
 							  wheel->tick_shift) :
 					    KTW_NEVER);
 }
 
-static noinline int make_room(struct ktw *wheel)
+static noinline int make_arm_queue_room(struct ktw *wheel)
 {
 	struct kernel *kernel = kernel_of(wheel);
-	struct ktwheel_queues *queues = kernel->queues;
+	struct ktwheel_queues *queues = kernel->device.queues;
 	int err = 0;
 
-	/* The kernel has read the entries before the head that it stored. */
+	/* The acquire ensures that the kernel has read the entries before its head. */
 	if (kernel->arm_tail - LOAD(queues->arm_head, ACQUIRE) == ENTRIES)
 		err = drain(wheel, LOAD(queues->look_ns, RELAXED));
 	kernel->arm_end = LOAD(queues->arm_head, ACQUIRE) + ENTRIES;
 	return err;
 }
 
-/* There must be room. Returns the time of the look that will take the entry. */
+/*
+ * Adds a timer to the arm queue, which must have room. Returns the time of the pass
+ * that will take the entry.
+ */
 static __always_inline uint64_t append(struct kernel *kernel,
 				       const struct timer *timer)
 {
-	struct ktwheel_queues *queues = kernel->queues;
+	struct ktwheel_queues *queues = kernel->device.queues;
 	uint32_t tail = kernel->arm_tail++;
 
 	queues->arms[tail % ENTRIES] = (struct ktwheel_arm_entry){
 		timer->node.id,
 		timer->node.grain,
 	};
-	/* Either the kernel's look sees this tail, or this sees that look. */
+	/* Either a pass sees this tail, or this load sees that the pass has begun. */
 	STORE(queues->arm_tail, tail + 1, SEQ_CST);
 	return LOAD(queues->look_ns, SEQ_CST);
 }
 
-/* Queues a timer, and notes if the kernel has to be called to look by @due. */
+/* Queues a timer. If no pass would take it by @due, notes that for ensure_pass(). */
 static int enqueue(struct ktw *wheel, struct timer *timer, uint64_t due)
 {
 	struct kernel *kernel = kernel_of(wheel);
-	int err = kernel->arm_tail == kernel->arm_end ? make_room(wheel) : 0;
+	int err = kernel->arm_tail == kernel->arm_end ?
+			  make_arm_queue_room(wheel) :
+			  0;
 
 	if (err)
 		return err;
 	timer_set_flags(timer, timer_flags(timer) & ~TIMER_NEW_GRAIN);
-	if (!looks_by(append(kernel, timer), due))
-		kernel->look_by = min_u64(kernel->look_by, due);
+	if (!pass_is_in_time(append(kernel, timer), due))
+		kernel->pass_by = min_u64(kernel->pass_by, due);
 	return 0;
 }
 
-/* Calls the kernel if it would otherwise look too late. */
-static int ensure_look(struct ktw *wheel)
+/* Drains if a queued timer is due before the next pass. */
+static inline int ensure_pass(struct ktw *wheel)
 {
 	struct kernel *kernel = kernel_of(wheel);
 
-	if (likely(kernel->look_by == KTW_NEVER))
+	if (likely(kernel->pass_by == KTW_NEVER))
 		return 0;
-	if (!looks_by(LOAD(kernel->queues->look_ns, SEQ_CST), kernel->look_by))
-		return drain_for(wheel, kernel->look_by);
-	kernel->look_by = KTW_NEVER;
+	if (!pass_is_in_time(LOAD(kernel->device.queues->look_ns, SEQ_CST),
+			     kernel->pass_by))
+		return drain_for(wheel, kernel->pass_by);
+	kernel->pass_by = KTW_NEVER;
 	return 0;
 }
 
@@ -128,7 +146,7 @@ static inline uint64_t shared_deadline(struct ktw *wheel, uint32_t id)
 	return LOAD(kernel_timer(wheel, id)->deadline_ns, RELAXED);
 }
 
-/* The same for an id that a trim may have taken out of use since it was listed. */
+/* Like shared_deadline(), for an id that a trim may since have taken out of use. */
 static inline uint64_t listed_deadline(struct ktw *wheel, uint32_t id)
 {
 	return id < wheel->ids.used ? shared_deadline(wheel, id) : KTW_NEVER;
@@ -139,18 +157,21 @@ static inline struct timer *timer_by_id(const struct ktw *wheel, uint32_t id)
 	return ids_entry(&wheel->ids, id)->timer;
 }
 
-/* Takes a timer from the kernel, which will drop it if it still has it filed. */
+/* Cancels a timer in the kernel, because it is about to join the due queue. */
 static inline struct timer *take_timer(struct ktw *wheel, uint32_t id)
 {
 	STORE(kernel_timer(wheel, id)->deadline_ns, KTW_NEVER, RELAXED);
 	return timer_by_id(wheel, id);
 }
 
-/* Makes the near timers due whose deadlines have passed, and keeps the others. */
+/*
+ * Moves the near timers whose deadlines have passed to the due queue. The others stay
+ * listed, unless they have been postponed and the kernel already knows of them.
+ */
 static noinline void collect_near(struct ktw *wheel, uint64_t now)
 {
 	struct near_timers *near = &kernel_of(wheel)->near;
-	uint64_t look = LOAD(kernel_of(wheel)->queues->look_ns, RELAXED);
+	uint64_t next_pass = LOAD(device_of(wheel)->queues->look_ns, RELAXED);
 	uint32_t count = near->count, i;
 
 	near_reset(near);
@@ -164,10 +185,10 @@ static noinline void collect_near(struct ktw *wheel, uint64_t now)
 		timer = timer_by_id(wheel, id);
 		due = due_time(timer);
 		if (deadline > now) {
-			if (!wheel->watched || due <= look)
+			if (!wheel->watched || due <= next_pass)
 				near_add(near, timer, due);
 		} else if (due <= now && timer->node.due < due) {
-			/* Its tick has passed, so it may belong before others. */
+			/* Its tick has passed, so it may have to precede other due timers. */
 			due_add_in_order(wheel, take_timer(wheel, id), now);
 		} else {
 			due_add(wheel, take_timer(wheel, id), now);
@@ -175,8 +196,11 @@ static noinline void collect_near(struct ktw *wheel, uint64_t now)
 	}
 }
 
-/* Leaves the near timers to the kernel, which must then be called. */
-static int hand_over_near(struct ktw *wheel)
+/*
+ * Empties the list of near timers into the arm queue. On a watched wheel they are there
+ * already. The caller must then make a system call that takes the queue.
+ */
+static int queue_near_timers(struct ktw *wheel)
 {
 	struct near_timers *near = &kernel_of(wheel)->near;
 	uint32_t i;
@@ -199,14 +223,15 @@ static int hand_over_near(struct ktw *wheel)
 static int kernel_flush(struct ktw *wheel)
 {
 	struct kernel *kernel = kernel_of(wheel);
-	int err = hand_over_near(wheel);
+	int err = queue_near_timers(wheel);
 
-	if (err || kernel->arm_tail == LOAD(kernel->queues->arm_head, RELAXED))
+	if (err ||
+	    kernel->arm_tail == LOAD(kernel->device.queues->arm_head, RELAXED))
 		return err;
 	return drain(wheel, KTW_NEVER);
 }
 
-/* Empties the full list of near timers, for one more that is @due. */
+/* Makes room in the full list of near timers for one that is @due. */
 static int make_near_room(struct ktw *wheel, uint64_t now, uint64_t due)
 {
 	struct near_timers *near = &kernel_of(wheel)->near;
@@ -217,55 +242,57 @@ static int make_near_room(struct ktw *wheel, uint64_t now, uint64_t due)
 	if (near->count < NEAR_TIMERS)
 		return 0;
 	due = min_u64(due, near->due);
-	return hand_over_near(wheel) ?: drain_for(wheel, due);
+	return queue_near_timers(wheel) ?: drain_for(wheel, due);
 }
 
-/* Files a timer that is @due by the kernel's next look, or may be overdue. */
-static noinline int file_near(struct ktw *wheel, struct timer *timer,
-			      uint64_t due)
+/* Arms a timer that is @due by the kernel's next pass, or may be overdue. */
+static noinline int arm_near(struct ktw *wheel, struct timer *timer,
+			     uint64_t due)
 {
 	struct kernel *kernel = kernel_of(wheel);
 	struct near_timers *near = &kernel->near;
-	uint64_t now = wheel_arming_time(wheel), look_by = due;
+	uint64_t now = wheel_arming_time(wheel), pass_by = due;
 	int err = 0;
 
 	if (timer->node.deadline <= now) {
 		due = timer->node.deadline;
-		look_by = now;
+		pass_by = now;
 		if (!(timer_flags(timer) & TIMER_EXACT))
-			look_by += min_u64(wheel->info.tick_ns,
-					   MAX_OVERDUE_WAIT_NS);
+			pass_by += wheel_overdue_wait(wheel);
 	} else if (!(timer_flags(timer) & TIMER_EXACT)) {
-		look_by = max_u64(due, timer->node.deadline +
+		pass_by = max_u64(due, timer->node.deadline +
 					       wheel->info.tick_ns - 1);
 	}
 	if (wheel->watched)
-		err = enqueue(wheel, timer, look_by);
+		err = enqueue(wheel, timer, pass_by);
 	if (!err && unlikely(near->count == NEAR_TIMERS))
 		err = make_near_room(wheel, now, due);
 	/* Making room may have found this very timer due. */
 	if (err || timer_flags(timer) & TIMER_DUE)
 		return err;
 
-	/* One that is armed overdue falls due now, behind those before it. */
+	/*
+	 * Note when it was armed. collect_near() can then tell a timer that was armed
+	 * overdue, which falls due now and so goes behind those that are due already.
+	 */
 	timer->node.due = now;
 	if (!(timer_flags(timer) & TIMER_EXACT))
 		wheel_note_order(wheel, timer);
 	near_add(near, timer, due);
-	return wheel->dispatching ? 0 : ensure_look(wheel);
+	return wheel->dispatching ? 0 : ensure_pass(wheel);
 }
 
-/* The general case of kernel_queue(). */
-static noinline int file_slowly(struct ktw *wheel, struct timer *timer)
+/* What kernel_queue() does if the timer may be near or the arm queue may be full. */
+static noinline int queue_slowly(struct ktw *wheel, struct timer *timer)
 {
-	uint64_t look = LOAD(kernel_of(wheel)->queues->look_ns, RELAXED);
+	uint64_t next_pass = LOAD(device_of(wheel)->queues->look_ns, RELAXED);
 	uint64_t due = due_time(timer);
 
 	if (due >= KTWHEEL_END_OF_TIME)
 		return 0;
-	if (due <= look || look == KTWHEEL_LOOKING)
-		return file_near(wheel, timer, due);
-	return enqueue(wheel, timer, due) ?: ensure_look(wheel);
+	if (due <= next_pass || next_pass == KTWHEEL_LOOKING)
+		return arm_near(wheel, timer, due);
+	return enqueue(wheel, timer, due) ?: ensure_pass(wheel);
 }
 
 int kernel_queue(struct ktw *wheel, struct timer *timer)
@@ -273,16 +300,17 @@ int kernel_queue(struct ktw *wheel, struct timer *timer)
 	struct kernel *kernel = kernel_of(wheel);
 	uint64_t deadline = timer->node.deadline;
 
-	if (unlikely(deadline <= LOAD(kernel->queues->look_ns, RELAXED) ||
+	if (unlikely(deadline <=
+			     LOAD(kernel->device.queues->look_ns, RELAXED) ||
 		     kernel->arm_tail == kernel->arm_end))
-		return file_slowly(wheel, timer);
-	if (likely(looks_by(append(kernel, timer), deadline)))
+		return queue_slowly(wheel, timer);
+	if (likely(pass_is_in_time(append(kernel, timer), deadline)))
 		return 0;
-	/* The kernel is looking at this very moment, on another CPU. */
+	/* A pass has just begun on another CPU, and may have missed the entry. */
 	return drain(wheel, KTW_NEVER);
 }
 
-static int kernel_file(struct ktw *wheel, struct timer *timer)
+static int kernel_arm(struct ktw *wheel, struct timer *timer)
 {
 	struct ktwheel_shared_timer *shared =
 		kernel_timer(wheel, timer->node.id);
@@ -294,12 +322,12 @@ static int kernel_file(struct ktw *wheel, struct timer *timer)
 	if (flags & TIMER_SLACK && deadline < LOAD(shared->filed_ns, RELAXED) &&
 	    deadline <= wheel_arming_time(wheel)) {
 		STORE(shared->deadline_ns, deadline, RELAXED);
-		return file_near(wheel, timer, deadline);
+		return arm_near(wheel, timer, deadline);
 	}
 	/* Only an entry in the arm queue tells the kernel of a grain. */
 	if (flags & TIMER_NEW_GRAIN) {
 		STORE(shared->deadline_ns, deadline, RELAXED);
-		return file_slowly(wheel, timer);
+		return queue_slowly(wheel, timer);
 	}
 	if (deadline < old)
 		return kernel_bring_forward(wheel, timer, deadline);
@@ -312,27 +340,47 @@ static void kernel_cancel(struct ktw *wheel, struct timer *timer)
 	kernel_postpone(wheel, timer, KTW_NEVER);
 }
 
-/* The kernel knows only the id, so a cancelled timer's memory is free already. */
-static void kernel_forget(struct ktw *wheel, struct timer *timer)
+/* The kernel knows only a timer's id, so it never touches the timer's memory. */
+static void kernel_remove(struct ktw *wheel, struct timer *timer)
 {
 }
 
 /*
- * Queues a timer whose expiry is out of date. Returns whether that called the
- * kernel, which may then have been left timers that are due.
+ * Whether the kernel may have timers that are due by @now and not yet in the expiry
+ * queue. @now must have been read before this call. A wait that failed or was cancelled
+ * may have queued timers that look_ns does not cover, which pass_by then does.
+ */
+static inline bool kernel_is_behind(struct ktw *wheel, uint64_t now)
+{
+	const struct kernel *kernel = kernel_of(wheel);
+	const struct ktwheel_queues *queues = kernel->device.queues;
+
+	return LOAD(queues->look_ns, ACQUIRE) <= now ||
+	       LOAD(queues->backlog, ACQUIRE) || kernel->pass_by <= now;
+}
+
+/*
+ * Queues a timer whose entry in the expiry queue is out of date. Returns whether the
+ * caller must collect again. It must after a system call, which may have handed the
+ * kernel near timers that are already due. It also must if the kernel's next pass is
+ * overdue, as it is during a long cascade, because this timer may be waiting for it.
  */
 static noinline bool queue_again(struct ktw *wheel, uint32_t id)
 {
 	uint64_t calls = wheel->syscalls;
 
 	kernel_queue(wheel, timer_by_id(wheel, id));
-	return wheel->syscalls != calls;
+	return wheel->syscalls != calls ||
+	       kernel_is_behind(wheel, wheel_time(wheel));
 }
 
-/* Takes the expiry queue, which must hold an entry. Sets @more if it may refill. */
+/*
+ * Moves the timers in the expiry queue, which must not be empty, to the due queue. Sets
+ * @more if the kernel may have further expiries as a result.
+ */
 static void collect_expired(struct ktw *wheel, int *more)
 {
-	struct ktwheel_queues *queues = kernel_of(wheel)->queues;
+	struct ktwheel_queues *queues = device_of(wheel)->queues;
 	uint32_t head = LOAD(queues->expiry_head, RELAXED);
 	uint32_t tail = LOAD(queues->expiry_tail, ACQUIRE);
 	uint64_t now = wheel_time(wheel);
@@ -351,24 +399,27 @@ static void collect_expired(struct ktw *wheel, int *more)
 		deadline = shared_deadline(wheel, id);
 		if (likely(deadline <= fired && fired <= now))
 			due_add(wheel, take_timer(wheel, id), fired);
-		/* It has been moved since, or the clock set back. */
+		/* The timer has been postponed since, or the clock was set back. */
 		else if (deadline != KTW_NEVER && queue_again(wheel, id))
 			*more = *more ?: 1;
 	} while (++head != tail);
 	STORE(queues->expiry_head, head, RELEASE);
 }
 
-/* Takes the timers of the next tick early, which spares the program a wake-up. */
+/*
+ * Takes the timers that the kernel has listed for its next pass, once their deadlines
+ * have passed. That pass then has no reason to wake the program.
+ */
 static noinline void collect_upcoming(struct ktw *wheel, uint64_t now)
 {
 	struct kernel *kernel = kernel_of(wheel);
-	struct ktwheel_queues *queues = kernel->queues;
+	struct ktwheel_queues *queues = kernel->device.queues;
 	uint64_t latest = LOAD(queues->upcoming_ns, RELAXED);
 	uint32_t count, i;
 
-	if (latest == kernel->hint_used)
+	if (latest == kernel->upcoming_seen)
 		return;
-	kernel->hint_used = latest;
+	kernel->upcoming_seen = latest;
 	count = LOAD(queues->upcoming_count, RELAXED);
 	for (i = 0; i < min_u64(count, KTWHEEL_UPCOMING_MAX); i++) {
 		uint32_t id = LOAD(queues->upcoming[i], RELAXED);
@@ -385,32 +436,18 @@ static bool expiries_unread(const struct ktwheel_queues *queues)
 		       LOAD(queues->expiry_head, RELAXED);
 }
 
-/* Returns whether the kernel has more to give than is in the queue, or an error. */
-static int catch_up(struct ktw *wheel, uint64_t until, bool spin)
+/*
+ * Fills the due queue from the expiry queue, the near timers and the upcoming ones.
+ * @more is positive if the kernel must be called for further expiries, and negative if
+ * the last call failed. @waited is set if the caller is not a dispatch.
+ */
+static __always_inline int collect_all(struct ktw *wheel, unsigned int max,
+				       int more, bool waited)
 {
 	struct kernel *kernel = kernel_of(wheel);
-	struct ktwheel_queues *queues = kernel->queues;
-	bool sleep = until && !due_count(wheel);
-
-	if (!sleep || kernel->near.count) {
-		uint64_t now = wheel_read_clock(wheel);
-
-		/* A time read before the look shows that nothing is missing. */
-		if (!sleep || now >= kernel->near.deadline)
-			return LOAD(queues->look_ns, ACQUIRE) <= now ||
-			       LOAD(queues->backlog, ACQUIRE);
-	}
-	return hand_over_near(wheel) ?: device_collect(wheel, until, spin);
-}
-
-static int kernel_collect(struct ktw *wheel, unsigned int max, uint64_t until,
-			  bool spin)
-{
-	struct kernel *kernel = kernel_of(wheel);
-	struct ktwheel_queues *queues = kernel->queues;
+	struct ktwheel_queues *queues = kernel->device.queues;
 	uint64_t before = wheel->due.added, now;
-	int more = catch_up(wheel, until, spin);
-	bool unasked;
+	bool early;
 
 	for (;;) {
 		if (LOAD(queues->expiry_tail, RELAXED) !=
@@ -418,24 +455,56 @@ static int kernel_collect(struct ktw *wheel, unsigned int max, uint64_t until,
 			collect_expired(wheel, &more);
 		if (likely(more <= 0) || due_count(wheel) >= max)
 			break;
-		more = device_collect(wheel, 0, false);
+		more = note_drained(wheel, device_collect(wheel));
 	}
 	if (unlikely(more))
 		return more < 0 ? more : 0;
 
-	unasked = wheel->due.added == before && !until;
+	early = wheel->due.added == before && !waited;
 	now = wheel_time(wheel);
 	if (now >= kernel->near.deadline)
 		collect_near(wheel, now);
 	if (now >= LOAD(queues->upcoming_ns, RELAXED))
 		collect_upcoming(wheel, now);
 	if (wheel->due.added != before) {
-		wheel_note_dispatch(wheel, unasked && wheel->watched);
+		wheel_note_dispatch(wheel, early && wheel->watched);
 		STORE(queues->flags,
-		      wheel_patient(wheel) ? KTWHEEL_QUEUES_PATIENT : 0,
+		      wheel_prefers_late(wheel) ? KTWHEEL_QUEUES_PATIENT : 0,
 		      RELAXED);
 	}
 	return 0;
+}
+
+static int kernel_collect(struct ktw *wheel, unsigned int max)
+{
+	return collect_all(wheel, max,
+			   kernel_is_behind(wheel, wheel_read_clock(wheel)),
+			   false);
+}
+
+static int wait_in_kernel_may_unlock(struct ktw *wheel, uint64_t until,
+				     bool spin)
+{
+	int err = queue_near_timers(wheel);
+
+	if (err)
+		return err;
+	return note_drained(wheel, device_wait_unlocked(wheel, until, spin));
+}
+
+static int kernel_wait_may_unlock(struct ktw *wheel, unsigned int max,
+				  uint64_t until, bool spin)
+{
+	const struct near_timers *near = &kernel_of(wheel)->near;
+	int more;
+
+	if (due_count(wheel))
+		more = kernel_is_behind(wheel, wheel_read_clock(wheel));
+	else if (near->count && wheel_read_clock(wheel) >= near->deadline)
+		more = kernel_is_behind(wheel, wheel_time(wheel));
+	else
+		more = wait_in_kernel_may_unlock(wheel, until, spin);
+	return collect_all(wheel, max, more, true);
 }
 
 static void kernel_wake(struct ktw *wheel)
@@ -443,29 +512,35 @@ static void kernel_wake(struct ktw *wheel)
 	device_call(wheel, KTWHEEL_IOC_NOTIFY, NULL);
 }
 
-static int kernel_settle(struct ktw *wheel, bool unfinished)
+static int kernel_update_wakeup(struct ktw *wheel, bool unfinished)
 {
 	if (unlikely(unfinished) &&
-	    (due_count(wheel) || expiries_unread(kernel_of(wheel)->queues)))
+	    (due_count(wheel) || expiries_unread(device_of(wheel)->queues)))
 		kernel_wake(wheel);
-	return ensure_look(wheel);
+	return ensure_pass(wheel);
 }
 
 static uint64_t kernel_next(struct ktw *wheel)
 {
 	struct kernel *kernel = kernel_of(wheel);
-	uint64_t next = LOAD(kernel->queues->look_ns, ACQUIRE);
+	uint64_t next;
 
-	if (expiries_unread(kernel->queues))
+	/*
+	 * A pass may still be owed, during a callback or after a wait that failed or
+	 * was cancelled. Until it is arranged, look_ns leaves out the queued timers.
+	 */
+	ensure_pass(wheel);
+	next = LOAD(kernel->device.queues->look_ns, ACQUIRE);
+	if (expiries_unread(kernel->device.queues))
 		return wheel_time(wheel);
 	/* The kernel is cascading, which the program need not wake for. */
 	if (next <= wheel_time(wheel))
 		device_call(wheel, KTWHEEL_IOC_NEXT, &next);
-	next = min_u64(min_u64(next, kernel->look_by), kernel->near.due);
+	next = min_u64(next, kernel->near.due);
 	return next < KTWHEEL_END_OF_TIME ? next : KTW_NEVER;
 }
 
-/* Has the kernel drop a cancelled timer at its next look, if it has that filed. */
+/* If the kernel still has a cancelled timer filed, has the next pass drop it. */
 static int queue_drop(struct ktw *wheel, uint32_t id, unsigned int grain)
 {
 	struct timer stand_in = { .node = { .id = id, .grain = grain } };
@@ -475,13 +550,13 @@ static int queue_drop(struct ktw *wheel, uint32_t id, unsigned int grain)
 	return enqueue(wheel, &stand_in, KTW_NEVER);
 }
 
-static int kernel_retire(struct ktw *wheel, uint32_t id, struct timer *timer)
+static int kernel_drop_id(struct ktw *wheel, uint32_t id, struct timer *timer)
 {
 	bool held = shared_deadline(wheel, id) != KTW_NEVER;
 
 	STORE(kernel_timer(wheel, id)->deadline_ns, KTW_NEVER, RELAXED);
-	return (held ? kernel_file(wheel, timer) : 0) ?:
-							queue_drop(wheel, id, 0);
+	return (held ? kernel_arm(wheel, timer) : 0) ?:
+						       queue_drop(wheel, id, 0);
 }
 
 /* Has the kernel drop the cancelled timers now, so that it is idle afterwards. */
@@ -498,15 +573,15 @@ static void kernel_cleared(struct ktw *wheel)
 	drain(wheel, KTW_NEVER);
 	/* A timer thread empties the expiry queue itself. */
 	if (!wheel->threads)
-		kernel_collect(wheel, UINT32_MAX, 0, false);
+		kernel_collect(wheel, UINT32_MAX);
 }
 
 static int kernel_open(struct ktw *wheel, const struct ktw_options *options)
 {
 	struct kernel *kernel = kernel_of(wheel);
 
-	kernel->look_by = KTW_NEVER;
-	kernel->hint_used = KTW_NEVER;
+	kernel->pass_by = KTW_NEVER;
+	kernel->upcoming_seen = KTW_NEVER;
 	near_reset(&kernel->near);
 	return device_open(wheel, options);
 }
@@ -518,16 +593,17 @@ const struct backend kernel_backend = {
 	.close = device_close,
 	.reserve = device_reserve,
 	.trim = device_trim,
-	.retire = kernel_retire,
-	.file = kernel_file,
+	.drop_id = kernel_drop_id,
+	.arm = kernel_arm,
 	.cancel = kernel_cancel,
-	.forget = kernel_forget,
+	.remove = kernel_remove,
 	.cleared = kernel_cleared,
 	.collect = kernel_collect,
-	.settle = kernel_settle,
+	.wait_may_unlock = kernel_wait_may_unlock,
+	.update_wakeup = kernel_update_wakeup,
 	.wake = kernel_wake,
-	.drive = device_drive,
-	.dismiss = device_dismiss,
+	.run_driver = device_run_driver,
+	.stop_driver = device_stop_driver,
 	.next = kernel_next,
 	.flush = kernel_flush,
 	.set_budget = device_set_budget,

@@ -1,24 +1,27 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The backend on a shared wheel of /dev/ktwheel. This is its state, and the
- * process's half of the protocol for one timer; docs/shared.md describes both.
+ * The kernel backend, which keeps its timers in a shared wheel of /dev/ktwheel. This
+ * header has its state and the inline code that changes one timer's deadline.
+ * docs/shared.md describes the protocol.
  */
 #ifndef KTW_KERNEL_H
 #define KTW_KERNEL_H
 
 #include "backend.h"
+#include "device.h"
 
 #define NEAR_TIMERS 32
 
 /**
- * struct near_timers - those armed for the kernel's next look or before it
- * @count: how many ids there are. They may repeat, and be out of date.
- * @deadline: none of the timers has an earlier one
- * @due: none is due to wake the program before this
- * @ids: the timers
+ * struct near_timers - timers that are due no later than the kernel's next pass
+ * @count: the number of @ids
+ * @deadline: the earliest of their deadlines when they were listed
+ * @due: the earliest time at which one of them must wake the program
+ * @ids: the timers. An id may be repeated, or be out of date.
  *
- * A dispatch runs these itself once their deadlines have passed. While nobody
- * watches the wheel there is nobody to wake, and the kernel is not told of them.
+ * A dispatch takes these timers itself once their deadlines have passed, without a
+ * system call. If the wheel is watched they are sent to the kernel too, so that it
+ * wakes the program. Otherwise that is put off until a thread is about to sleep.
  */
 struct near_timers {
 	uint32_t count;
@@ -29,31 +32,24 @@ struct near_timers {
 
 /**
  * struct kernel - the state of the backend
- * @timers: the mapping of the shared timers
- * @queues: the mapping of the queues
- * @arm_tail: what is stored in @queues
- * @arm_end: the arm queue has room up to here, at least
- * @look_by: the kernel must look by this time, for timers in the arm queue
- * @last_drain: when the kernel was last called to do so
- * @hint_used: the time of the list of upcoming timers that was last gone through
- * @mapped: how many @timers there are, reserved or not
- * @near: see its type
+ * @device: the shared memory
+ * @arm_tail: a private copy of the tail of the arm queue
+ * @arm_end: the arm queue is known to have room until its tail reaches this
+ * @pass_by: the time by which the kernel must make a pass for the timers in the arm
+ *	queue, or %KTW_NEVER if the pass that it has announced is soon enough
+ * @last_drain: when drain_for() last called the kernel
+ * @upcoming_seen: the upcoming_ns of the last list that collect_upcoming() handled
+ * @near: the timers that a dispatch takes without the kernel's help
  */
 struct kernel {
-	struct ktwheel_shared_timer *timers;
-	struct ktwheel_queues *queues;
+	struct device device;
 	uint32_t arm_tail;
 	uint32_t arm_end;
-	uint64_t look_by;
+	uint64_t pass_by;
 	uint64_t last_drain;
-	uint64_t hint_used;
-	uint32_t mapped;
+	uint64_t upcoming_seen;
 	struct near_timers near;
 };
-
-#define LOAD(variable, order) __atomic_load_n(&(variable), __ATOMIC_##order)
-#define STORE(variable, value, order) \
-	__atomic_store_n(&(variable), value, __ATOMIC_##order)
 
 static inline struct kernel *kernel_of(struct ktw *wheel)
 {
@@ -63,13 +59,16 @@ static inline struct kernel *kernel_of(struct ktw *wheel)
 static inline struct ktwheel_shared_timer *kernel_timer(struct ktw *wheel,
 							uint32_t id)
 {
-	return &kernel_of(wheel)->timers[id];
+	return &device_of(wheel)->timers[id];
 }
 
-/* Tells the kernel of a stored deadline that is before the timer's filed time. */
+/* Has the kernel file a timer again, whose stored deadline is before its filed_ns. */
 int kernel_queue(struct ktw *wheel, struct timer *timer);
 
-/* The kernel will read the deadline by the time it was due, so a store is all. */
+/*
+ * Stores a deadline that is no earlier than the last. Nothing more is needed, because
+ * the kernel reads the deadline again when the old one comes.
+ */
 static inline void kernel_postpone(struct ktw *wheel, const struct timer *timer,
 				   uint64_t deadline)
 {
@@ -77,7 +76,10 @@ static inline void kernel_postpone(struct ktw *wheel, const struct timer *timer,
 	      RELAXED);
 }
 
-/* Any other deadline needs no more, provided that the kernel will read it in time. */
+/*
+ * Stores a deadline that is earlier than the last, or follows a cancel or an expiry. The
+ * timer must also be queued, unless the kernel is going to read the deadline in time.
+ */
 static inline int kernel_bring_forward(struct ktw *wheel, struct timer *timer,
 				       uint64_t deadline)
 {

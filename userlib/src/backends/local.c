@@ -8,62 +8,63 @@
 /* No interrupts are off here, so a pass can be longer than in the kernel. */
 #define DEFAULT_BUDGET 512
 
-static struct ktw *wheel_of(struct ktwheel_wheel *timers)
+static struct ktw *wheel_of(struct ktwheel_wheel *core)
 {
-	return container_of(container_of(timers, struct local, timers),
-			    struct ktw, state);
+	return container_of(container_of(core, struct local, core), struct ktw,
+			    state);
 }
 
 void local_open(struct ktw *wheel, const struct ktw_options *options)
 {
-	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+	struct ktwheel_wheel *core = &local_of(wheel)->core;
 
-	ktwheel_wheel_init(timers, options->tick_ns ?: KTWHEEL_TICK_DEFAULT_NS,
+	ktwheel_wheel_init(core, options->tick_ns ?: KTWHEEL_TICK_DEFAULT_NS,
 			   wheel_time(wheel));
-	wheel->tick_shift = timers->shift;
+	wheel->tick_shift = core->shift;
 	wheel->info.budget = options->budget ?: DEFAULT_BUDGET;
 	wheel->info.max_timers = options->max_timers ?: DEFAULT_MAX_TIMERS;
 }
 
 void local_file_at(struct ktw *wheel, struct timer *timer, uint64_t now)
 {
-	ktwheel_wheel_rewind(&local_of(wheel)->timers, now);
-	ktwheel_wheel_move(&local_of(wheel)->timers, &timer->node,
+	ktwheel_wheel_rewind(&local_of(wheel)->core, now);
+	ktwheel_wheel_move(&local_of(wheel)->core, &timer->node,
 			   timer->node.deadline, now);
 }
 
 int local_file_sparse(struct ktw *wheel, struct ktwheel_node *node,
 		      uint64_t due)
 {
-	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+	struct ktwheel_wheel *core = &local_of(wheel)->core;
 
-	ktwheel_wheel_unfile(timers, node, 0);
+	ktwheel_wheel_unfile(core, node, 0);
 	node->due = due;
-	timers->stats.arms++;
-	ktwheel_wheel_file(timers, node, due, 0);
-	return local_filed(wheel);
+	core->stats.arms++;
+	ktwheel_wheel_file(core, node, due, 0);
+	return local_check_wakeup(wheel);
 }
 
 int local_file_rare(struct ktw *wheel, struct ktwheel_node *node)
 {
-	ktwheel_wheel_file_rare(&local_of(wheel)->timers, node);
-	return local_filed(wheel);
+	ktwheel_wheel_file_rare(&local_of(wheel)->core, node);
+	return local_check_wakeup(wheel);
 }
 
 int local_slot_joined(struct ktw *wheel, const struct ktwheel_node *node,
 		      const struct ktwheel_level *level)
 {
-	ktwheel_wheel_slot_joined(&local_of(wheel)->timers, node, level);
-	return local_filed(wheel);
+	ktwheel_wheel_slot_joined(&local_of(wheel)->core, node, level);
+	return local_check_wakeup(wheel);
 }
 
-void local_forget(struct ktw *wheel, struct timer *timer)
+void local_remove(struct ktw *wheel, struct timer *timer)
 {
-	ktwheel_wheel_cancel(&local_of(wheel)->timers, &timer->node);
+	ktwheel_wheel_cancel(&local_of(wheel)->core, &timer->node);
 	timer->node.due = KTW_NEVER;
 }
 
-static __always_inline bool revise(struct ktwheel_wheel *timers,
+/* The ktwheel_revise_fn, which acts on a deadline that was only stored. */
+static __always_inline bool revise(struct ktwheel_wheel *core,
 				   struct ktwheel_node *node, u64 now)
 {
 	uint64_t deadline = node->deadline;
@@ -81,58 +82,56 @@ static __always_inline bool revise(struct ktwheel_wheel *timers,
 	return true;
 }
 
-static __always_inline void expire(struct ktwheel_wheel *timers,
+static __always_inline void expire(struct ktwheel_wheel *core,
 				   struct ktwheel_node *node, u64 now)
 {
-	ktwheel_wheel_release(timers, node);
-	due_add(wheel_of(timers), timer_of_node(node), now);
+	ktwheel_wheel_release(core, node);
+	due_add(wheel_of(core), timer_of_node(node), now);
 }
 
-static int visit(struct ktwheel_wheel *timers, struct ktwheel_link *list,
-		 u64 now, int budget)
+static int visit(struct ktwheel_wheel *core, struct ktwheel_link *list, u64 now,
+		 int budget)
 {
-	return ktwheel_wheel_visit(timers, list, now, budget, revise, expire);
+	return ktwheel_wheel_visit(core, list, now, budget, revise, expire);
 }
 
-/* Deals with a filed node that has been postponed or cancelled. */
-static void move_revised(struct ktwheel_wheel *timers,
-			 struct ktwheel_node *node)
+/* Drops a filed node that has been cancelled, or files it for its later deadline. */
+static void move_revised(struct ktwheel_wheel *core, struct ktwheel_node *node)
 {
-	ktwheel_wheel_unfile(timers, node, 0);
-	if (!revise(timers, node, 0))
-		ktwheel_wheel_drop(timers, node);
-	else if (node->due > timers->clock)
-		ktwheel_wheel_refile(timers, node, 0);
+	ktwheel_wheel_unfile(core, node, 0);
+	if (!revise(core, node, 0))
+		ktwheel_wheel_drop(core, node);
+	else if (node->due > core->position)
+		ktwheel_wheel_refile(core, node, 0);
 	else
-		ktwheel_wheel_make_ready(timers, node, timers->clock);
+		ktwheel_wheel_make_ready(core, node, core->position);
 }
 
 void local_collect_ready(struct ktw *wheel, unsigned int max)
 {
-	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+	struct ktwheel_wheel *core = &local_of(wheel)->core;
 
-	while (timers->stats.ready && due_count(wheel) < max) {
-		struct ktwheel_node *node = ktwheel_node_of(timers->ready.next);
+	while (core->stats.ready && due_count(wheel) < max) {
+		struct ktwheel_node *node = ktwheel_node_of(core->ready.next);
 
 		/* The clock may have been set back since it was armed. */
-		node->due = min_u64(node->due, timers->clock);
+		node->due = min_u64(node->due, core->position);
 		if (node->deadline > node->due) {
-			move_revised(timers, node);
+			move_revised(core, node);
 		} else {
-			ktwheel_wheel_unfile(timers, node, 0);
-			expire(timers, node, node->due);
+			ktwheel_wheel_unfile(core, node, 0);
+			expire(core, node, node->due);
 		}
 	}
 }
 
 /*
- * Takes timers of the next tick early, which can spare the program a wake-up. The
- * search ends after a few that are not yet due.
+ * Takes the timers of the next tick whose deadlines have passed, which can save the
+ * program a wake-up. The search ends after a few whose deadlines have not.
  */
-static noinline void collect_upcoming(struct ktwheel_wheel *timers,
-				      uint64_t now)
+static noinline void collect_upcoming(struct ktwheel_wheel *core, uint64_t now)
 {
-	struct ktwheel_link *slot = ktwheel_wheel_next_slot(timers), *link;
+	struct ktwheel_link *slot = ktwheel_wheel_next_slot(core), *link;
 	unsigned int waiting = 0;
 
 	if (!slot)
@@ -145,54 +144,54 @@ static noinline void collect_upcoming(struct ktwheel_wheel *timers,
 		if (node->deadline > now) {
 			waiting++;
 		} else {
-			ktwheel_wheel_unfile(timers, node, 0);
-			expire(timers, node, now);
+			ktwheel_wheel_unfile(core, node, 0);
+			expire(core, node, now);
 		}
 	}
 	if (ktwheel_list_empty(slot))
-		ktwheel_wheel_find_next(timers);
+		ktwheel_wheel_find_next(core);
 }
 
 void local_collect(struct ktw *wheel, unsigned int max, uint64_t now)
 {
-	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+	struct ktwheel_wheel *core = &local_of(wheel)->core;
 
-	if (unlikely(now < timers->clock))
-		ktwheel_wheel_rewind(timers, now);
-	if (unlikely(timers->stats.ready))
+	if (unlikely(now < core->position))
+		ktwheel_wheel_rewind(core, now);
+	if (unlikely(core->stats.ready))
 		local_collect_ready(wheel, max);
-	while (now >= timers->next && due_count(wheel) < max) {
-		ktwheel_wheel_advance(timers, now, (int)wheel->info.budget,
+	while (now >= core->next && due_count(wheel) < max) {
+		ktwheel_wheel_advance(core, now, (int)wheel->info.budget,
 				      visit);
-		if (!timers->behind)
+		if (!core->behind)
 			break;
 	}
-	ktwheel_wheel_skip_to(timers, now);
-	if (timers->next - now <= wheel->info.tick_ns && due_count(wheel) < max)
-		collect_upcoming(timers, now);
+	ktwheel_wheel_skip_to(core, now);
+	if (core->next - now <= wheel->info.tick_ns && due_count(wheel) < max)
+		collect_upcoming(core, now);
 }
 
-uint64_t local_skip_postponed(struct ktw *wheel, bool patient)
+uint64_t local_skip_postponed(struct ktw *wheel, bool prefer_late)
 {
-	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+	struct ktwheel_wheel *core = &local_of(wheel)->core;
 	unsigned int budget;
 
 	for (budget = wheel->info.budget; budget; budget--) {
-		struct ktwheel_link *slot = ktwheel_wheel_next_slot(timers);
+		struct ktwheel_link *slot = ktwheel_wheel_next_slot(core);
 
 		if (!slot)
 			break;
-		if (ktwheel_node_of(slot->next)->deadline <= timers->next)
-			return local_best_pass(timers, slot, patient);
-		move_revised(timers, ktwheel_node_of(slot->next));
+		if (ktwheel_node_of(slot->next)->deadline <= core->next)
+			return local_best_pass(core, slot, prefer_late);
+		move_revised(core, ktwheel_node_of(slot->next));
 		if (ktwheel_list_empty(slot))
-			ktwheel_wheel_find_next(timers);
+			ktwheel_wheel_find_next(core);
 	}
-	return timers->next;
+	return core->next;
 }
 
 int local_stats(struct ktw *wheel, struct ktwheel_stats *stats)
 {
-	*stats = local_of(wheel)->timers.stats;
+	*stats = local_of(wheel)->core.stats;
 	return 0;
 }

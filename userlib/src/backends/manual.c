@@ -1,20 +1,18 @@
 // SPDX-License-Identifier: MIT
 /*
  * The backend for tests, whose clock the program moves. Every timer is exact and
- * is filed at once, so the wheel always knows what is due. The descriptor is an
+ * is filed at once, so the core always knows what is due. The descriptor is an
  * eventfd.
  */
-#include <sys/eventfd.h>
-
 #include "../due.h"
 #include "../system.h"
 #include "local.h"
 
 /**
  * struct manual - the state of the backend
- * @local: the wheel; its alarm is not used
+ * @local: the core. The other fields of that structure are not used.
  * @changed: signalled for the timer thread when it has something to do
- * @woken: it has been told to return
+ * @woken: the timer thread has been told to return from its wait
  * @readable: the eventfd's count is not 0
  */
 struct manual {
@@ -29,28 +27,28 @@ static struct manual *manual_of(struct ktw *wheel)
 	return (struct manual *)wheel->state;
 }
 
-/* The clock may be set to a time that never comes for the timers. */
+/* The program may set any time, but a deadline from INT64_MAX on must never come. */
 static uint64_t manual_time(const struct ktw *wheel)
 {
 	return min_u64(wheel_time(wheel), KTWHEEL_END_OF_TIME - 1);
 }
 
-/* Brings the wheel up to the clock. Returns whether any timer is due. */
-static bool catch_up(struct ktw *wheel)
+/* Makes passes up to the present time. Returns whether any timer is due. */
+static bool advance_to_clock(struct ktw *wheel)
 {
-	struct ktwheel_wheel *timers = &local_of(wheel)->timers;
+	struct ktwheel_wheel *core = &local_of(wheel)->core;
 	uint64_t now = manual_time(wheel);
 
-	while (now >= timers->next)
-		ktwheel_wheel_advance(timers, now, (int)wheel->info.budget,
+	while (now >= core->next)
+		ktwheel_wheel_advance(core, now, (int)wheel->info.budget,
 				      ktwheel_wheel_visit_plain);
-	return timers->stats.ready || due_count(wheel);
+	return core->stats.ready || due_count(wheel);
 }
 
-static int manual_settle(struct ktw *wheel, bool unfinished)
+static int manual_update_wakeup(struct ktw *wheel, bool unfinished)
 {
 	struct manual *self = manual_of(wheel);
-	bool due = catch_up(wheel);
+	bool due = advance_to_clock(wheel);
 
 	if (wheel->threads) {
 		if (due)
@@ -65,21 +63,21 @@ static int manual_settle(struct ktw *wheel, bool unfinished)
 		     system_clear_event(wheel->fd);
 }
 
-static int settle_unless_dispatching(struct ktw *wheel)
+static int update_unless_dispatching(struct ktw *wheel)
 {
-	return wheel->dispatching ? 0 : manual_settle(wheel, false);
+	return wheel->dispatching ? 0 : manual_update_wakeup(wheel, false);
 }
 
-static int manual_file(struct ktw *wheel, struct timer *timer)
+static int manual_arm(struct ktw *wheel, struct timer *timer)
 {
 	local_file_at(wheel, timer, manual_time(wheel));
-	return settle_unless_dispatching(wheel);
+	return update_unless_dispatching(wheel);
 }
 
 static void manual_cancel(struct ktw *wheel, struct timer *timer)
 {
-	local_forget(wheel, timer);
-	settle_unless_dispatching(wheel);
+	local_remove(wheel, timer);
+	update_unless_dispatching(wheel);
 }
 
 /* Cancelling has done all that is needed. */
@@ -93,14 +91,23 @@ static void manual_wake(struct ktw *wheel)
 	pthread_cond_signal(&manual_of(wheel)->changed);
 }
 
-/* This ignores @max, so that the order holds from one dispatch to the next. */
-static int manual_collect(struct ktw *wheel, unsigned int max, uint64_t until,
-			  bool spin)
+/* This takes all due timers despite @max, so that they stay in order across dispatches. */
+static int manual_collect(struct ktw *wheel, unsigned int max)
+{
+	advance_to_clock(wheel);
+	local_collect_ready(wheel, UINT32_MAX);
+	return 0;
+}
+
+/* The timer thread waits for the program to move the clock. ktw_wait() moves it. */
+static int manual_wait_may_unlock(struct ktw *wheel, unsigned int max,
+				  uint64_t until, bool spin)
 {
 	struct manual *self = manual_of(wheel);
 
-	while (!catch_up(wheel) && manual_time(wheel) < until && !self->woken) {
-		uint64_t when = min_u64(self->local.timers.next, until);
+	while (!advance_to_clock(wheel) && manual_time(wheel) < until &&
+	       !self->woken) {
+		uint64_t when = min_u64(self->local.core.next, until);
 
 		if (wheel->threads)
 			pthread_cond_wait(&self->changed, &wheel->lock);
@@ -110,23 +117,22 @@ static int manual_collect(struct ktw *wheel, unsigned int max, uint64_t until,
 			return -EDEADLK;
 	}
 	self->woken = false;
-	local_collect_ready(wheel, UINT32_MAX);
-	return 0;
+	return manual_collect(wheel, max);
 }
 
 static uint64_t manual_next(struct ktw *wheel)
 {
-	if (catch_up(wheel))
+	if (advance_to_clock(wheel))
 		return wheel_time(wheel);
-	return ktwheel_wheel_next_expiry(&local_of(wheel)->timers);
+	return ktwheel_wheel_next_expiry(&local_of(wheel)->core);
 }
 
 static int manual_open(struct ktw *wheel, const struct ktw_options *options)
 {
 	local_open(wheel, options);
 	pthread_cond_init(&manual_of(wheel)->changed, NULL);
-	wheel->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	return wheel->fd < 0 ? -errno : 0;
+	wheel->fd = system_create_event();
+	return wheel->fd < 0 ? wheel->fd : 0;
 }
 
 static void manual_close(struct ktw *wheel)
@@ -138,12 +144,13 @@ const struct backend manual_backend = {
 	.access = ACCESS_LOCAL,
 	.open = manual_open,
 	.close = manual_close,
-	.file = manual_file,
+	.arm = manual_arm,
 	.cancel = manual_cancel,
-	.forget = local_forget,
+	.remove = local_remove,
 	.cleared = manual_cleared,
 	.collect = manual_collect,
-	.settle = manual_settle,
+	.wait_may_unlock = manual_wait_may_unlock,
+	.update_wakeup = manual_update_wakeup,
 	.wake = manual_wake,
 	.next = manual_next,
 	.stats = local_stats,
@@ -155,13 +162,13 @@ int ktw_set_time(struct ktw *wheel, uint64_t now_ns)
 
 	if (err)
 		return err;
-	if (wheel->backend != &manual_backend) {
+	if (!wheel_is_manual(wheel)) {
 		err = -EOPNOTSUPP;
 	} else if (now_ns < wheel_time(wheel)) {
 		err = -EINVAL;
 	} else {
 		wheel_set_time(wheel, now_ns);
-		err = manual_settle(wheel, false);
+		err = manual_update_wakeup(wheel, false);
 	}
 	wheel_unlock(wheel);
 	return err;

@@ -2,11 +2,10 @@
 /*
  * On PREEMPT_RT a timerfd wakes its reader from a softirq thread, behind every
  * real-time task. The time-out of a real-time task's own sleep is a hard
- * interrupt instead, so every sleep here has one.
+ * interrupt instead. So every sleep here has a time-out, even if a timerfd would end it.
  */
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/select.h>
 #include <sys/timerfd.h>
@@ -20,8 +19,8 @@
 /* Timer slack of this much does no harm. */
 #define HARMLESS_SLACK_NS 1
 
-/* How long a thread that had no slack is trusted to have none. */
-#define SLACK_MEMO_NS (10 * KTW_MSEC)
+/* A thread that had no timer slack is not asked again for this long. */
+#define RECHECK_SLACK_NS (10 * KTW_MSEC)
 
 /* A time beyond what time_t holds is as good as never. */
 static struct timespec to_timespec(uint64_t ns)
@@ -45,7 +44,7 @@ static int set_timerfd(int fd, int flags, uint64_t when)
 {
 	struct itimerspec value = { 0 };
 
-	/* A time of zero would stop it. */
+	/* A time of zero would disarm the timerfd. */
 	if (when < KTWHEEL_END_OF_TIME)
 		value.it_value = to_timespec(when ?: 1);
 	return timerfd_settime(fd, TFD_TIMER_ABSTIME | flags, &value, NULL) ?
@@ -67,8 +66,9 @@ static uint64_t tai_offset(void)
 }
 
 /*
- * A leap second changes the offset. It also sets CLOCK_REALTIME, which makes the
- * descriptor readable, and the next setting of it fail once.
+ * A leap second changes the offset, and also steps CLOCK_REALTIME. With
+ * TFD_TIMER_CANCEL_ON_SET that step makes the descriptor readable, so the program wakes
+ * and sets it again with the new offset. The first such setting fails with ECANCELED.
  */
 static int set_timerfd_on_tai(int fd, uint64_t when)
 {
@@ -92,16 +92,16 @@ int sleep_set_timerfd(int fd, clockid_t clock, uint64_t when)
  * The kernel may prolong an ordinary thread's sleep by its timer slack, 50
  * microseconds by default, so that is taken away for the time of the sleep.
  */
-int sleep_alone(struct ktw *wheel, struct slack_memo *memo, uint64_t when)
+int sleep_until(struct ktw *wheel, struct thread_slack *known, uint64_t when)
 {
 	struct timespec until = to_timespec(when);
 	uint64_t now = wheel_time(wheel);
 	int slack = 0, err;
 
-	if (memo->none_until - now > SLACK_MEMO_NS) {
+	if (known->none_until - now > RECHECK_SLACK_NS) {
 		slack = prctl(PR_GET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL);
-		memo->none_until =
-			slack > HARMLESS_SLACK_NS ? 0 : now + SLACK_MEMO_NS;
+		known->none_until =
+			slack > HARMLESS_SLACK_NS ? 0 : now + RECHECK_SLACK_NS;
 		wheel->syscalls += slack > HARMLESS_SLACK_NS ? 3 : 1;
 	}
 	wheel->syscalls++;
@@ -125,12 +125,12 @@ int sleeper_open(struct sleeper *sleeper, clockid_t clock)
 	sleeper->timer_fd = sleep_create_timerfd(clock);
 	if (sleeper->timer_fd < 0)
 		return sleeper->timer_fd;
-	sleeper->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	sleeper->wake_fd = system_create_event();
 	if (sleeper->wake_fd < 0)
-		return -errno;
-	sleeper->watched = calloc(highest_fd(sleeper) / LONG_BITS + 1,
-				  sizeof(*sleeper->watched));
-	return sleeper->watched ? 0 : -ENOMEM;
+		return sleeper->wake_fd;
+	sleeper->fds = calloc(highest_fd(sleeper) / LONG_BITS + 1,
+			      sizeof(*sleeper->fds));
+	return sleeper->fds ? 0 : -ENOMEM;
 }
 
 void sleeper_close(struct sleeper *sleeper)
@@ -139,13 +139,13 @@ void sleeper_close(struct sleeper *sleeper)
 		close(sleeper->timer_fd);
 	if (sleeper->wake_fd >= 0)
 		close(sleeper->wake_fd);
-	free(sleeper->watched);
+	free(sleeper->fds);
 }
 
-/* FD_SET() refuses the high descriptors of a busy server. */
-static void watch(struct sleeper *sleeper, int fd)
+/* FD_SET() cannot be used, since a descriptor may be FD_SETSIZE or higher. */
+static void add_fd(struct sleeper *sleeper, int fd)
 {
-	sleeper->watched[fd / LONG_BITS] |= 1UL << fd % LONG_BITS;
+	sleeper->fds[fd / LONG_BITS] |= 1UL << fd % LONG_BITS;
 }
 
 /* This uses pselect(), because a sandbox's RLIMIT_NOFILE of 0 fails ppoll(). */
@@ -158,13 +158,12 @@ int sleeper_sleep(struct sleeper *sleeper, clockid_t clock, uint64_t when)
 
 	if (err)
 		return err;
-	watch(sleeper, sleeper->timer_fd);
-	watch(sleeper, wake_fd);
-	if (pselect(highest_fd(sleeper) + 1, (fd_set *)sleeper->watched, NULL,
-		    NULL, when < KTWHEEL_END_OF_TIME ? &timeout : NULL,
-		    NULL) < 0)
+	add_fd(sleeper, sleeper->timer_fd);
+	add_fd(sleeper, wake_fd);
+	if (pselect(highest_fd(sleeper) + 1, (fd_set *)sleeper->fds, NULL, NULL,
+		    when < KTWHEEL_END_OF_TIME ? &timeout : NULL, NULL) < 0)
 		return -errno;
-	if (!(sleeper->watched[wake_fd / LONG_BITS] >> wake_fd % LONG_BITS & 1))
+	if (!(sleeper->fds[wake_fd / LONG_BITS] >> wake_fd % LONG_BITS & 1))
 		return 2;
 	system_clear_event(wake_fd);
 	return 3;

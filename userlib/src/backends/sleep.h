@@ -8,37 +8,40 @@
 /* Returns a timerfd for times on @clock, or an error. */
 int sleep_create_timerfd(clockid_t clock);
 
-/* Makes such a timerfd readable at @when, or on CLOCK_TAI at a step before it. */
+/*
+ * Makes such a timerfd readable at @when. For CLOCK_TAI it also becomes readable if the
+ * clock is stepped before then.
+ */
 int sleep_set_timerfd(int fd, clockid_t clock, uint64_t when);
 
 /**
- * struct slack_memo - what was last learnt of the sleeping thread's timer slack
- * @none_until: it had none shortly before this time
+ * struct thread_slack - what was last learnt of the sleeping thread's timer slack
+ * @none_until: until this time it is assumed to have none
  */
-struct slack_memo {
+struct thread_slack {
 	uint64_t none_until;
 };
 
-/* Sleeps until @when or a signal handler. Nothing else can end it. */
-int sleep_alone(struct ktw *wheel, struct slack_memo *memo, uint64_t when);
+/* The sleep of ktw_wait(). Only @when or a signal handler ends it. */
+int sleep_until(struct ktw *wheel, struct thread_slack *known, uint64_t when);
 
 /**
  * struct sleeper - the sleep of one of the library's threads
  * @timer_fd: follows the wheel's clock through steps and suspends
  * @wake_fd: an eventfd by which other threads end the sleep
- * @watched: a set of descriptors with room for both
+ * @fds: a set of descriptors with room for both
  */
 struct sleeper {
 	int timer_fd;
 	int wake_fd;
-	unsigned long *watched;
+	unsigned long *fds;
 };
 
-/* After a failure too, sleeper_close() must follow. */
+/* sleeper_close() must follow even a failure. */
 int sleeper_open(struct sleeper *sleeper, clockid_t clock);
 void sleeper_close(struct sleeper *sleeper);
 
-/* Sleeps until @when. Returns the system calls that it made, or an error. */
+/* Sleeps until @when. Returns how many system calls it made, or a negative errno. */
 int sleeper_sleep(struct sleeper *sleeper, clockid_t clock, uint64_t when);
 
 /* Ends the present sleep, or else the next. */

@@ -7,7 +7,7 @@
 
 #include "compat.h"
 #include "describe.h"
-#include "file.h"
+#include "fops.h"
 #include "ioctl.h"
 #include "map.h"
 #include "read.h"
@@ -65,8 +65,9 @@ static __poll_t device_poll(struct file *file, poll_table *wait)
 	bool ready;
 
 	/*
-	 * Epoll asks twice for each event, and is on the wait queue already. Only
-	 * on PREEMPT_RT can the caller be keeping the hrtimer from running.
+	 * Epoll calls this twice for each event, and is on the wait queue already,
+	 * so the lock is not needed. The exception is a due pass on PREEMPT_RT,
+	 * where the caller may be keeping the hrtimer's thread from running.
 	 */
 	if (poll_does_not_wait(wait)) {
 		if (ktwheel_readable(dev))
@@ -75,7 +76,7 @@ static __poll_t device_poll(struct file *file, poll_table *wait)
 		    !ktwheel_drive_seems_due(drive))
 			return 0;
 	}
-	poll_wait(file, &drive->pollers, wait);
+	ktwheel_drive_poll_wait(drive, file, wait);
 	ktwheel_drive_lock(drive);
 	/* A caller that starves the hrtimer's softirq still makes progress. */
 	if (!ktwheel_readable(dev))

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What ktwheel_create() returns. In this directory that is called a handle, to tell it
+ * from the struct ktwheel_wheel inside it.
+ */
+#ifndef _KTWHEEL_HANDLE_H
+#define _KTWHEEL_HANDLE_H
+
+#include <ktwheel/kernel.h>
+#include <linux/atomic.h>
+
+#include "engine/engine.h"
+
+/**
+ * struct ktwheel - an engine whose timers have callbacks
+ * @running: the timer whose callback is running. The callback may have freed
+ *	it, so this is dereferenced only on behalf of a canceller.
+ * @cancellers: the threads that are waiting for that callback to end
+ * @hardirq: callbacks run in hard interrupt context; constant
+ * @busy_until: on %CLOCK_MONOTONIC, when the runs of the hrtimer would end if each
+ *	had been followed by a pause of its own length
+ * @last_id: the id of the timer that was initialised last; needs no lock
+ * @tracked: with debug objects, all the timers that are pending
+ * @engine: the wheel, whose lock guards these fields and the timers
+ */
+struct ktwheel {
+	struct ktwheel_timer *running;
+	struct hlist_head cancellers;
+	bool hardirq;
+	u64 busy_until;
+	atomic_t last_id;
+	struct list_head tracked;
+	struct ktwheel_engine engine;
+};
+
+static inline struct ktwheel_wheel *ktwheel_handle_wheel(struct ktwheel *handle)
+{
+	return ktwheel_engine_wheel(&handle->engine);
+}
+
+/* When there is next a pass to make or a callback to call. */
+static inline u64 ktwheel_handle_next(struct ktwheel *handle)
+{
+	const struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
+
+	return wheel->stats.ready ? wheel->position : wheel->next;
+}
+
+static inline void ktwheel_handle_schedule(struct ktwheel *handle)
+{
+	ktwheel_engine_schedule(&handle->engine, ktwheel_handle_next(handle));
+}
+
+#endif /* _KTWHEEL_HANDLE_H */
