@@ -103,22 +103,45 @@ uint64_t args_number(const char *name, const char *text, uint64_t min,
 	return value;
 }
 
-uint64_t args_duration(const struct args *args, const char *name,
-		       uint64_t bare_ns, uint64_t min_ns, uint64_t max_ns)
+char *args_item(char **list)
 {
-	const char *next = args->argv[optind], *fault;
-	char *text = next && duration_is_unit(next) ?
-			     format("%s %s", optarg, args->argv[optind++]) :
-			     format("%s", optarg);
-	uint64_t ns;
+	char *item = strsep(list, ","), *end = item + strlen(item);
 
-	fault = duration_parse(text, bare_ns, &ns);
+	while (end > item && end[-1] == ' ')
+		*--end = '\0';
+	return item + strspn(item, " ");
+}
+
+char *args_with_unit(const struct args *args)
+{
+	const char *next = args->argv[optind];
+
+	if (next && duration_is_unit(next))
+		return format("%s %s", optarg, args->argv[optind++]);
+	return format("%s", optarg);
+}
+
+uint64_t args_time(const char *name, const char *text, uint64_t bare_ns,
+		   uint64_t min_ns, uint64_t max_ns)
+{
+	uint64_t ns;
+	const char *fault = duration_parse(text, bare_ns, &ns);
+
 	if (fault)
 		usage_error("%s '%s': %s", name, text, fault);
 	if (ns < min_ns || ns > max_ns)
 		usage_error("%s '%s': %s is not between %s and %s", name, text,
 			    PRETTY_NS(ns), PRETTY_NS(min_ns),
 			    PRETTY_NS(max_ns));
+	return ns;
+}
+
+uint64_t args_duration(const struct args *args, const char *name,
+		       uint64_t bare_ns, uint64_t min_ns, uint64_t max_ns)
+{
+	char *text = args_with_unit(args);
+	uint64_t ns = args_time(name, text, bare_ns, min_ns, max_ns);
+
 	free(text);
 	return ns;
 }

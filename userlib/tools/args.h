@@ -37,10 +37,20 @@ const char *args_optional(const struct args *args);
 uint64_t args_number(const char *name, const char *text, uint64_t min,
 		     uint64_t max);
 
+/* Cuts the next item off a list with commas, which is NULL after the last. */
+char *args_item(char **list);
+
 /*
- * Reads the current option's duration; see duration_parse() for @bare_ns. The
- * unit may be the next word, as a shell leaves it after "-i 1 ms".
+ * The current option's value, to free. It includes the next word if that is a unit
+ * of time, as a shell leaves it after "-i 1 ms".
  */
+char *args_with_unit(const struct args *args);
+
+/* Reads a duration; see duration_parse() for @bare_ns. */
+uint64_t args_time(const char *name, const char *text, uint64_t bare_ns,
+		   uint64_t min_ns, uint64_t max_ns);
+
+/* The same for the current option's value and its unit. */
 uint64_t args_duration(const struct args *args, const char *name,
 		       uint64_t bare_ns, uint64_t min_ns, uint64_t max_ns);
 

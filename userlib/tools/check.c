@@ -235,7 +235,7 @@ static void diagnose(struct verdict *verdict, int error, const char *release)
 		advise(verdict,
 		       "Upgrade the ktwheel-dkms package. Until then, programs use the timerfd backend.");
 		advise(verdict,
-		       "Load the new module: sudo modprobe -r ktwheel; sudo modprobe ktwheel");
+		       "Load the new module: sudo modprobe -r ktwheel_replay ktwheel; sudo modprobe ktwheel");
 		break;
 	case EDQUOT:
 		conclude(verdict, "over-limit",
@@ -250,7 +250,7 @@ static void diagnose(struct verdict *verdict, int error, const char *release)
 		conclude(verdict, "failed", "%s does not work as a wheel: %s",
 			 KTWHEEL_DEVICE, strerror(error));
 		advise(verdict,
-		       "Read dmesg, and reload the module: sudo modprobe -r ktwheel; sudo modprobe ktwheel");
+		       "Read dmesg, and reload the module: sudo modprobe -r ktwheel_replay ktwheel; sudo modprobe ktwheel");
 	}
 }
 

@@ -5,6 +5,8 @@
 
 int check_main(int argc, char **argv);
 int latency_main(int argc, char **argv);
+int record_main(int argc, char **argv);
+int replay_main(int argc, char **argv);
 int stat_main(int argc, char **argv);
 
 #endif /* COMMANDS_H */

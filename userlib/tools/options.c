@@ -11,7 +11,6 @@
 
 #define DEFAULT_DURATION_NS (10 * KTW_SEC)
 #define MAX_THREADS 1024
-#define BIT(number) (1U << (number))
 
 static const char help[] =
 	"Usage: ktwheel latency [OPTION...]\n"
@@ -119,7 +118,7 @@ static unsigned int parse_methods(const char *text)
 	unsigned int methods = 0;
 
 	while (rest)
-		methods |= BIT(parse_method(strsep(&rest, ",")));
+		methods |= BIT(parse_method(args_item(&rest)));
 	free(copy);
 	return methods;
 }

@@ -12,19 +12,6 @@
 
 #define BACKGROUND_PERIOD_NS (60 * KTW_SEC)
 
-uint64_t clock_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * KTW_SEC + now.tv_nsec;
-}
-
-static struct timespec to_timespec(uint64_t ns)
-{
-	return (struct timespec){ ns / KTW_SEC, ns % KTW_SEC };
-}
-
 static void note_wake_up(struct probe *probe)
 {
 	probe->woke_ns = clock_ns(probe->settings->clock->id);

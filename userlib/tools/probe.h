@@ -8,6 +8,7 @@
 
 #include <ktwheel.h>
 
+#include "clock.h"
 #include "histogram.h"
 
 /* The reports list them in this order. */
@@ -58,8 +59,6 @@ struct probe {
 	struct ktw_timer timer;
 	struct ktw_timer *background;
 };
-
-uint64_t clock_ns(clockid_t clock);
 
 const char *method_name(enum method method);
 

@@ -160,6 +160,15 @@ static void complain(const char *pattern, va_list arguments)
 	free(message);
 }
 
+void notice(const char *pattern, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, pattern);
+	complain(pattern, arguments);
+	va_end(arguments);
+}
+
 void die(const char *pattern, ...)
 {
 	va_list arguments;

@@ -6,8 +6,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define BIT(number) (1U << (number))
 #define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
 
 /* The subcommand being run, or NULL. */
@@ -35,7 +37,10 @@ PRINTF_LIKE char *format(const char *pattern, ...);
 /* Reads a small file into @buffer, less a last newline; NULL on failure. */
 char *read_text(const char *path, char *buffer, size_t size);
 
-/* These exit with status 1 and 2. */
+/* Writes a message to standard error. */
+PRINTF_LIKE void notice(const char *pattern, ...);
+
+/* These then exit with status 1 and 2. */
 PRINTF_LIKE _Noreturn void die(const char *pattern, ...);
 PRINTF_LIKE _Noreturn void usage_error(const char *pattern, ...);
 

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../text.h"
+#include "plot.h"
+
+#define PERMILLE_STEP 5
+
+static bool has_suffix(const char *path, const char *suffix)
+{
+	return !strcasecmp(strrchr(path, '.') ?: "", suffix);
+}
+
+/* Runs gnuplot from one file to another. No name reaches it, or a shell. */
+static void run_gnuplot(FILE *script, FILE *picture)
+{
+	char *const arguments[] = { "gnuplot", "--default-settings", NULL };
+	posix_spawn_file_actions_t actions;
+	int err, status;
+	pid_t child;
+
+	rewind(script);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, fileno(script), 0);
+	posix_spawn_file_actions_adddup2(&actions, fileno(picture), 1);
+	err = posix_spawnp(&child, "gnuplot", &actions, NULL, arguments,
+			   environ);
+	posix_spawn_file_actions_destroy(&actions);
+	if (err)
+		die("cannot run gnuplot: %s; install it, or give --plot a name that ends in .gp and draw that elsewhere",
+		    strerror(err));
+	if (waitpid(child, &status, 0) < 0 || status)
+		die("gnuplot failed");
+}
+
+static FILE *temporary_file(void)
+{
+	FILE *file = tmpfile();
+
+	if (!file)
+		die("cannot make a temporary file: %s", strerror(errno));
+	return file;
+}
+
+void plot_prepare(const char *path)
+{
+	char *copy = format("%s", path);
+
+	if (has_suffix(path, ".svg") || has_suffix(path, ".png")) {
+		FILE *nothing = temporary_file();
+
+		run_gnuplot(nothing, nothing);
+		fclose(nothing);
+	} else if (!has_suffix(path, ".gp")) {
+		usage_error("--plot '%s': end the name in .svg, .png or .gp",
+			    path);
+	}
+	if (access(path, W_OK) &&
+	    (errno != ENOENT || access(dirname(copy), W_OK)))
+		die("cannot write '%s': %s", path, strerror(errno));
+	free(copy);
+}
+
+/* Between single quotes, gnuplot gives no character a meaning but the quote. */
+static void put_quoted(FILE *script, const char *text)
+{
+	char *copy = format("%s", text), *rest = copy;
+
+	while (rest) {
+		fputc('\'', script);
+		put_text(script, strsep(&rest, "'"));
+		fputc('\'', script);
+	}
+	free(copy);
+}
+
+/* A logarithmic axis has no zero, so nothing is drawn as less than 1 ns late. */
+static uint64_t lateness_at(const struct run *run, unsigned int permille)
+{
+	return MAX(histogram_quantile(&run->lateness, permille), 1);
+}
+
+static void put_lateness_plot(FILE *script, const struct replay *replay)
+{
+	fputs("set xlabel 'lateness'\n"
+	      "set ylabel 'callbacks that were no later (%)'\n"
+	      "set yrange [0:100]\n"
+	      "plot",
+	      script);
+	for (unsigned int i = 0; i < replay->run_count; i++)
+		fprintf(script, "%s '-' with lines ls %u notitle", i ? "," : "",
+			i + 1);
+	fputc('\n', script);
+	for (unsigned int i = 0; i < replay->run_count; i++) {
+		const struct run *run = replay->runs[i];
+
+		fprintf(script, "%" PRIu64 " 0\n", MAX(run->lateness.min, 1));
+		for (unsigned int permille = PERMILLE_STEP;
+		     run->lateness.count && permille <= 1000;
+		     permille += PERMILLE_STEP)
+			fprintf(script, "%" PRIu64 " %.1f\n",
+				lateness_at(run, permille), permille / 10.0);
+		fputs("e\n", script);
+	}
+}
+
+/* The manual clock measures no cost, so wake-ups stand in for it. */
+static double cost_of(const struct replay *replay, const struct run *run)
+{
+	if (run->cost_ns == NOT_MEASURED)
+		return run->wakeups;
+	return (double)run->cost_ns / MAX(replay->script.mix.operations, 1);
+}
+
+static void put_cost_plot(FILE *script, const struct replay *replay)
+{
+	double lowest = 0, highest = 1;
+
+	for (unsigned int i = 0; i < replay->run_count; i++) {
+		lowest = MIN(lowest, cost_of(replay, replay->runs[i]));
+		highest = MAX(highest, cost_of(replay, replay->runs[i]));
+	}
+	fprintf(script,
+		"set xlabel '99th percentile of lateness'\n"
+		"set ylabel '%s'\n"
+		"set yrange [%f:%f]\n"
+		"set key at screen 0.99, 0.9 right top Left reverse\n"
+		"plot",
+		replay->runs[0]->cost_ns == NOT_MEASURED ?
+			"wake-ups" :
+			"CPU time for each operation (ns)",
+		1.1 * lowest, 1.1 * highest);
+	for (unsigned int i = 0; i < replay->run_count; i++) {
+		const struct run *run = replay->runs[i];
+
+		fprintf(script, "%s '-' with linespoints ls %u title '%s, %s'",
+			i ? "," : "", i + 1, timer_system_names[run->system],
+			TICK_NAME(run));
+	}
+	fputc('\n', script);
+	for (unsigned int i = 0; i < replay->run_count; i++)
+		fprintf(script, "%" PRIu64 " %f\ne\n",
+			lateness_at(replay->runs[i], 990),
+			cost_of(replay, replay->runs[i]));
+}
+
+static void put_script(FILE *script, const struct replay *replay)
+{
+	static const int marks[TIMER_SYSTEMS] = { 7, 4, 9 };
+	char *title = format("%s, backend %s", replay->path,
+			     replay_backend_name(replay));
+	uint64_t least = UINT64_MAX, most = 1;
+
+	fprintf(script,
+		"set terminal %s size 1200, 450 noenhanced background 'white'\n"
+		"set colorsequence default\n",
+		has_suffix(replay->plot_path, ".png") ? "pngcairo" : "svg");
+	for (unsigned int i = 0; i < replay->run_count; i++) {
+		const struct run *run = replay->runs[i];
+
+		fprintf(script, "set style line %u lc %u lw 2 dt %d pt %d\n",
+			i + 1, i + 1, run->system + 1, marks[run->system]);
+		least = MIN(least, MAX(run->lateness.min, 1));
+		most = MAX(most, run->lateness.max);
+	}
+	fprintf(script, "set xrange [%f:%f]\n", least / 4.0, most * 4.0);
+	fputs("set logscale x\n"
+	      "set xtics ('1 ns' 1, '10 ns' 1e1, '100 ns' 1e2, '1 us' 1e3, '10 us' 1e4, '100 us' 1e5, '1 ms' 1e6, '10 ms' 1e7, '100 ms' 1e8, '1 s' 1e9) rotate by -45\n"
+	      "set grid\n"
+	      "set multiplot layout 1, 2 margins 0.07, 0.78, 0.2, 0.9 spacing 0.09 title ",
+	      script);
+	put_quoted(script, title);
+	fputc('\n', script);
+	put_lateness_plot(script, replay);
+	put_cost_plot(script, replay);
+	fputs("unset multiplot\n", script);
+	free(title);
+}
+
+void plot_draw(const struct replay *replay)
+{
+	const char *path = replay->plot_path;
+	FILE *out = fopen(path, "we");
+
+	if (!out)
+		die("cannot write '%s': %s", path, strerror(errno));
+	if (has_suffix(path, ".gp")) {
+		put_script(out, replay);
+	} else {
+		FILE *script = temporary_file();
+
+		put_script(script, replay);
+		if (fflush(script))
+			die("cannot write a temporary file: %s",
+			    strerror(errno));
+		run_gnuplot(script, out);
+		fclose(script);
+	}
+	if (ferror(out) || fclose(out))
+		die("cannot write '%s': %s", path, strerror(errno));
+}

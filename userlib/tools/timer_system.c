@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <strings.h>
+#include <time.h>
+
+#include "args.h"
+#include "timer_system.h"
+#include "text.h"
+
+const char *const timer_system_names[TIMER_SYSTEMS] = {
+	[SYSTEM_KTWHEEL] = "ktwheel",
+	[SYSTEM_HRTIMER] = "hrtimer",
+	[SYSTEM_TIMER_LIST] = "timer_list",
+};
+
+static enum timer_system parse_system(const char *name)
+{
+	for (int system = 0; system < TIMER_SYSTEMS; system++)
+		if (!strcasecmp(name, timer_system_names[system]))
+			return system;
+	usage_error("--systems '%s': give ktwheel, hrtimer or timer_list",
+		    name);
+}
+
+unsigned int timer_systems_parse(const char *list)
+{
+	char *copy = format("%s", list), *rest = copy;
+	unsigned int systems = 0;
+
+	while (rest)
+		systems |= BIT(parse_system(args_item(&rest)));
+	free(copy);
+	return systems;
+}
+
+/* The coarse clocks move once a jiffy. */
+uint64_t jiffy_ns(void)
+{
+	struct timespec resolution;
+
+	clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+	return resolution.tv_nsec;
+}
