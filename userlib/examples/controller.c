@@ -5,7 +5,7 @@
  * time-out. On PREEMPT_RT such a time-out wakes a real-time thread as promptly
  * as clock_nanosleep(), so the loop needs neither ktw_fd() nor a driver thread.
  *
- * Run it under "chrt -f 80" to give it a real-time priority.
+ * It takes a real-time priority if it is allowed to.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -153,7 +153,7 @@ int main(void)
 		MUST(ktw_timer_init(&tasks[i]->timer, wheel, KTW_EXACT,
 				    on_period, tasks[i]));
 	MUST(-pthread_create(&client_thread, NULL, client, &fds[1]));
-	/* Both need a privilege, and the example goes on without. */
+	/* These two calls need privileges. If they fail, the example still works. */
 	mlockall(MCL_CURRENT);
 	pthread_setschedparam(pthread_self(), SCHED_FIFO,
 			      &(struct sched_param){ .sched_priority = 80 });

@@ -51,7 +51,7 @@ static void set_delay(void *data, uint32_t intermediate_ms, uint32_t final_ms)
 		ktw_cancel(&peer->timer);
 }
 
-/* -1 if cancelled; otherwise how many of the two delays have passed. */
+/* Returns -1 if cancelled, and otherwise how many of the two delays have passed. */
 static int get_delay(void *data)
 {
 	struct peer *peer = data;
@@ -124,7 +124,10 @@ static int receive_datagram(void *data, unsigned char *buffer, size_t size)
 	return length < 0 ? MBEDTLS_ERR_SSL_WANT_READ : length;
 }
 
-/* A guest that has just booted would block for entropy. Not for real keys. */
+/*
+ * This does not wait for entropy, which a guest that has just booted may lack. Do not
+ * make real keys with it.
+ */
 static int get_random(void *data, unsigned char *buffer, size_t size)
 {
 	return getrandom(buffer, size, GRND_INSECURE) != (ssize_t)size;
@@ -173,7 +176,7 @@ int main(void)
 	udp_pair(sockets);
 	MUST(ktw_open(&wheel, NULL));
 	peer_open(&client, MBEDTLS_SSL_IS_CLIENT, sockets[0], TIMEOUT_MS);
-	/* A patient server leaves all the resending to the client's timer. */
+	/* The server's time-out is long, so that only the client resends. */
 	peer_open(&server, MBEDTLS_SSL_IS_SERVER, sockets[1], 60000);
 
 	advance(&client);

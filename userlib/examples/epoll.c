@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A wheel in an epoll loop: watch its descriptor, dispatch when it is ready. */
+/* A wheel in an epoll loop: watch its descriptor, and dispatch after each wait. */
 #include <errno.h>
 #include <sys/epoll.h>
 
@@ -12,18 +12,18 @@ int main(void)
 	struct session session;
 
 	session_open(&session);
-	event.data.ptr = session.wheel;
 	if (epoll_ctl(loop, EPOLL_CTL_ADD, ktw_fd(session.wheel), &event))
 		err(1, "epoll_ctl");
 
 	while (!session.over) {
-		int ready = epoll_wait(loop, &event, 1, -1);
-
-		if (ready < 0 && errno != EINTR)
+		if (epoll_wait(loop, &event, 1, -1) < 0 && errno != EINTR)
 			err(1, "epoll_wait");
-		/* A limit leaves time for sockets; the rest stay ready. */
-		if (ready > 0)
-			MUST(ktw_dispatch(event.data.ptr, 64));
+		/*
+		 * Dispatch on every turn, whatever ended the wait: a timer that runs
+		 * now needs no wake-up of its own. The limit leaves time for sockets.
+		 * If timers are left over, the descriptor stays readable.
+		 */
+		MUST(ktw_dispatch(session.wheel, 64));
 	}
 	close(loop);
 	session_close(&session);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How the examples give up. */
+/* Error handling for the examples, which print a message and exit. */
 #ifndef EXAMPLE_H
 #define EXAMPLE_H
 

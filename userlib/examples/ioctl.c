@@ -11,7 +11,7 @@
 
 #define MSEC 1000000ULL
 
-/* The program names its timers, with small integers. */
+/* The program chooses the ids of its timers, which are small integers. */
 enum {
 	MOVED,
 	CANCELLED,
@@ -63,7 +63,7 @@ int main(void)
 	arm(wheel, CANCELLED, start + 20 * MSEC);
 	arm(wheel, KEPT, start + 30 * MSEC);
 
-	/* Both are final, even if the timer has expired in the meantime. */
+	/* The old deadlines give no record now, even if they have already passed. */
 	arm(wheel, MOVED, start + 40 * MSEC);
 	EXPECT(ioctl(wheel, KTWHEEL_IOC_CANCEL, &id) == 1);
 

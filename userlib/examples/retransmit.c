@@ -62,7 +62,7 @@ static uint32_t messages = 100000, started, finished;
 static uint32_t lost, resent, expiries, early, heartbeats;
 static uint64_t *fired_late, *handled_late; /* by expiry */
 
-/* A hash, so that the same packets are lost however the run is scheduled. */
+/* Uses a hash, so that the same packets are lost however the run is scheduled. */
 static bool is_lost(int from, const struct packet *packet)
 {
 	uint64_t x = (uint64_t)SEED << 48 | (uint64_t)packet->message << 8 |
@@ -112,7 +112,7 @@ static void start_next_message(struct stream *stream)
 	send_message(stream);
 }
 
-/* Checks a wait against the policy and the clock, not the library's word. */
+/* Checks a wait against the policy and the clock, without trusting the library. */
 static void audit_wait(struct stream *stream, unsigned int attempt,
 		       const struct ktw_expiry *expiry)
 {
@@ -186,7 +186,7 @@ static void run(void)
 	struct packet packet;
 
 	while (finished < messages) {
-		/* Silence means that even the heartbeat's timer was lost. */
+		/* This times out only if the heartbeat's timer has been lost. */
 		EXPECT(poll(fds, 3, 60000) > 0);
 		while (receive(RECEIVER, &packet))
 			on_message(&packet);

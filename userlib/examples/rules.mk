@@ -8,17 +8,23 @@ QUIC_SHARED := $(addprefix userlib/examples/quic/,exchange.c exchange.h \
 QUIC_LIBS := -lngtcp2_crypto_gnutls -lngtcp2 -lgnutls
 
 .PHONY: examples demo
-examples: $(EXAMPLES) build/examples/quic
+examples: $(EXAMPLES) build/examples/asio build/examples/quic
 
 build/examples/libuv: EXAMPLE_LIBS := -luv
-build/examples/libevent: EXAMPLE_LIBS := -levent_core
-build/examples/sd-event: EXAMPLE_LIBS := -lsystemd
+build/examples/io_uring: EXAMPLE_LIBS := -luring
+build/examples/curl: EXAMPLE_LIBS := -lcurl
 build/examples/dtls: EXAMPLE_LIBS := -lmbedtls -lmbedx509 -lmbedcrypto
 
 $(EXAMPLES): build/%: userlib/%.c $(wildcard userlib/examples/*.h) \
 		build/libktwheel.a
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) -o $@ $< build/libktwheel.a $(EXAMPLE_LIBS)
+
+build/examples/asio: userlib/examples/asio.cc userlib/examples/example.h \
+		userlib/include/ktwheel.hpp build/libktwheel.a
+	@mkdir -p $(@D)
+	$(CXX) -std=c++17 -Wall -Wextra -Iuserlib/include $(CPPFLAGS) \
+		$(or $(CXXFLAGS),-O2) -pthread $(LDFLAGS) -o $@ $< build/libktwheel.a
 
 build/examples/quic: $(wildcard userlib/examples/quic/*.[ch]) \
 		$(wildcard userlib/examples/*.h) build/libktwheel.a

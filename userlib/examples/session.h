@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The job that every event-loop example runs. A peer sends five keep-alives,
+ * The job that epoll.c and libuv.c both run. A peer sends five keep-alives,
  * each of which postpones an idle time-out. Then it falls silent, and the
  * time-out ends the session. Nothing here depends on the loop.
  */
@@ -37,7 +37,7 @@ static void on_keepalive(struct ktw_timer *timer,
 	EXPECT(now >= session->start_ns + session->keepalives * KEEPALIVE_NS);
 
 	session->last_heard_ns = now;
-	MUST(ktw_arm_at(&session->idle, now + IDLE_NS)); /* no system call */
+	MUST(ktw_arm_at(&session->idle, now + IDLE_NS));
 	if (session->keepalives >= KEEPALIVES)
 		EXPECT(ktw_cancel(timer));
 }
