@@ -12,12 +12,13 @@
  * struct run - one workload on one subject at one size
  * @subject: the subject
  * @label: the workload's name in the results
- * @timers: the size
+ * @timers: the size, which is the number of timers
  * @moves: moves per arming in the retransmission mix
+ * @handovers: how many packets in 1,000 send their connection to another thread
  * @samples: wake-ups to measure for lateness
  * @rate: deadlines a second when pacing
  * @priority: the SCHED_FIFO priority at which to measure lateness, or 0
- * @limit_ns: the CPU time that one stage may take
+ * @limit_ns: the CPU time that one stage may take; see stage_begin()
  * @trace: the file to replay, or NULL
  * @from_ns: the time in the trace from which to measure
  * @length_ns: how long to measure for, or 0 to reach the trace's end
@@ -28,6 +29,7 @@ struct run {
 	char label[64];
 	uint32_t timers;
 	uint32_t moves;
+	uint32_t handovers;
 	uint32_t samples;
 	uint32_t rate;
 	int priority;
@@ -87,6 +89,7 @@ void busy_task_start(void);
 
 /* meter.c */
 void meter_count_sleeps(void);
+void meter_count_all_threads(void);
 double meter_read(void);
 double median(double *values, size_t count);
 void burn(void);
@@ -100,6 +103,8 @@ void stage_progress(uint64_t done, uint64_t total);
 bool stage_has_enough(void);
 
 /* timers.c */
+
+/* An arm, or a cancel if @deadline is 0. */
 struct op {
 	uint64_t deadline;
 	uint32_t id;
@@ -109,6 +114,7 @@ void *allocate(size_t count, size_t size);
 uint64_t random_between(uint64_t low, uint64_t high);
 uint32_t *shuffled_ids(uint32_t count);
 uint64_t op_allowance_ns(void);
+void open_instance(struct setup setup);
 void open_timers(struct setup setup);
 void take_turn(const struct subject *subject, void (*work)(void));
 void apply(const struct subject *subject, const struct op *ops, uint32_t count);

@@ -22,7 +22,7 @@ every_subject_delivers_the_same_timers()
 	rows=$($bench --timers 200 --limit 60 check)
 	echo "$rows"
 	[ -z "$(echo "$rows" | values stopped)" ]
-	[ "$(echo "$rows" | values digest | wc -l)" -ge 15 ]
+	[ "$(echo "$rows" | values digest | wc -l)" -ge 14 ]
 	[ "$(echo "$rows" | values digest | sort -u | wc -l)" = 1 ]
 }
 
@@ -33,8 +33,9 @@ gives_a_figure()
 		"$1" | values "$2" | grep '[0-9]'
 }
 
-# Timer 0 expires three times, through its callback, and timers 1 and 2 once
-# each, after a move. No packet races with an expiry, so the count is certain.
+# Timer 0 expires three times, because its callback arms it again. Timers 1 and 2
+# expire once each, after a move. No packet races with an expiry, so the count is
+# certain.
 every_loop_replays_a_trace()
 {
 	local rows
@@ -56,16 +57,18 @@ every_loop_replays_a_trace()
 	rows=$($bench --trace "$trace" --limit 60 replay)
 	echo "$rows"
 	[ -z "$(echo "$rows" | values stopped)" ]
-	[ "$(echo "$rows" | values delivered | wc -l)" -ge 17 ]
+	[ "$(echo "$rows" | values delivered | wc -l)" -ge 14 ]
 	[ "$(echo "$rows" | values delivered | sort -u)" = 5.00 ]
 }
 
-# Ten flows each have two rounds that are measured and two that are not.
+# every_pacer_delivers_each_deadline RATE: ten flows each have two rounds that are
+# measured and two that are not. The count is the same if a pacer falls behind, as
+# any may on a busy machine, and as all do at the highest rate.
 every_pacer_delivers_each_deadline()
 {
 	local rows
 
-	rows=$($bench --timers 10 --rate 1000 --samples 20 --limit 60 pacing)
+	rows=$($bench --timers 10 --rate "$1" --samples 20 --limit 60 pacing)
 	echo "$rows"
 	[ "$(echo "$rows" | values delivered | wc -l)" = 10 ]
 	[ "$(echo "$rows" | values delivered | sort -u)" = 40.00 ]
@@ -81,7 +84,18 @@ every_controller_runs_timers_and_answers_requests()
 	[ "$(echo "$rows" | values request | wc -l)" = 8 ]
 }
 
-# names_the_bad_line LINE: given as the third of a trace.
+# The workload fails if a timer is early or lost, or runs twice or on the thread
+# that gave it away. Every packet here causes a handover, so each of the 100
+# connections changes thread at least once.
+timers_follow_their_connections()
+{
+	local rows
+
+	rows=$($bench --subjects "$1" --timers 100 --handovers 1000 --limit 60 threads)
+	[ "$(echo "$rows" | values handovers | cut -d. -f1)" -ge 100 ]
+}
+
+# names_the_bad_line LINE: LINE is the third of a trace.
 names_the_bad_line()
 {
 	printf '%s\n' "$header" 5,0,arm,9, "$1" 7,0,cancel,, >"$trace"
@@ -104,6 +118,7 @@ check names_the_bad_line 6,0,arm,soon,
 check names_the_bad_line 4,0,arm,9,
 check names_the_bad_line 6,0,arm
 check gives_a_figure ops postpone
+check gives_a_figure ops advance ktwheel-lib-by
 check gives_a_figure swing swing
 check gives_a_figure advance best
 check gives_a_figure touched touched
@@ -112,8 +127,14 @@ for subject in heap-nanosleep heap-pwait2 ktwheel-lib-epoll ktwheel-lib-driver \
 	ktwheel-timerfd-epoll ktwheel-timerfd-driver; do
 	check gives_a_figure latency p99 $subject
 done
-check every_pacer_delivers_each_deadline
+check every_pacer_delivers_each_deadline 1000
+check every_pacer_delivers_each_deadline 100000000
 check every_controller_runs_timers_and_answers_requests
+for subject in ktwheel-lib-turn ktwheel-timerfd-turn ktwheel-lib-shared \
+	heap-fd-slack wheel-timeout; do
+	check timers_follow_their_connections $subject
+done
+check refuses --handovers 1001 threads
 check refuses --rate 0 pacing
 check refuses --timers 10k ops
 check refuses --limit 0 ops

@@ -41,7 +41,7 @@ void busy_task_prepare(void)
 	     "cannot keep to one CPU");
 }
 
-/* The caller first takes its own priority. The task ends when the caller does. */
+/* Raises the caller to run.priority, and starts the task, which ends when it does. */
 void busy_task_start(void)
 {
 	pid_t child;

@@ -15,55 +15,86 @@
 #define MAX_TIMERS 100000000
 #define MAX_MS 3600000
 
-/* Only the replays have a @prepare, which is called once before their runs. */
-static const struct workload {
+/**
+ * struct workload - something to measure
+ * @name: its name in options and results
+ * @function: runs it on run.subject, in a process of its own
+ * @family: the FOR_ bit that a subject must have
+ * @summary: what it measures, for --help
+ * @parameter: optional; an option whose value is added to its name in results
+ * @prepare: optional; is called once before all the runs
+ * @no_size: it decides the number of timers itself, and ignores --timers
+ */
+struct workload {
 	const char *name;
 	void (*function)(void);
+	unsigned int family;
 	const char *summary;
+	const uint32_t *parameter;
 	void (*prepare)(void);
-} workloads[] = {
-	{ "replay", run_replay, "a trace, in real time in an event loop",
-	  prepare_replay },
-	{ "dense", run_replay,
-	  "ten stretches of it at once, beside idle timers", prepare_dense },
-	{ "check", run_check, "the right timers are delivered, none early",
-	  NULL },
-	{ "ops", run_ops, "arm, postpone, bring forward and cancel", NULL },
-	{ "swing", run_swing, "move between a near deadline and a far one",
-	  NULL },
-	{ "advance", run_advance, "bring forward, the best of many rounds",
-	  NULL },
-	{ "expire", run_expire, "cascade, expire and deliver", NULL },
-	{ "mix", run_mix, "retransmission timers, moved on every packet",
-	  NULL },
-	{ "jittered", run_jittered, "the mix with retries that have jitter",
-	  NULL },
-	{ "varied", run_varied, "the mix with time-outs that vary", NULL },
-	{ "restart", run_restart, "retries with jitter, only ever restarted",
-	  NULL },
-	{ "latency", run_latency, "lateness of a 1 ms probe", NULL },
-	{ "busy", run_busy, "the same beside a busy SCHED_FIFO 50 task", NULL },
-	{ "cascade", run_cascade, "the same while all the timers cascade",
-	  NULL },
-	{ "control", run_control, "a controller with three rates and a socket",
-	  NULL },
-	{ "control-busy", run_control_busy, "the same beside the busy task",
-	  NULL },
-	{ "pacing", run_pacing, "a flow on each timer, with exact deadlines",
-	  NULL },
-	{ "memory", run_memory, "bytes a timer; needs a quiet machine", NULL },
-	{ "empty", run_empty, "bytes an instance; needs a quiet machine",
-	  NULL },
-	{ "touched", run_touched, "bytes of a ktw_timer that its use touches",
-	  NULL },
-	{ "idle", run_idle, "wake-ups with few timers due, or none", NULL },
-	{ "threads", run_threads,
-	  "speed-up with an instance on each of two CPUs", NULL },
+	bool no_size;
+};
+
+static const struct workload workloads[] = {
+	{ "replay", run_replay, FOR_REPLAY,
+	  .summary = "a trace, in real time in an event loop",
+	  .prepare = prepare_replay, .no_size = true },
+	{ "dense", run_replay, FOR_REPLAY,
+	  .summary = "ten stretches of a trace at once, beside idle timers",
+	  .prepare = prepare_dense },
+	{ "threads", run_threads, FOR_THREADS,
+	  .summary = "two event loops that hand connections to each other",
+	  .parameter = &run.handovers },
+	{ "check", run_check, FOR_GENERAL,
+	  .summary = "the right timers are delivered, none early" },
+	{ "ops", run_ops, FOR_OPS,
+	  .summary = "arm, postpone, bring forward and cancel" },
+	{ "swing", run_swing, FOR_GENERAL,
+	  .summary = "move between a near deadline and a far one" },
+	{ "advance", run_advance, FOR_OPS,
+	  .summary = "bring forward, the best of many rounds" },
+	{ "expire", run_expire, FOR_GENERAL,
+	  .summary = "cascade, expire and deliver" },
+	{ "mix", run_mix, FOR_GENERAL,
+	  .summary = "retransmission timers, moved on every packet",
+	  .parameter = &run.moves },
+	{ "jittered", run_jittered, FOR_RETRIES,
+	  .summary = "the mix with retries that have jitter",
+	  .parameter = &run.moves },
+	{ "varied", run_varied, FOR_GENERAL,
+	  .summary = "the mix with time-outs that vary",
+	  .parameter = &run.moves },
+	{ "restart", run_restart, FOR_RETRIES,
+	  .summary = "retries with jitter, only ever restarted",
+	  .parameter = &run.moves },
+	{ "latency", run_latency, FOR_PROBE,
+	  .summary = "lateness of an exact timer that is armed every 1 ms" },
+	{ "busy", run_busy, FOR_PROBE,
+	  .summary = "latency beside a busy SCHED_FIFO 50 task" },
+	{ "cascade", run_cascade, FOR_CASCADE,
+	  .summary = "latency while all the other timers cascade" },
+	{ "control", run_control, FOR_CONTROL,
+	  .summary = "a controller with three rates and a socket",
+	  .no_size = true },
+	{ "control-busy", run_control_busy, FOR_CONTROL,
+	  .summary = "control beside the busy task", .no_size = true },
+	{ "pacing", run_pacing, FOR_PACING,
+	  .summary = "a flow on each timer, with exact deadlines",
+	  .parameter = &run.rate },
+	{ "memory", run_memory, FOR_GENERAL,
+	  .summary = "bytes a timer; needs a quiet machine" },
+	{ "empty", run_empty, FOR_GENERAL,
+	  .summary = "bytes an instance; needs a quiet machine" },
+	{ "touched", run_touched, FOR_GENERAL,
+	  .summary = "bytes of a ktw_timer that its use touches" },
+	{ "idle", run_idle, FOR_GENERAL,
+	  .summary = "wake-ups with few timers due, or none" },
 	{}
 };
 
 struct run run = {
 	.moves = 20,
+	.handovers = 10,
 	.samples = 2000,
 	.rate = 50000,
 	.limit_ns = 2 * SEC,
@@ -72,17 +103,6 @@ struct run run = {
 static const struct subject *subjects[MAX_LIST];
 static uint32_t sizes[MAX_LIST] = { 100000 };
 static unsigned int subject_count, size_count = 1;
-
-static const char *restriction(const struct subject *subject)
-{
-	if (subject->probe_only)
-		return " (latency and busy only)";
-	if (subject->lateness_only)
-		return " (lateness, control and pacing only)";
-	if (subject->restart)
-		return " (jittered and restart only)";
-	return subject->loop ? " (replay and dense only)" : "";
-}
 
 static void usage(FILE *out)
 {
@@ -95,6 +115,7 @@ static void usage(FILE *out)
 	      "  -s, --subjects A,B  by default all that suit the workload\n"
 	      "  -n, --timers N,N    sizes (100000)\n"
 	      "  -m, --moves N       moves per arming in the mix (20)\n"
+	      "  -H, --handovers N   packets in 1,000 that change thread (10)\n"
 	      "  -c, --samples N     wake-ups to measure for lateness (2000)\n"
 	      "  -r, --rate N        deadlines a second when pacing (50000)\n"
 	      "  -p, --priority N    measure lateness under SCHED_FIFO\n"
@@ -108,8 +129,8 @@ static void usage(FILE *out)
 		fprintf(out, "  %-12s %s\n", workload->name, workload->summary);
 	fputs("\nSubjects:\n", out);
 	for (subject = __start_subjects; subject < __stop_subjects; subject++)
-		fprintf(out, "  %s%s\n", (*subject)->name,
-			restriction(*subject));
+		fprintf(out, "  %-24s %s\n", (*subject)->name,
+			(*subject)->summary);
 }
 
 static _Noreturn void unknown(const char *kind, const char *name)
@@ -187,6 +208,9 @@ static void parse_option(int option, char *text)
 	case 'm':
 		run.moves = parse_count("moves", text, 1000);
 		break;
+	case 'H':
+		run.handovers = parse_number("handovers", text, 0, 1000);
+		break;
 	case 'c':
 		run.samples = parse_count("samples", text, 10000000);
 		break;
@@ -216,7 +240,7 @@ static void parse_option(int option, char *text)
 	}
 }
 
-/* As far towards @wanted as this user may. */
+/* Raises a limit to @wanted, or as near to that as this user may. */
 static void raise_limit(int resource, rlim_t wanted)
 {
 	struct rlimit old, new = { wanted, wanted };
@@ -228,39 +252,6 @@ static void raise_limit(int resource, rlim_t wanted)
 	setrlimit(resource, &old);
 }
 
-static bool has_jitter(const struct workload *workload)
-{
-	return workload->function == run_jittered ||
-	       workload->function == run_restart;
-}
-
-static bool is_controller(const struct workload *workload)
-{
-	return workload->function == run_control ||
-	       workload->function == run_control_busy;
-}
-
-static bool suits(const struct subject *subject,
-		  const struct workload *workload)
-{
-	if (workload->function == run_replay)
-		return subject->loop && !subject->lateness_only;
-	if (is_controller(workload))
-		return subject->loop && subject->lateness_only;
-	if (workload->function == run_pacing)
-		return subject->can_pace;
-	if (subject->restart)
-		return has_jitter(workload);
-	if (subject->probe_only)
-		return workload->function == run_latency ||
-		       workload->function == run_busy;
-	if (subject->lateness_only)
-		return workload->function == run_latency ||
-		       workload->function == run_busy ||
-		       workload->function == run_cascade;
-	return subject->wait;
-}
-
 /* A replay is named after its trace, without the directory or the suffix. */
 static void set_label(const struct workload *workload)
 {
@@ -268,16 +259,12 @@ static void set_label(const struct workload *workload)
 
 	if (strrchr(trace, '/'))
 		trace = strrchr(trace, '/') + 1;
-	if (workload->function == run_replay)
+	if (workload->family == FOR_REPLAY)
 		snprintf(run.label, sizeof(run.label), "%s-%.*s",
 			 workload->name, (int)strcspn(trace, ". \t\n"), trace);
-	else if (workload->function == run_mix ||
-		 workload->function == run_varied || has_jitter(workload))
+	else if (workload->parameter)
 		snprintf(run.label, sizeof(run.label), "%s-%u", workload->name,
-			 run.moves);
-	else if (workload->function == run_pacing)
-		snprintf(run.label, sizeof(run.label), "%s-%u", workload->name,
-			 run.rate);
+			 *workload->parameter);
 	else
 		snprintf(run.label, sizeof(run.label), "%s", workload->name);
 }
@@ -287,12 +274,12 @@ static bool run_in_child(const struct workload *workload)
 	int status;
 	pid_t child;
 
-	if (!suits(run.subject, workload)) {
+	if (!(run.subject->suits & workload->family)) {
 		report_stop("unsupported");
 		return true;
 	}
 
-	/* What the kernel does to clear up after a run would be counted. */
+	/* Let the kernel clear up after the last run, or that would be counted. */
 	if (run.icount)
 		sleep(3);
 	child = fork();
@@ -318,8 +305,7 @@ static bool run_subject(const struct workload *workload,
 	bool ok = true;
 
 	run.subject = subject;
-	/* These have no size, which would be their number of idle timers. */
-	if (workload->prepare == prepare_replay || is_controller(workload)) {
+	if (workload->no_size) {
 		run.timers = 0;
 		return run_in_child(workload);
 	}
@@ -344,7 +330,7 @@ static bool run_workload(const struct workload *workload)
 	if (subject_count)
 		return ok;
 	for (subject = __start_subjects; subject < __stop_subjects; subject++)
-		if (!(*subject)->probe_only && suits(*subject, workload))
+		if ((*subject)->suits & workload->family)
 			ok &= run_subject(workload, *subject);
 	return ok;
 }
@@ -355,6 +341,7 @@ int main(int argc, char **argv)
 		{ "subjects", required_argument, NULL, 's' },
 		{ "timers", required_argument, NULL, 'n' },
 		{ "moves", required_argument, NULL, 'm' },
+		{ "handovers", required_argument, NULL, 'H' },
 		{ "samples", required_argument, NULL, 'c' },
 		{ "rate", required_argument, NULL, 'r' },
 		{ "priority", required_argument, NULL, 'p' },
@@ -368,7 +355,7 @@ int main(int argc, char **argv)
 	bool ok = true;
 	int option, i;
 
-	while ((option = getopt_long(argc, argv, "s:n:m:c:r:p:l:t:f:d:h",
+	while ((option = getopt_long(argc, argv, "s:n:m:H:c:r:p:l:t:f:d:h",
 				     options, NULL)) != -1)
 		parse_option(option, optarg);
 	if (optind == argc) {

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Counting CPU, and stopping a subject that takes too much.
+ * The meter, which counts the CPU that a subject uses, and the watchdog, which
+ * stops a subject that uses too much.
  *
- * Under instruction counting the clock is the meter, so it sees interrupts and
- * kernel threads too. It also jumps over idle time, so a workload that sleeps
- * has a soaker take all the time that is left, and that is subtracted.
- * Elsewhere the meter is the CPU time of the thread. That of the process moves
- * only with the scheduler tick while the watchdog is set.
+ * In a guest that counts instructions the meter is the clock, so it includes
+ * interrupts and kernel threads. That clock also jumps over idle time. A workload
+ * that sleeps therefore starts the filler, a process of lower priority that runs
+ * a loop whenever the CPU would be idle. The meter subtracts the filler's loops,
+ * at a calibrated cost that includes the scheduler's tick. Each wake-up is thus
+ * charged a switch from the filler and back.
+ *
+ * Elsewhere the meter is the CPU time of the calling thread, which misses any
+ * interrupt that arrives while the thread sleeps.
  */
 #include <pthread.h>
 #include <sched.h>
@@ -18,19 +23,20 @@
 
 #include "bench.h"
 
-#define SOAKER_STACK 65536
+#define FILLER_STACK 65536
 #define CALIBRATIONS 5
 #define CALIBRATION_NS (400 * MSEC)
 
-/* A stage that measures an average has seen enough after this much CPU. */
+/* A stage that measures an average may end after this much CPU. */
 #define ENOUGH_NS (150 * MSEC)
 
-static volatile uint64_t soaked_loops;
+static volatile uint64_t filler_loops;
+static clockid_t cpu_clock = CLOCK_THREAD_CPUTIME_ID;
 static double loop_ns;
 static double stage_start;
 static bool mappings_printed;
 
-/* An emulator passes these at next to no cost, while its clock counts them. */
+/* These advance a counting guest's clock, but take QEMU almost no time. */
 static inline __attribute__((always_inline)) void nops(void)
 {
 	asm volatile(".rept 480; nop; .endr");
@@ -42,12 +48,12 @@ void burn(void)
 }
 
 /* Aligned, because a loop across two pages is slow to emulate. */
-static __attribute__((aligned(4096))) int soak(void *unused)
+static __attribute__((aligned(4096))) int fill_idle_time(void *unused)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	for (;;) {
 		nops();
-		soaked_loops++;
+		filler_loops++;
 	}
 	return 0;
 }
@@ -67,20 +73,20 @@ static int compare(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* Also sorts them. */
+/* Sorts the values too. */
 double median(double *values, size_t count)
 {
 	qsort(values, count, sizeof(*values), compare);
 	return values[count / 2];
 }
 
-static double price_loop(void)
+static double time_filler_loop(void)
 {
 	struct timespec pause = to_timespec(CALIBRATION_NS);
-	uint64_t start = now_ns(), loops = soaked_loops;
+	uint64_t start = now_ns(), loops = filler_loops;
 
 	nanosleep(&pause, NULL);
-	return (double)(now_ns() - start) / (soaked_loops - loops);
+	return (double)(now_ns() - start) / (filler_loops - loops);
 }
 
 /* To be called first by a workload that sleeps while it measures. */
@@ -91,29 +97,39 @@ void meter_count_sleeps(void)
 
 	if (!run.icount)
 		return;
-	/* Not a thread: sharing descriptors would slow system calls down. */
-	stack = allocate(1, SOAKER_STACK);
-	must(or_errno(clone(soak, stack + SOAKER_STACK, CLONE_VM, NULL)),
-	     "cannot start the soaker");
+	/* A thread would share our descriptors, which slows system calls down. */
+	stack = allocate(1, FILLER_STACK);
+	must(or_errno(clone(fill_idle_time, stack + FILLER_STACK, CLONE_VM,
+			    NULL)),
+	     "cannot start the filler");
 	set_priority(1);
 
-	/* The kernel's occasional housekeeping only ever raises the price. */
+	/* The lowest is the one that the kernel's housekeeping disturbed least. */
 	for (i = 0; i < CALIBRATIONS; i++) {
-		double price = price_loop();
+		double ns = time_filler_loop();
 
-		if (!i || price < loop_ns)
-			loop_ns = price;
+		if (!i || ns < loop_ns)
+			loop_ns = ns;
 	}
+}
+
+/*
+ * Makes the native meter the CPU time of the whole process. While the watchdog is
+ * set, that moves only with the scheduler's tick, so it suits long stages only.
+ */
+void meter_count_all_threads(void)
+{
+	cpu_clock = CLOCK_PROCESS_CPUTIME_ID;
 }
 
 double meter_read(void)
 {
 	if (!run.icount)
-		return read_clock(CLOCK_THREAD_CPUTIME_ID);
-	return now_ns() - soaked_loops * loop_ns;
+		return read_clock(cpu_clock);
+	return now_ns() - filler_loops * loop_ns;
 }
 
-/* What selftests/vm/count.c looks for. */
+/* The QEMU plugin selftests/vm/count.c starts or stops counting at this no-op. */
 void profile_begin(void)
 {
 #ifdef __x86_64__
@@ -139,7 +155,10 @@ void profile_pause(void)
 	profile_begin();
 }
 
-/* Names the last measurement. Printing is slow, so a replay does this later. */
+/*
+ * Names the measurement that profile_pause() ended. Printing is slow, so a
+ * workload that runs in real time calls this only when it is over.
+ */
 void profile_name(const char *name, uint64_t operations)
 {
 	if (!getenv("BENCH_PROFILE"))
@@ -157,7 +176,11 @@ void profile_end(const char *name, uint64_t operations)
 	profile_name(name, operations);
 }
 
-/* SIGPROF ends a stage that is too slow even to report its progress. */
+/*
+ * A stage is one step of a workload, such as creating or arming all the timers.
+ * It may take run.limit_ns of CPU. If it takes twice that without calling
+ * stage_progress(), the watchdog ends the run with SIGPROF.
+ */
 void stage_begin(void)
 {
 	struct itimerval watchdog = {

@@ -3,14 +3,15 @@
 # OPERATIONS" for each measurement. Then come, in order of address, "ADDRESS 0
 # FUNCTION" and "ADDRESS STAGE INSTRUCTIONS". The output starts with sort keys.
 
-# A stage called "baseline" is subtracted from those after it, and not shown.
+# A stage called "baseline" is a loop with no timers. It is not shown, but is
+# subtracted from the replays and the threads that follow it.
 $1 == "stage" {
 	operations[++stages] = $4
 	if ($3 == "baseline") {
 		baseline = stages
 	} else {
 		title[stages] = $2 " " $3
-		if ($3 ~ /^(replay|dense)-/)
+		if ($3 ~ /^(replay|dense|threads)-/)
 			subtract[stages] = baseline
 	}
 	next

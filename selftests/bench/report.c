@@ -57,7 +57,7 @@ void report(const char *metric, double value, const char *unit)
 	print_row(metric, text, unit);
 }
 
-/* For a difference between two results of meter_read(). */
+/* Reports a difference between two results of meter_read(). */
 void report_cost(const char *metric, double value)
 {
 	report(metric, value, run.icount ? "instructions" : "ns");
@@ -68,7 +68,7 @@ void report_time(const char *metric, double ns)
 	report(metric, ns / USEC, run.icount ? "guest-us" : "us");
 }
 
-/* Sorts the samples. */
+/* Reports the median, the p99 and the worst of the samples, which it sorts. */
 void report_lateness(double *late_ns, size_t count)
 {
 	report_time("median", median(late_ns, count));

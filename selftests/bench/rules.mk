@@ -3,7 +3,7 @@
 BENCH_SOURCES := $(sort $(wildcard selftests/bench/*.c selftests/bench/*/*.c))
 BENCH_SOURCES := $(filter-out selftests/bench/quic/%,$(BENCH_SOURCES))
 BENCH_HEADERS := $(wildcard selftests/bench/*.h selftests/bench/*/*.h) \
-	userlib/examples/udp.h
+	userlib/examples/udp.h userlib/tools/trace/trace.h
 # libev has imitations of libevent's functions, so it must come after it.
 BENCH_LIBS := -levent_core -lev -luv -luring -lcsv
 
@@ -23,6 +23,12 @@ build/bench/count.so: selftests/vm/count.c selftests/vm/qemu-plugin.h
 	$(COMPILE) -shared -fPIC -o $@ $<
 
 build/bench/bench: $(BENCH_SOURCES:selftests/bench/%.c=build/obj/bench/%.o) \
-		build/libktwheel.a
+		$(call tool_objects,$(TRACE_SOURCES)) build/libktwheel.a
 	@mkdir -p $(@D)
 	$(CC) -pthread $(LDFLAGS) -Wl,-z,now -o $@ $^ $(BENCH_LIBS)
+
+# The rivals that keep timers on lists use the wheel's list functions.
+BENCH_LIST_USERS := $(patsubst %,build/obj/bench/subjects/%.o, \
+	list single-wheel cascading-wheel)
+$(BENCH_LIST_USERS): COMPILE += -Ikmod -Ikmod/include
+$(BENCH_LIST_USERS): kmod/wheel/list.h

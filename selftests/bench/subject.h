@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* The one interface behind which every kind of timer is measured. */
+/* A subject is one way to keep timers. Workloads use all of them through this. */
 #ifndef BENCH_SUBJECT_H
 #define BENCH_SUBJECT_H
 
@@ -17,7 +17,7 @@
 /* The wait of a retry is up to this much longer or shorter, at random. */
 #define JITTER_PERCENT 10
 
-/* The timer that measures lateness. */
+/* The id of the probe, which is the timer whose lateness is measured. */
 #define PROBE 0
 
 /**
@@ -44,38 +44,62 @@ struct setup {
 	void *memory;
 };
 
-/* How often an arm has reached libktwheel's wheel, and its hrtimer has run. */
+/* The counters of the same names in &struct ktw_stats. */
 struct wheel_counts {
 	uint64_t arms;
 	uint64_t interrupts;
 };
 
+/*
+ * The families of workloads. Each workload belongs to one, and each subject
+ * lists those that it can run.
+ */
+#define FOR_OPS (1U << 0) /* ops and advance */
+#define FOR_GENERAL (1U << 1) /* any workload that is not named here */
+#define FOR_RETRIES (1U << 2) /* jittered and restart */
+#define FOR_PROBE (1U << 3) /* latency and busy, which wait for %PROBE alone */
+#define FOR_CASCADE (1U << 4)
+#define FOR_PACING (1U << 5) /* needs the setup's @all_exact */
+#define FOR_CONTROL (1U << 6) /* needs @all_exact and a @loop */
+#define FOR_REPLAY (1U << 7) /* needs a @loop */
+#define FOR_THREADS (1U << 8) /* needs a @loop that each thread can run */
+
+/* What any subject can run if its @wait delivers every timer. */
+#define FOR_WAITING \
+	(FOR_OPS | FOR_GENERAL | FOR_RETRIES | FOR_PROBE | FOR_CASCADE)
+
+/* What a subject can run if it has exact timers, a @wait and a @loop. */
+#define FOR_LATENESS (FOR_PROBE | FOR_CASCADE | FOR_PACING | FOR_CONTROL)
+
 /**
  * struct subject - a way to keep one-shot timers on CLOCK_MONOTONIC
  * @name: its name in options and results
+ * @summary: what it is, for --help
+ * @suits: the FOR_ bits of the workloads that it can run
  * @heavy: each operation is a system call, or costs as much
- * @probe_only: it can wait for %PROBE alone
- * @lateness_only: it suits only the workloads that measure lateness. If it has a
- *	@loop, that runs the controller and not a replay.
- * @can_pace: it honours the setup's @all_exact
- * @per_thread: each thread that calls @open gets an instance of its own
+ * @shared: all threads use one instance, and callbacks run on a thread of its own.
+ *	Otherwise, with %FOR_THREADS, each thread that calls @open gets an instance.
  * @resolution_ns: how coarse its timers are, if it cannot keep to the tick
  * @timer_bytes: the size of a timer, if a workload may choose where they are
  * @open: creates an instance, which lasts until the process ends
  * @create: optional; prepares one timer
- * @turn: optional; calls @work as its event loop would, the clock being cached
+ * @turn: optional; calls @work as its own event loop would call a handler. That
+ *	lets a library use the time that it cached at the start of the turn.
  * @arm: arms or moves a timer; only called within a turn
  * @arm_every: optional; arms a periodic timer, which sets periods_ended before
  *	each call of expired()
  * @restart: optional; arms a timer for the setup's @retry_ns, with jitter.
- *	A subject that has this suits only the workloads of retries.
  * @cancel: stops a timer, pending or not; only called within a turn
+ * @detach: optional; takes a timer out of this thread's instance, so that another
+ *	thread can have it. The default is @cancel.
+ * @attach: optional; puts a detached timer, which has the given deadline, into
+ *	this thread's instance. The default is @arm.
  * @flush: optional; completes the operations that it has queued
  * @wait: sleeps until it has passed timers to expired(), or until the given
  *	time; may return sooner. Every workload needs either this or @loop.
  * @loop: runs an event loop, which passes timers to expired() and calls @receive
  *	when @socket is readable, until that returns false. Both may arm and
- *	cancel. A replay and the controller need this.
+ *	cancel.
  * @syscalls: optional; how many system calls it has made, apart from the wait
  *	of its @loop
  * @counts: optional; reads libktwheel's counters
@@ -84,11 +108,10 @@ struct wheel_counts {
  */
 struct subject {
 	const char *name;
+	const char *summary;
+	unsigned int suits;
 	bool heavy;
-	bool probe_only;
-	bool lateness_only;
-	bool can_pace;
-	bool per_thread;
+	bool shared;
 	uint64_t resolution_ns;
 	size_t timer_bytes;
 	int (*open)(const struct setup *setup);
@@ -98,6 +121,8 @@ struct subject {
 	int (*arm_every)(uint32_t id, uint64_t first, uint64_t period);
 	int (*restart)(uint32_t id);
 	int (*cancel)(uint32_t id);
+	int (*detach)(uint32_t id);
+	int (*attach)(uint32_t id, uint64_t deadline);
 	int (*flush)(void);
 	int (*wait)(uint64_t until);
 	int (*loop)(int socket, bool (*receive)(void));
@@ -111,7 +136,7 @@ struct subject {
 	static const struct subject *const variable##_entry     \
 		__attribute__((used, section("subjects"))) = &variable
 
-/* The linker defines these. */
+/* The linker defines these at the two ends of the list of subjects. */
 extern const struct subject *const __start_subjects[];
 extern const struct subject *const __stop_subjects[];
 
@@ -124,10 +149,14 @@ extern void (*expired)(uint32_t id);
 /* How many periods the current call of expired() stands for. */
 extern uint64_t periods_ended;
 
-/* The time at which the current turn began. */
-extern uint64_t turn_time;
+/*
+ * When this thread's current turn began. A turn is one pass of an event loop: the
+ * operations that are made between two waits. The TLS model lets another file
+ * read this in one instruction.
+ */
+extern __thread uint64_t turn_time __attribute__((tls_model("local-exec")));
 
-/* One timerfd, for the subjects that keep their timers in user space. */
+/* alarm.c: a timerfd for each thread, to drive timers that are kept in user space. */
 int alarm_open(void);
 int alarm_sleep(uint64_t next, uint64_t until);
 int alarm_fd(void);

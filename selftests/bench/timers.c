@@ -7,14 +7,14 @@
 
 void (*expired)(uint32_t id);
 uint64_t periods_ended;
-uint64_t turn_time;
+__thread uint64_t turn_time;
 
 static struct {
 	const struct subject *subject;
 	const struct op *first, *end;
 } job;
 
-/* Zeroed, and touched so that no page fault is measured later. */
+/* Returns zeroed memory that has been touched, so no page fault is measured later. */
 void *allocate(size_t count, size_t size)
 {
 	void *memory = calloc(count + 1, size);
@@ -27,10 +27,10 @@ void *allocate(size_t count, size_t size)
 	return memory;
 }
 
-/* From @low up to but not including @high; the same series in every run. */
+/* From @low up to but not including @high. Every thread gets the same series. */
 uint64_t random_between(uint64_t low, uint64_t high)
 {
-	static uint64_t state = 1;
+	static __thread uint64_t state = 1;
 
 	state = state * 6364136223846793005ULL + 1442695040888963407ULL;
 	return high > low ? low + (state >> 20) % (high - low) : low;
@@ -49,7 +49,7 @@ uint32_t *shuffled_ids(uint32_t count)
 	return ids;
 }
 
-/* The time to set aside in a schedule for one operation. */
+/* How much time a workload should allow for each operation that it plans. */
 uint64_t op_allowance_ns(void)
 {
 	return (run.subject->heavy ? 4 * USEC : USEC) / (run.icount ? 1 : 2);
@@ -67,14 +67,20 @@ static void must_create(int err)
 	must(err, "cannot create timers");
 }
 
-void open_timers(struct setup setup)
+/* Opens run.subject, but creates none of its timers. */
+void open_instance(struct setup setup)
 {
-	uint32_t id;
-
 	if (!setup.tick_shift)
 		setup.tick_shift = TICK_SHIFT;
 	setup.priority = run.priority;
 	must_create(run.subject->open(&setup));
+}
+
+void open_timers(struct setup setup)
+{
+	uint32_t id;
+
+	open_instance(setup);
 	stage_begin();
 	for (id = 0; run.subject->create && id < setup.timers; id++) {
 		must_create(run.subject->create(id));
@@ -103,7 +109,7 @@ static void do_job(void)
 		     "an operation failed");
 }
 
-/* Completes operations in one turn. A deadline of 0 is a cancel. */
+/* Makes the operations in one turn, and flushes them. */
 void apply(const struct subject *subject, const struct op *ops, uint32_t count)
 {
 	job.subject = subject;
@@ -114,7 +120,10 @@ void apply(const struct subject *subject, const struct op *ops, uint32_t count)
 		must(subject->flush(), "cannot flush");
 }
 
-/* The same as a stage. A short first turn finds out a very slow subject. */
+/*
+ * Makes the operations in as many turns as they need, as one stage. The first
+ * turn is short, so that a very slow subject is stopped early.
+ */
 void apply_all(const struct op *ops, uint32_t count)
 {
 	uint32_t done, step;
@@ -127,7 +136,7 @@ void apply_all(const struct op *ops, uint32_t count)
 	}
 }
 
-/* Arms a range of ids evenly over a span of time, in order, as a stage. */
+/* Arms @count timers from id @first, with deadlines spread evenly over @span. */
 void arm_spread(uint32_t first, uint32_t count, uint64_t from, uint64_t span)
 {
 	struct op ops[TURN_OPS];

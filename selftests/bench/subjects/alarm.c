@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The timerfd that drives a structure in user space. Arming never touches it. */
+/*
+ * The timerfd that drives a heap, list or wheel in user space. It is set only
+ * before the thread sleeps, so arming a timer makes no system call.
+ */
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "../subject.h"
 
-static int fd;
-static uint64_t set_for = NEVER, syscalls;
+static __thread int fd;
+static __thread uint64_t set_for = NEVER, syscalls;
 
 int alarm_open(void)
 {
@@ -26,7 +29,7 @@ int alarm_sleep(uint64_t next, uint64_t until)
 	return or_errno(read(fd, &ticks, sizeof(ticks)));
 }
 
-/* For an event loop, which never reads it: setting it clears it too. */
+/* An event loop need not read this, because setting a timerfd also clears it. */
 int alarm_fd(void)
 {
 	return fd;

@@ -4,7 +4,7 @@
  * whose slots are emptied whole when they come due. Empty slots cause no
  * wake-up.
  */
-#include "link.h"
+#include "list-timer.h"
 
 #define NEAR_BITS 8
 #define FAR_BITS 6
@@ -12,7 +12,8 @@
 #define NEAR_SLOTS (1U << NEAR_BITS)
 #define FAR_SLOTS (1U << FAR_BITS)
 
-static struct link near[NEAR_SLOTS], far[FAR_LEVELS][FAR_SLOTS], *timers;
+static struct ktwheel_link near[NEAR_SLOTS], far[FAR_LEVELS][FAR_SLOTS];
+static struct list_timer *timers;
 static uint64_t next_tick, round_up;
 static unsigned int shift;
 
@@ -21,13 +22,13 @@ static int wheel_open(const struct setup *setup)
 	unsigned int i;
 
 	for (i = 0; i < NEAR_SLOTS; i++)
-		link_init(&near[i]);
+		ktwheel_list_init(&near[i]);
 	for (i = 0; i < FAR_LEVELS * FAR_SLOTS; i++)
-		link_init(&far[i / FAR_SLOTS][i % FAR_SLOTS]);
+		ktwheel_list_init(&far[i / FAR_SLOTS][i % FAR_SLOTS]);
 	shift = setup->tick_shift;
 	round_up = (1ULL << shift) - 1;
 	next_tick = now_ns() >> shift;
-	timers = links_allocate(setup->timers);
+	timers = list_timers_allocate(setup->timers);
 	return timers ? alarm_open() : -ENOMEM;
 }
 
@@ -36,12 +37,12 @@ static inline unsigned int width_bits(unsigned int level)
 	return NEAR_BITS + level * FAR_BITS;
 }
 
-static inline struct link *far_slot(unsigned int level, uint64_t tick)
+static inline struct ktwheel_link *far_slot(unsigned int level, uint64_t tick)
 {
 	return &far[level][(tick >> width_bits(level)) % FAR_SLOTS];
 }
 
-static inline struct link *slot_for(uint64_t tick)
+static inline struct ktwheel_link *slot_for(uint64_t tick)
 {
 	int64_t ahead = tick - next_tick;
 
@@ -59,17 +60,17 @@ static inline struct link *slot_for(uint64_t tick)
 static int wheel_arm(uint32_t id, uint64_t deadline)
 {
 	uint64_t tick = (deadline + round_up) >> shift;
-	struct link *timer = &timers[id];
+	struct list_timer *timer = &timers[id];
 
-	link_leave(timer);
+	list_timer_unlink(timer);
 	timer->due = tick;
-	link_after(slot_for(tick), timer);
+	ktwheel_list_append(slot_for(tick), &timer->link);
 	return 0;
 }
 
 static int wheel_cancel(uint32_t id)
 {
-	link_remove(&timers[id]);
+	list_timer_cancel(&timers[id]);
 	return 0;
 }
 
@@ -84,7 +85,7 @@ static bool cascade_due(uint64_t tick)
 	unsigned int level;
 
 	for (level = 0; slot_starts(level, tick); level++)
-		if (!link_empty(far_slot(level, tick)))
+		if (!ktwheel_list_empty(far_slot(level, tick)))
 			return true;
 	return false;
 }
@@ -96,7 +97,7 @@ static uint64_t next_work(uint64_t until)
 			       (until >> shift) + 1);
 	uint64_t tick = next_tick;
 
-	while (tick < end && link_empty(&near[tick % NEAR_SLOTS]) &&
+	while (tick < end && ktwheel_list_empty(&near[tick % NEAR_SLOTS]) &&
 	       !cascade_due(tick)) {
 		if (tick - next_tick >= NEAR_SLOTS)
 			tick |= NEAR_SLOTS - 1;
@@ -105,14 +106,14 @@ static uint64_t next_work(uint64_t until)
 	return tick << shift;
 }
 
-static void cascade(struct link *slot)
+static void cascade(struct ktwheel_link *slot)
 {
-	struct link *timer = slot->next, *next;
+	struct ktwheel_link *link = slot->next, *next;
 
-	link_init(slot);
-	for (; timer != slot; timer = next) {
-		next = timer->next;
-		link_after(slot_for(timer->due), timer);
+	ktwheel_list_init(slot);
+	for (; link != slot; link = next) {
+		next = link->next;
+		ktwheel_list_append(slot_for(list_timer_of(link)->due), link);
 	}
 }
 
@@ -122,21 +123,23 @@ static int wheel_wait(uint64_t until)
 	uint64_t now = now_ns() >> shift;
 
 	for (; next_tick <= now; next_tick++) {
-		struct link *slot = &near[next_tick % NEAR_SLOTS], *timer,
-			    *next;
+		struct ktwheel_link *slot = &near[next_tick % NEAR_SLOTS];
+		struct ktwheel_link *link, *next;
 		unsigned int level;
 
 		for (level = 0; slot_starts(level, next_tick); level++)
 			cascade(far_slot(level, next_tick));
-		for (timer = slot->next; timer != slot; timer = next) {
-			next = timer->next;
-			timer->next = NULL;
-			expired(timer - timers);
+		for (link = slot->next; link != slot; link = next) {
+			next = link->next;
+			link->next = NULL;
+			expired(list_timer_of(link) - timers);
 		}
-		link_init(slot);
+		ktwheel_list_init(slot);
 	}
 	return err;
 }
 
-SUBJECT(cascading_wheel, .name = "cascading-wheel", .open = wheel_open,
-	.arm = wheel_arm, .cancel = wheel_cancel, .wait = wheel_wait);
+SUBJECT(cascading_wheel, .name = "cascading-wheel", .suits = FOR_WAITING,
+	.summary = "the textbook wheel of 256 + 4 x 64 slots",
+	.open = wheel_open, .arm = wheel_arm, .cancel = wheel_cancel,
+	.wait = wheel_wait);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The event loop of the replays and the controller. It is inlined into each
- * subject, which so pays only for the parts that it uses.
+ * The event loop of the replays, the controller and the threads. It is inlined
+ * into each subject, so that a subject pays only for the parts that it uses.
  */
 #ifndef BENCH_EPOLL_LOOP_H
 #define BENCH_EPOLL_LOOP_H
@@ -14,7 +14,7 @@
 
 #define __inlined __attribute__((always_inline))
 
-/* Why a turn of the loop began. It has neither bit after a time-out. */
+/* Why a turn of the loop began. Neither bit is set after a time-out. */
 #define WOKEN_BY_SOCKET 1U
 #define WOKEN_BY_TIMERS 2U
 
@@ -97,7 +97,7 @@ static inline __inlined int epoll_loop(int socket, bool (*receive)(void),
 	return err < 0 ? err : 0;
 }
 
-/* A loop over the timerfd of alarm.c. Edge triggering saves polling it twice. */
+/* A loop on alarm.c's timerfd. Edge triggering saves epoll a second poll of it. */
 static inline __inlined int alarm_loop(int socket, bool (*receive)(void),
 				       int (*after_wait)(unsigned int))
 {
@@ -123,7 +123,7 @@ static inline __inlined int timeout_loop(int socket, bool (*receive)(void),
 	return epoll_loop(socket, receive, timers);
 }
 
-/* The time in an @after_wait. Receiving packets has read the clock already. */
+/* The time, for an @after_wait. A turn with packets has read the clock already. */
 static inline uint64_t loop_now(unsigned int woken)
 {
 	return woken & WOKEN_BY_SOCKET ? turn_time : now_ns();

@@ -4,14 +4,15 @@
 
 #include "epoll-loop.h"
 
-/* Counts from 1. Entry 0 is due at 0, which stops anything that rises. */
-static struct entry {
+/* The root is entry 1. Entry 0 is due at 0, so that no entry rises above the root. */
+static __thread struct entry {
 	uint64_t due;
 	uint32_t id;
 } * heap;
 
-static uint32_t *places; /* by id; 0 unless it is pending */
-static size_t size;
+/* Where each id is in the heap, or 0 if it is not pending. */
+static __thread uint32_t *places;
+static __thread size_t size;
 static uint64_t tick_mask;
 static int empty_epoll;
 
@@ -37,7 +38,8 @@ static void put(size_t place, struct entry entry)
 	places[entry.id] = place;
 }
 
-static void settle(size_t place, struct entry entry)
+/* Moves @entry up or down from @place until the heap is in order. */
+static void sift(size_t place, struct entry entry)
 {
 	size_t child;
 
@@ -54,7 +56,7 @@ static void settle(size_t place, struct entry entry)
 
 static int heap_arm(uint32_t id, uint64_t deadline)
 {
-	settle(places[id] ?: ++size, (struct entry){ deadline, id });
+	sift(places[id] ?: ++size, (struct entry){ deadline, id });
 	return 0;
 }
 
@@ -64,7 +66,7 @@ static int heap_cancel(uint32_t id)
 
 	places[id] = 0;
 	if (place && place != size--)
-		settle(place, heap[size + 1]);
+		sift(place, heap[size + 1]);
 	return 0;
 }
 
@@ -91,7 +93,7 @@ static int heap_wait(uint64_t until)
 	return err;
 }
 
-/* A sleep that succeeds has reached its time, so callbacks need not wait for the clock to be read. */
+/* A sleep that succeeds has reached its time, so the clock is not read again. */
 static int nanosleep_wait(uint64_t until)
 {
 	uint64_t time = min_u64(first_deadline(), until), now = now_ns();
@@ -146,7 +148,7 @@ static uint64_t end_of_tick(void)
 	return size ? (heap[1].due + tick_mask) & ~tick_mask : NEVER;
 }
 
-/* As late as the first timer may be, so that more timers share its wake-up. */
+/* The latest that the first timer may run. Waking then lets more timers share it. */
 static uint64_t tick_after_deadline(void)
 {
 	return size ? heap[1].due + tick_mask : NEVER;
@@ -165,21 +167,7 @@ static int run_and_set(unsigned int woken)
 	return alarm_advance(end_of_tick(), woken & WOKEN_BY_TIMERS);
 }
 
-/* The same, but timers run only on the turns in which the timerfd has rung. */
-static int run_if_rung_and_set(unsigned int woken)
-{
-	if (woken & WOKEN_BY_TIMERS)
-		run_due(woken);
-	return alarm_advance(end_of_tick(), woken & WOKEN_BY_TIMERS);
-}
-
-/* These also postpone it, which costs less than a needless wake-up. */
-static int run_and_move(unsigned int woken)
-{
-	run_due(woken);
-	return alarm_move(end_of_tick(), woken & WOKEN_BY_TIMERS);
-}
-
+/* This also postpones the timerfd, which costs less than a needless wake-up. */
 static int run_and_move_with_slack(unsigned int woken)
 {
 	run_due(woken);
@@ -189,16 +177,6 @@ static int run_and_move_with_slack(unsigned int woken)
 static int heap_fd_loop(int socket, bool (*receive)(void))
 {
 	return alarm_loop(socket, receive, run_and_set);
-}
-
-static int heap_readable_loop(int socket, bool (*receive)(void))
-{
-	return alarm_loop(socket, receive, run_if_rung_and_set);
-}
-
-static int heap_moved_loop(int socket, bool (*receive)(void))
-{
-	return alarm_loop(socket, receive, run_and_move);
 }
 
 static int heap_fd_slack_loop(int socket, bool (*receive)(void))
@@ -225,26 +203,28 @@ static int pwait2_loop(int socket, bool (*receive)(void))
 	SUBJECT(variable, .open = heap_open, .create = heap_create, \
 		.arm = heap_arm, .cancel = heap_cancel, __VA_ARGS__)
 
-HEAP_SUBJECT(min_heap, .name = "min-heap", .wait = heap_wait);
-HEAP_SUBJECT(with_fd, .name = "heap-fd", .loop = heap_fd_loop,
-	     .syscalls = alarm_syscalls);
-HEAP_SUBJECT(with_readable, .name = "heap-fd-readable",
-	     .loop = heap_readable_loop, .syscalls = alarm_syscalls);
-HEAP_SUBJECT(with_moved, .name = "heap-fd-moved", .loop = heap_moved_loop,
-	     .syscalls = alarm_syscalls);
-HEAP_SUBJECT(with_fd_slack, .name = "heap-fd-slack", .loop = heap_fd_slack_loop,
-	     .syscalls = alarm_syscalls);
-HEAP_SUBJECT(with_timeout, .name = "heap-timeout", .loop = heap_timeout_loop,
-	     .syscalls = alarm_syscalls);
+HEAP_SUBJECT(min_heap, .name = "min-heap", .suits = FOR_WAITING,
+	     .summary = "a binary heap in an array, with one timerfd",
+	     .wait = heap_wait);
+HEAP_SUBJECT(with_fd, .name = "heap-fd", .suits = FOR_REPLAY,
+	     .summary = "the heap in epoll; sets its timerfd only when it must",
+	     .loop = heap_fd_loop, .syscalls = alarm_syscalls);
+HEAP_SUBJECT(with_fd_slack, .name = "heap-fd-slack",
+	     .suits = FOR_REPLAY | FOR_THREADS,
+	     .summary = "the heap in epoll; wakes a whole tick after a deadline",
+	     .loop = heap_fd_slack_loop, .syscalls = alarm_syscalls);
+HEAP_SUBJECT(with_timeout, .name = "heap-timeout", .suits = FOR_REPLAY,
+	     .summary = "the heap with time-outs of epoll_pwait2",
+	     .loop = heap_timeout_loop, .syscalls = alarm_syscalls);
 HEAP_SUBJECT(with_timeout_slack, .name = "heap-timeout-slack",
+	     .suits = FOR_REPLAY | FOR_THREADS,
+	     .summary = "heap-timeout, waking a whole tick after a deadline",
 	     .loop = heap_timeout_slack_loop, .syscalls = alarm_syscalls);
+HEAP_SUBJECT(with_nanosleep, .name = "heap-nanosleep", .suits = FOR_LATENESS,
+	     .summary = "the heap with exact deadlines, in clock_nanosleep",
+	     .wait = nanosleep_wait, .loop = nanosleep_loop);
 
-#define EXACT_HEAP_SUBJECT(variable, ...)                                      \
-	SUBJECT(variable, .lateness_only = true, .can_pace = true,             \
-		.create = heap_create, .arm = heap_arm, .cancel = heap_cancel, \
-		__VA_ARGS__)
-
-EXACT_HEAP_SUBJECT(with_nanosleep, .name = "heap-nanosleep", .open = heap_open,
-		   .wait = nanosleep_wait, .loop = nanosleep_loop);
-EXACT_HEAP_SUBJECT(with_pwait2, .name = "heap-pwait2", .open = pwait2_open,
-		   .wait = pwait2_wait, .loop = pwait2_loop);
+SUBJECT(with_pwait2, .name = "heap-pwait2", .suits = FOR_LATENESS,
+	.summary = "the heap with exact deadlines, in epoll_pwait2",
+	.open = pwait2_open, .create = heap_create, .arm = heap_arm,
+	.cancel = heap_cancel, .wait = pwait2_wait, .loop = pwait2_loop);

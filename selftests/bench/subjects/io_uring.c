@@ -6,7 +6,7 @@
 
 #define ENTRIES 256
 
-/* The tag of an update or removal, which completes only if it came too late. */
+/* The tag of an update or a removal. It has a completion only if it fails. */
 #define CONTROL UINT64_MAX
 
 static struct timer {
@@ -48,7 +48,10 @@ static void queue_timeout(uint32_t id)
 	sqe->user_data = tag(id);
 }
 
-/* Leaves room in the queue for one more. */
+/*
+ * Delivers the time-outs that have completed, and submits again any whose update
+ * came too late. It leaves room in the submission queue for one more entry.
+ */
 static void reap(void)
 {
 	struct io_uring_cqe *cqe;
@@ -138,6 +141,7 @@ static int uring_wait(uint64_t until)
 	return 0;
 }
 
-SUBJECT(uring, .name = "io_uring", .heavy = true, .open = uring_open,
-	.arm = uring_arm, .cancel = uring_cancel, .flush = uring_flush,
-	.wait = uring_wait);
+SUBJECT(uring, .name = "io_uring", .suits = FOR_WAITING,
+	.summary = "time-outs through liburing, 256 a submission",
+	.heavy = true, .open = uring_open, .arm = uring_arm,
+	.cancel = uring_cancel, .flush = uring_flush, .wait = uring_wait);

@@ -13,9 +13,9 @@
 #define BATCH_OPS 256
 #define RECORDS 256
 
-static __thread int fd;
-static __thread uint32_t exact_id, queued;
-static __thread struct ktwheel_op queue[BATCH_OPS];
+static int fd;
+static uint32_t exact_id, queued;
+static struct ktwheel_op queue[BATCH_OPS];
 static struct ktwheel_record records[RECORDS];
 
 static int device_open(const struct setup *setup)
@@ -120,10 +120,12 @@ static int single_wait(uint64_t until)
 	return deliver(bytes < 0 ? bytes : bytes / (ssize_t)sizeof(*records));
 }
 
-SUBJECT(single, .name = "ktwheel-ioctl", .heavy = true, .per_thread = true,
-	.open = device_open, .arm = single_arm, .cancel = single_cancel,
-	.wait = single_wait);
+SUBJECT(single, .name = "ktwheel-ioctl", .suits = FOR_WAITING,
+	.summary = "the device, with an ioctl an operation and read()",
+	.heavy = true, .open = device_open, .arm = single_arm,
+	.cancel = single_cancel, .wait = single_wait);
 
-SUBJECT(batched, .name = "ktwheel-batch", .per_thread = true,
+SUBJECT(batched, .name = "ktwheel-batch", .suits = FOR_WAITING,
+	.summary = "the device, with 256 operations an ioctl",
 	.open = device_open, .arm = batch_arm, .cancel = batch_cancel,
 	.flush = batch_flush, .wait = batch_wait);

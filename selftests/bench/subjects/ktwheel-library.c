@@ -7,8 +7,11 @@
 #define SPIN_NS (500 * USEC)
 
 static __thread struct ktw *wheel;
-static __thread struct ktw_timer *timers;
-static __thread struct setup wanted;
+
+/* Threads share these. A timer is on the wheel of one of them at a time. */
+static struct ktw_timer *timers;
+static struct setup wanted;
+
 static int waiting_epoll;
 
 static int open_on(const struct setup *setup, enum ktw_backend backend,
@@ -23,28 +26,20 @@ static int open_on(const struct setup *setup, enum ktw_backend backend,
 	};
 
 	wanted = *setup;
-	timers = setup->memory ?: calloc(setup->timers, sizeof(*timers));
+	timers = setup->memory	?:
+			 timers ?:
+				  calloc(setup->timers, sizeof(*timers));
 	return timers ? ktw_open(&wheel, &options) : -ENOMEM;
 }
 
-static int open_kernel(const struct setup *setup)
+static int open_plain(const struct setup *setup, enum ktw_backend backend)
 {
-	return open_on(setup, KTW_BACKEND_KERNEL, 0, 0);
+	return open_on(setup, backend, 0, 0);
 }
 
-static int open_timerfd(const struct setup *setup)
+static int open_spinning(const struct setup *setup, enum ktw_backend backend)
 {
-	return open_on(setup, KTW_BACKEND_TIMERFD, 0, 0);
-}
-
-static int open_kernel_spin(const struct setup *setup)
-{
-	return open_on(setup, KTW_BACKEND_KERNEL, 0, SPIN_NS);
-}
-
-static int open_timerfd_spin(const struct setup *setup)
-{
-	return open_on(setup, KTW_BACKEND_TIMERFD, 0, SPIN_NS);
+	return open_on(setup, backend, 0, SPIN_NS);
 }
 
 static int open_with_driver(const struct setup *setup, enum ktw_backend backend)
@@ -56,14 +51,17 @@ static int open_with_driver(const struct setup *setup, enum ktw_backend backend)
 	return ktw_set_thread_priority(wheel, setup->priority);
 }
 
-static int open_kernel_driver(const struct setup *setup)
+/* The first thread opens the wheel, and the others use the same one. */
+static int open_shared(const struct setup *setup, enum ktw_backend backend)
 {
-	return open_with_driver(setup, KTW_BACKEND_KERNEL);
-}
+	static struct ktw *shared;
+	int err = 0;
 
-static int open_timerfd_driver(const struct setup *setup)
-{
-	return open_with_driver(setup, KTW_BACKEND_TIMERFD);
+	wheel = shared;
+	if (!shared)
+		err = open_on(setup, backend, KTW_THREAD, 0);
+	shared = wheel;
+	return err;
 }
 
 static void on_expiry(struct ktw_timer *timer, const struct ktw_expiry *expiry,
@@ -93,6 +91,11 @@ static int library_arm(uint32_t id, uint64_t deadline)
 	return ktw_arm_at(&timers[id], deadline);
 }
 
+static int library_arm_by(uint32_t id, uint64_t deadline)
+{
+	return ktw_arm_by(&timers[id], deadline);
+}
+
 static int library_arm_every(uint32_t id, uint64_t first, uint64_t period)
 {
 	return ktw_arm_every(&timers[id], first, period);
@@ -102,6 +105,17 @@ static int library_cancel(uint32_t id)
 {
 	ktw_cancel(&timers[id]);
 	return 0;
+}
+
+static int library_detach(uint32_t id)
+{
+	return ktw_timer_detach(&timers[id]);
+}
+
+/* The timer has kept its deadline. */
+static int library_attach(uint32_t id, uint64_t deadline)
+{
+	return ktw_timer_attach(&timers[id], wheel);
 }
 
 static int library_flush(void)
@@ -156,6 +170,12 @@ static int next_loop(int socket, bool (*receive)(void))
 	return timeout_loop(socket, receive, library_next, dispatch_always);
 }
 
+/* The wheel's own thread runs the timers, so the loop has only its socket. */
+static int shared_loop(int socket, bool (*receive)(void))
+{
+	return no_subject->loop(socket, receive);
+}
+
 static int64_t library_timeout(void)
 {
 	return ktw_timeout_ns(wheel);
@@ -171,7 +191,7 @@ static int pwait2_loop(int socket, bool (*receive)(void))
 	return epoll_loop(socket, receive, joined);
 }
 
-/* The first wait calls this, so that a loop is the descriptor's only watcher. */
+/* Only a @wait opens this. Beside a @loop it would be a needless second watcher. */
 static int open_waiting_epoll(bool watch_wheel)
 {
 	waiting_epoll = epoll_create1(0);
@@ -216,55 +236,62 @@ static struct wheel_counts library_counts(void)
 	return (struct wheel_counts){ stats.arms, stats.interrupts };
 }
 
-#define LIBRARY_SUBJECT(variable, ...)                                  \
-	SUBJECT(variable, .per_thread = true, .create = library_create, \
-		.arm = library_arm, .cancel = library_cancel,           \
-		.flush = library_flush, .syscalls = library_syscalls,   \
-		.counts = library_counts,                               \
+#define LIBRARY_SUBJECT(variable, ...)                                        \
+	SUBJECT(variable, .create = library_create, .cancel = library_cancel, \
+		.flush = library_flush, .syscalls = library_syscalls,         \
+		.counts = library_counts,                                     \
 		.timer_bytes = sizeof(struct ktw_timer), __VA_ARGS__)
 
-LIBRARY_SUBJECT(kernel, .name = "ktwheel-lib", .open = open_kernel,
-		.can_pace = true, .wait = library_wait);
-LIBRARY_SUBJECT(fallback, .name = "ktwheel-timerfd", .open = open_timerfd,
-		.can_pace = true, .wait = library_wait);
-LIBRARY_SUBJECT(kernel_spin, .name = "ktwheel-lib-spin", .probe_only = true,
-		.open = open_kernel_spin, .wait = library_wait);
-LIBRARY_SUBJECT(fallback_spin, .name = "ktwheel-timerfd-spin",
-		.probe_only = true, .open = open_timerfd_spin,
-		.wait = library_wait);
+/* Adds ktwheel-lib@suffix, on the module, and ktwheel-timerfd@suffix, without it. */
+#define ON_BOTH_BACKENDS(variable, suffix, text, opener, ...)                 \
+	static int open_kernel_##variable(const struct setup *setup)          \
+	{                                                                     \
+		return opener(setup, KTW_BACKEND_KERNEL);                     \
+	}                                                                     \
+	static int open_timerfd_##variable(const struct setup *setup)         \
+	{                                                                     \
+		return opener(setup, KTW_BACKEND_TIMERFD);                    \
+	}                                                                     \
+	LIBRARY_SUBJECT(kernel_##variable, .name = "ktwheel-lib" suffix,      \
+			.summary = "on the module: " text,                    \
+			.open = open_kernel_##variable, __VA_ARGS__);         \
+	LIBRARY_SUBJECT(timerfd_##variable, .name = "ktwheel-timerfd" suffix, \
+			.summary = "no module: " text,                        \
+			.open = open_timerfd_##variable, __VA_ARGS__)
 
-LIBRARY_SUBJECT(kernel_fd, .name = "ktwheel-lib-fd", .open = open_kernel,
-		.loop = fd_loop);
-LIBRARY_SUBJECT(kernel_turn, .name = "ktwheel-lib-turn", .open = open_kernel,
-		.loop = turn_loop);
-LIBRARY_SUBJECT(kernel_timeout, .name = "ktwheel-lib-timeout",
-		.open = open_kernel, .loop = next_loop);
-LIBRARY_SUBJECT(fallback_fd, .name = "ktwheel-timerfd-fd", .open = open_timerfd,
-		.loop = fd_loop);
-LIBRARY_SUBJECT(fallback_turn, .name = "ktwheel-timerfd-turn",
-		.open = open_timerfd, .loop = turn_loop);
-LIBRARY_SUBJECT(fallback_timeout, .name = "ktwheel-timerfd-timeout",
-		.open = open_timerfd, .loop = next_loop);
+ON_BOTH_BACKENDS(wait, "", "ktw_arm_at() and ktw_wait()", open_plain,
+		 .suits = FOR_WAITING | FOR_PACING, .arm = library_arm,
+		 .wait = library_wait);
+ON_BOTH_BACKENDS(by, "-by", "ktw_arm_by(), which never postpones", open_plain,
+		 .suits = FOR_OPS, .arm = library_arm_by);
+ON_BOTH_BACKENDS(spin, "-spin", "ktw_wait() with precision waiting",
+		 open_spinning, .suits = FOR_PROBE, .arm = library_arm,
+		 .wait = library_wait);
 
-#define EXACT_LOOP_SUBJECT(variable, ...)                                  \
-	LIBRARY_SUBJECT(variable, .lateness_only = true, .can_pace = true, \
-			.arm_every = library_arm_every, __VA_ARGS__)
+ON_BOTH_BACKENDS(fd, "-fd", "epoll; dispatches when ktw_fd() is readable",
+		 open_plain, .suits = FOR_REPLAY, .arm = library_arm,
+		 .loop = fd_loop);
+ON_BOTH_BACKENDS(turn, "-turn", "epoll; dispatches on every turn", open_plain,
+		 .suits = FOR_REPLAY | FOR_THREADS, .arm = library_arm,
+		 .detach = library_detach, .attach = library_attach,
+		 .loop = turn_loop);
+ON_BOTH_BACKENDS(timeout, "-timeout", "epoll_pwait2 until ktw_next()",
+		 open_plain, .suits = FOR_REPLAY | FOR_THREADS,
+		 .arm = library_arm, .detach = library_detach,
+		 .attach = library_attach, .loop = next_loop);
+ON_BOTH_BACKENDS(shared, "-shared", "one KTW_THREAD wheel for all threads",
+		 open_shared, .suits = FOR_THREADS, .shared = true,
+		 .arm = library_arm, .loop = shared_loop);
 
-EXACT_LOOP_SUBJECT(kernel_epoll, .name = "ktwheel-lib-epoll",
-		   .open = open_kernel, .wait = epoll_wait_once,
-		   .loop = fd_loop);
-EXACT_LOOP_SUBJECT(kernel_driver, .name = "ktwheel-lib-driver",
-		   .open = open_kernel_driver, .wait = epoll_wait_once,
-		   .loop = fd_loop);
-EXACT_LOOP_SUBJECT(kernel_pwait2, .name = "ktwheel-lib-pwait2",
-		   .open = open_kernel, .wait = pwait2_wait_once,
-		   .loop = pwait2_loop);
-EXACT_LOOP_SUBJECT(fallback_epoll, .name = "ktwheel-timerfd-epoll",
-		   .open = open_timerfd, .wait = epoll_wait_once,
-		   .loop = fd_loop);
-EXACT_LOOP_SUBJECT(fallback_driver, .name = "ktwheel-timerfd-driver",
-		   .open = open_timerfd_driver, .wait = epoll_wait_once,
-		   .loop = fd_loop);
-EXACT_LOOP_SUBJECT(fallback_pwait2, .name = "ktwheel-timerfd-pwait2",
-		   .open = open_timerfd, .wait = pwait2_wait_once,
-		   .loop = pwait2_loop);
+ON_BOTH_BACKENDS(epoll, "-epoll", "exact timers through ktw_fd()", open_plain,
+		 .suits = FOR_LATENESS, .arm = library_arm,
+		 .arm_every = library_arm_every, .wait = epoll_wait_once,
+		 .loop = fd_loop);
+ON_BOTH_BACKENDS(driver, "-driver", "ktw_fd() with KTW_DRIVER_THREAD",
+		 open_with_driver, .suits = FOR_LATENESS, .arm = library_arm,
+		 .arm_every = library_arm_every, .wait = epoll_wait_once,
+		 .loop = fd_loop);
+ON_BOTH_BACKENDS(pwait2, "-pwait2", "exact timers through ktw_timeout_ns()",
+		 open_plain, .suits = FOR_LATENESS, .arm = library_arm,
+		 .arm_every = library_arm_every, .wait = pwait2_wait_once,
+		 .loop = pwait2_loop);

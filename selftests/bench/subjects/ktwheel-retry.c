@@ -52,7 +52,7 @@ static int retry_restart(uint32_t id)
 	return ktw_retry_start(&retries[id]);
 }
 
-/* Sets up a workload's first deadlines, by changing the policy for one wait. */
+/* A retry cannot be given a deadline, so this changes the policy for one wait. */
 static int retry_arm(uint32_t id, uint64_t deadline)
 {
 	struct ktw_retry_policy usual = policy;
@@ -95,5 +95,9 @@ static struct wheel_counts retry_counts(void)
 		.flush = retry_flush, .wait = retry_wait,           \
 		.counts = retry_counts, __VA_ARGS__)
 
-RETRY_SUBJECT(kernel, .name = "ktwheel-lib-retry", .open = open_kernel);
-RETRY_SUBJECT(fallback, .name = "ktwheel-timerfd-retry", .open = open_timerfd);
+RETRY_SUBJECT(kernel, .name = "ktwheel-lib-retry", .suits = FOR_RETRIES,
+	      .summary = "ktw_retry_start() and ktw_retry_ack(), on the module",
+	      .open = open_kernel);
+RETRY_SUBJECT(fallback, .name = "ktwheel-timerfd-retry", .suits = FOR_RETRIES,
+	      .summary = "ktwheel-lib-retry without the module",
+	      .open = open_timerfd);

@@ -4,7 +4,7 @@
 
 #include "../subject.h"
 
-/* Beyond the end of any replay. */
+/* This is longer than any replay. */
 #define LIMIT_NS (100000 * SEC)
 
 static struct ev_loop *loop;
@@ -42,7 +42,7 @@ static void libev_turn(void (*work)(void))
 	work();
 }
 
-/* The extra microsecond covers rounding, and a delay of 0 would be a stop. */
+/* The extra microsecond covers rounding, and avoids 0, which would stop the timer. */
 static void start(ev_timer *timer, uint64_t delay)
 {
 	timer->repeat = (int64_t)(delay + USEC) * 1e-9;
@@ -124,9 +124,11 @@ static int select_loop(int socket, bool (*receive)(void))
 	return 0;
 }
 
-SUBJECT(libev, .name = "libev", .open = libev_open, .create = libev_create,
-	.turn = libev_turn, .arm = libev_arm, .cancel = libev_cancel,
-	.wait = libev_wait);
-SUBJECT(libev_loop, .name = "libev-loop", .open = select_open,
+SUBJECT(libev, .name = "libev", .suits = FOR_WAITING,
+	.summary = "ev_timer_again() on the loop's cached time",
+	.open = libev_open, .create = libev_create, .turn = libev_turn,
+	.arm = libev_arm, .cancel = libev_cancel, .wait = libev_wait);
+SUBJECT(libev_loop, .name = "libev-loop", .suits = FOR_REPLAY,
+	.summary = "libev's own loop, on select()", .open = select_open,
 	.create = libev_create, .arm = select_arm, .cancel = libev_cancel,
 	.loop = select_loop);

@@ -97,6 +97,7 @@ static int libevent_wait(uint64_t until)
 	return event_del(&limit);
 }
 
-SUBJECT(libevent, .name = "libevent", .open = libevent_open,
+SUBJECT(libevent, .name = "libevent", .suits = FOR_WAITING,
+	.summary = "event_add(), without locks", .open = libevent_open,
 	.create = libevent_create, .turn = libevent_turn, .arm = libevent_arm,
 	.cancel = libevent_cancel, .wait = libevent_wait);

@@ -99,11 +99,13 @@ static int run_loop(int socket, bool (*receive)(void))
 	return uv_poll_stop(&watcher);
 }
 
-SUBJECT(libuv, .name = "libuv", .open = libuv_open, .create = libuv_create,
-	.turn = libuv_turn, .arm = libuv_arm, .cancel = libuv_cancel,
-	.wait = libuv_wait);
+SUBJECT(libuv, .name = "libuv", .suits = FOR_WAITING,
+	.summary = "uv_timer_start() on the loop's cached time",
+	.open = libuv_open, .create = libuv_create, .turn = libuv_turn,
+	.arm = libuv_arm, .cancel = libuv_cancel, .wait = libuv_wait);
 
 /* Both the deadline and the length of the sleep are rounded up. */
-SUBJECT(libuv_loop, .name = "libuv-loop", .resolution_ns = 2 * MSEC,
-	.open = libuv_open, .create = libuv_create, .arm = arm_in_loop,
-	.cancel = libuv_cancel, .loop = run_loop);
+SUBJECT(libuv_loop, .name = "libuv-loop", .suits = FOR_REPLAY,
+	.summary = "libuv's own loop, which counts milliseconds",
+	.resolution_ns = 2 * MSEC, .open = libuv_open, .create = libuv_create,
+	.arm = arm_in_loop, .cancel = libuv_cancel, .loop = run_loop);

@@ -1,49 +1,62 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A sorted list, searched from its end, where a constant time-out belongs. */
-#include "link.h"
+/*
+ * A list in order of deadline. It is searched from its end, so if all timers have
+ * the same time-out, an arm only appends.
+ */
+#include "list-timer.h"
 
-static struct link head, *timers;
+/* The head is due at 0, which ends every search. */
+static struct list_timer head, *timers;
 
 static int list_open(const struct setup *setup)
 {
-	link_init(&head);
-	timers = links_allocate(setup->timers);
+	ktwheel_list_init(&head.link);
+	timers = list_timers_allocate(setup->timers);
 	return timers ? alarm_open() : -ENOMEM;
 }
 
 static int list_arm(uint32_t id, uint64_t deadline)
 {
-	struct link *timer = &timers[id], *prev;
+	struct list_timer *timer = &timers[id];
+	struct ktwheel_link *next = &head.link;
 
-	link_leave(timer);
+	list_timer_unlink(timer);
 	timer->due = deadline;
-	/* The head is due at 0, which ends the search. */
-	for (prev = head.prev; prev->due > deadline; prev = prev->prev)
-		;
-	link_after(prev, timer);
+	while (list_timer_of(next->prev)->due > deadline)
+		next = next->prev;
+	/* Appending to any link puts the timer just before it. */
+	ktwheel_list_append(next, &timer->link);
 	return 0;
 }
 
 static int list_cancel(uint32_t id)
 {
-	link_remove(&timers[id]);
+	list_timer_cancel(&timers[id]);
 	return 0;
+}
+
+static uint64_t first_deadline(void)
+{
+	return ktwheel_list_empty(&head.link) ?
+		       NEVER :
+		       list_timer_of(head.link.next)->due;
 }
 
 static int list_wait(uint64_t until)
 {
-	int err =
-		alarm_sleep(link_empty(&head) ? NEVER : head.next->due, until);
+	int err = alarm_sleep(first_deadline(), until);
 	uint64_t now = now_ns();
 
-	while (!link_empty(&head) && head.next->due <= now) {
-		struct link *timer = head.next;
+	while (first_deadline() <= now) {
+		struct list_timer *timer = list_timer_of(head.link.next);
 
-		link_remove(timer);
+		list_timer_cancel(timer);
 		expired(timer - timers);
 	}
 	return err;
 }
 
-SUBJECT(list, .name = "sorted-list", .open = list_open, .arm = list_arm,
-	.cancel = list_cancel, .wait = list_wait);
+SUBJECT(list, .name = "sorted-list", .suits = FOR_WAITING,
+	.summary = "a list in order of deadline, searched from its end",
+	.open = list_open, .arm = list_arm, .cancel = list_cancel,
+	.wait = list_wait);

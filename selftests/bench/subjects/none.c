@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* No timers at all: the cost of a workload's loop, and of a bare sleep. */
+/*
+ * Two subjects that keep no timers: no_subject, which shows what a workload's own
+ * loop costs, and a plain clock_nanosleep().
+ */
 #include "epoll-loop.h"
 
 static uint64_t probe_deadline;
@@ -49,6 +52,6 @@ static const struct subject none = {
 };
 const struct subject *const no_subject = &none;
 
-SUBJECT(sleeper, .name = "clock_nanosleep", .probe_only = true,
-	.open = none_open, .arm = nanosleep_arm, .cancel = none_cancel,
-	.wait = nanosleep_wait);
+SUBJECT(sleeper, .name = "clock_nanosleep", .suits = FOR_PROBE,
+	.summary = "one absolute sleep, and no other timers", .open = none_open,
+	.arm = nanosleep_arm, .cancel = none_cancel, .wait = nanosleep_wait);

@@ -75,7 +75,7 @@ static int posix_wait(uint64_t until)
 	for (i = 0; i < bytes / sizeof(*signals); i++) {
 		struct timer *timer = &timers[signals[i].ssi_int];
 
-		/* A signal can outlive the arming that it was sent for. */
+		/* The timer may have been moved since the signal was sent. */
 		if (timer->deadline && timer->deadline <= now) {
 			timer->deadline = 0;
 			expired(signals[i].ssi_int);
@@ -84,6 +84,7 @@ static int posix_wait(uint64_t until)
 	return 0;
 }
 
-SUBJECT(posix, .name = "posix", .heavy = true, .open = posix_open,
-	.create = posix_create, .arm = posix_arm, .cancel = posix_cancel,
-	.wait = posix_wait);
+SUBJECT(posix, .name = "posix", .suits = FOR_WAITING,
+	.summary = "POSIX timers, read in bulk from a signalfd", .heavy = true,
+	.open = posix_open, .create = posix_create, .arm = posix_arm,
+	.cancel = posix_cancel, .wait = posix_wait);

@@ -4,43 +4,48 @@
  * passed over until its time comes. Empty slots cause no wake-up.
  */
 #include "epoll-loop.h"
-#include "link.h"
+#include "list-timer.h"
 
 #define SLOTS 8192
 
-static struct link slots[SLOTS], *timers;
-static uint64_t next_tick, round_up;
+static __thread struct ktwheel_link *slots;
+static __thread struct list_timer *timers;
+static __thread uint64_t next_tick;
+static uint64_t round_up;
 static unsigned int shift;
 
 static int wheel_open(const struct setup *setup)
 {
 	int i;
 
+	slots = calloc(SLOTS, sizeof(*slots));
+	if (!slots)
+		return -ENOMEM;
 	for (i = 0; i < SLOTS; i++)
-		link_init(&slots[i]);
+		ktwheel_list_init(&slots[i]);
 	shift = setup->tick_shift;
 	round_up = (1ULL << shift) - 1;
 	next_tick = now_ns() >> shift;
-	timers = links_allocate(setup->timers);
+	timers = list_timers_allocate(setup->timers);
 	return timers ? alarm_open() : -ENOMEM;
 }
 
 static int wheel_arm(uint32_t id, uint64_t deadline)
 {
 	uint64_t tick = (deadline + round_up) >> shift;
-	struct link *timer = &timers[id];
+	struct list_timer *timer = &timers[id];
 
 	if (tick < next_tick)
 		tick = next_tick;
-	link_leave(timer);
+	list_timer_unlink(timer);
 	timer->due = deadline;
-	link_after(&slots[tick % SLOTS], timer);
+	ktwheel_list_append(&slots[tick % SLOTS], &timer->link);
 	return 0;
 }
 
 static int wheel_cancel(uint32_t id)
 {
-	link_remove(&timers[id]);
+	list_timer_cancel(&timers[id]);
 	return 0;
 }
 
@@ -49,25 +54,27 @@ static uint64_t next_work(uint64_t until)
 	uint64_t end = min_u64(next_tick + SLOTS, (until >> shift) + 1), tick;
 
 	for (tick = next_tick; tick < end; tick++)
-		if (!link_empty(&slots[tick % SLOTS]))
+		if (!ktwheel_list_empty(&slots[tick % SLOTS]))
 			return tick << shift;
 	return NEVER;
 }
 
 static inline void expire_slot(uint64_t tick, uint64_t now)
 {
-	struct link *slot = &slots[tick % SLOTS], *timer, *next;
+	struct ktwheel_link *slot = &slots[tick % SLOTS], *link, *next;
 
-	for (timer = slot->next; timer != slot; timer = next) {
-		next = timer->next;
+	for (link = slot->next; link != slot; link = next) {
+		struct list_timer *timer = list_timer_of(link);
+
+		next = link->next;
 		if (timer->due <= now) {
-			link_remove(timer);
+			list_timer_cancel(timer);
 			expired(timer - timers);
 		}
 	}
 }
 
-/* The wheel moves on first, so that no callback arms into the slot in hand. */
+/* next_tick advances first, so a callback cannot arm into the slot being run. */
 static inline void expire_ticks(uint64_t now)
 {
 	while (next_tick <= now >> shift)
@@ -87,7 +94,7 @@ static uint64_t wheel_next_tick(void)
 	return next_work(NEVER);
 }
 
-/* Timers of the next tick that are already due may save it a wake-up. */
+/* Also runs the next tick's timers that are due, which may save a wake-up. */
 static int run_due(unsigned int woken)
 {
 	uint64_t now = loop_now(woken);
@@ -97,23 +104,11 @@ static int run_due(unsigned int woken)
 	return 0;
 }
 
-/* The timerfd is set only when it has rung or would ring too late. */
-static int run_and_set(unsigned int woken)
-{
-	run_due(woken);
-	return alarm_advance(wheel_next_tick(), woken & WOKEN_BY_TIMERS);
-}
-
-/* This also postpones it, which costs less than a needless wake-up. */
+/* Postponing the timerfd costs less than a needless wake-up. */
 static int run_and_move(unsigned int woken)
 {
 	run_due(woken);
 	return alarm_move(wheel_next_tick(), woken & WOKEN_BY_TIMERS);
-}
-
-static int wheel_fd_loop(int socket, bool (*receive)(void))
-{
-	return alarm_loop(socket, receive, run_and_set);
 }
 
 static int wheel_moved_loop(int socket, bool (*receive)(void))
@@ -130,10 +125,14 @@ static int wheel_timeout_loop(int socket, bool (*receive)(void))
 	SUBJECT(variable, .open = wheel_open, .arm = wheel_arm, \
 		.cancel = wheel_cancel, __VA_ARGS__)
 
-WHEEL_SUBJECT(single_wheel, .name = "single-wheel", .wait = wheel_wait);
-WHEEL_SUBJECT(with_fd, .name = "wheel-fd", .loop = wheel_fd_loop,
-	      .syscalls = alarm_syscalls);
-WHEEL_SUBJECT(with_moved, .name = "wheel-fd-moved", .loop = wheel_moved_loop,
-	      .syscalls = alarm_syscalls);
-WHEEL_SUBJECT(with_timeout, .name = "wheel-timeout", .loop = wheel_timeout_loop,
-	      .syscalls = alarm_syscalls);
+WHEEL_SUBJECT(single_wheel, .name = "single-wheel", .suits = FOR_WAITING,
+	      .summary = "a hashed wheel of 8,192 slots, with one timerfd",
+	      .wait = wheel_wait);
+WHEEL_SUBJECT(
+	with_moved, .name = "wheel-fd-moved", .suits = FOR_REPLAY | FOR_THREADS,
+	.summary = "the hashed wheel in epoll; moves its timerfd both ways",
+	.loop = wheel_moved_loop, .syscalls = alarm_syscalls);
+WHEEL_SUBJECT(with_timeout, .name = "wheel-timeout",
+	      .suits = FOR_REPLAY | FOR_THREADS,
+	      .summary = "the hashed wheel with time-outs of epoll_pwait2",
+	      .loop = wheel_timeout_loop, .syscalls = alarm_syscalls);

@@ -12,7 +12,7 @@
 
 #define EVENTS 256
 
-static __thread int epoll, *fds;
+static int epoll, *fds;
 
 static int fds_open(const struct setup *setup)
 {
@@ -90,14 +90,17 @@ static int plain_wait(uint64_t until)
 	return 0;
 }
 
-SUBJECT(polled, .name = "timerfd-epoll", .heavy = true, .per_thread = true,
+SUBJECT(polled, .name = "timerfd-epoll", .suits = FOR_WAITING,
+	.summary = "a timerfd per timer, under edge-triggered epoll",
+	.heavy = true, .open = fds_open, .create = polled_create,
+	.arm = fds_arm, .cancel = fds_cancel, .wait = polled_wait);
+
+SUBJECT(reader, .name = "timerfd-epoll-read", .suits = FOR_WAITING,
+	.summary = "timerfd-epoll with a read() for each expiry", .heavy = true,
 	.open = fds_open, .create = polled_create, .arm = fds_arm,
-	.cancel = fds_cancel, .wait = polled_wait);
+	.cancel = fds_cancel, .wait = reading_wait);
 
-SUBJECT(reader, .name = "timerfd-epoll-read", .heavy = true, .open = fds_open,
-	.create = polled_create, .arm = fds_arm, .cancel = fds_cancel,
-	.wait = reading_wait);
-
-SUBJECT(plain, .name = "timerfd-read", .heavy = true, .probe_only = true,
-	.open = fds_open, .create = plain_create, .arm = fds_arm,
+SUBJECT(plain, .name = "timerfd-read", .suits = FOR_PROBE,
+	.summary = "a timerfd per timer, and a blocking read() of one",
+	.heavy = true, .open = fds_open, .create = plain_create, .arm = fds_arm,
 	.cancel = fds_cancel, .wait = plain_wait);

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Judges the expiries of a replay that is over, so that this is not counted. */
+/*
+ * Checks that no timer of a replay was early or lost, and reports their lateness.
+ * This runs after the replay, so that it is not part of the cost.
+ */
 #include <stdio.h>
 
 #include "traffic.h"
@@ -20,7 +23,7 @@ static _Noreturn void fail_step(const struct step *step, const char *what,
 	fail(text, 0);
 }
 
-/* No subject can run a timer before it was armed. */
+/* A timer that was armed for a time in the past is due from when it was armed. */
 static uint64_t due_at(const struct step *step)
 {
 	return step->deadline > step->done_at ? step->deadline : step->done_at;

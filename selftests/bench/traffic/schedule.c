@@ -9,7 +9,7 @@
 
 #define WARM_UP_NS (50 * MSEC)
 
-/* A deadline further away than this is brought in, so that no sum overflows. */
+/* No deadline is put further away than this, so that no sum overflows. */
 #define HORIZON_NS (3600 * SEC)
 
 /* Steps count their times from 1, since a deadline of 0 is a cancel. */
@@ -107,7 +107,7 @@ static void list_packets(struct schedule *schedule)
 	schedule->packets = packets;
 }
 
-/* An upper bound, given that each layer has a warm-up of its own. */
+/* Returns an upper bound. An operation can also be in the warm-up of later layers. */
 static size_t count_steps(const struct trace *trace,
 			  const struct window *window)
 {
@@ -136,7 +136,7 @@ struct schedule schedule_make(const struct trace *trace,
 	return schedule;
 }
 
-/* Puts the schedule's times on the clock. */
+/* Turns the schedule's relative times into times of CLOCK_MONOTONIC. */
 void schedule_start_at(struct schedule *schedule, uint64_t start)
 {
 	struct step *step, *end = schedule->steps + schedule->count;

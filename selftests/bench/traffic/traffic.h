@@ -3,30 +3,8 @@
 #ifndef BENCH_TRAFFIC_H
 #define BENCH_TRAFFIC_H
 
+#include "../../../userlib/tools/trace/trace.h"
 #include "../bench.h"
-
-/**
- * struct trace_op - one line of a trace
- * @time: when the program made the operation
- * @deadline: the new deadline, if it is an arm
- * @id: the timer
- * @cancel: it is a cancel, not an arm
- * @in_callback: the timer had expired, and its own callback made the operation
- */
-struct trace_op {
-	uint64_t time;
-	uint64_t deadline;
-	uint32_t id;
-	bool cancel;
-	bool in_callback;
-};
-
-/* The operations are in order of time, and all ids are below @timers. */
-struct trace {
-	struct trace_op *ops;
-	size_t count;
-	uint32_t timers;
-};
 
 /**
  * struct window - the part of a trace to replay
@@ -83,7 +61,7 @@ struct schedule {
 };
 
 /* trace.c */
-struct trace trace_read(const char *path);
+struct trace trace_load(const char *path);
 
 /* schedule.c */
 struct schedule schedule_make(const struct trace *trace,

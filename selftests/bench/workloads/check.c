@@ -5,7 +5,8 @@
  */
 #include "../bench.h"
 
-#define PATIENCE_NS (10 * SEC)
+/* A timer that has not been delivered this long after the end is lost. */
+#define LOST_NS (10 * SEC)
 
 enum when {
 	CANCEL,
@@ -14,6 +15,7 @@ enum when {
 	FAR
 };
 
+/* Each timer is put through one of these series of three operations. */
 static const enum when histories[][3] = {
 	{ CANCEL, CANCEL, SOON }, { SOON, SOON, LATER },
 	{ FAR, LATER, SOON },	  { SOON, LATER, CANCEL },
@@ -73,7 +75,7 @@ void run_check(void)
 	end = now_ns() + 160 * MSEC;
 	wait_until(end);
 	while (delivered < owed) {
-		if (now_ns() > end + PATIENCE_NS)
+		if (now_ns() > end + LOST_NS)
 			fail("lost a timer", 0);
 		wait_until(now_ns() + 10 * MSEC);
 	}

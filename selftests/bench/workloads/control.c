@@ -2,6 +2,10 @@
 /*
  * A controller: one thread runs exact timers at three rates, and answers the
  * requests that another process sends it over loopback UDP.
+ *
+ * The timers start together, so the slower ones always fall due with the fastest.
+ * A callback that is very late stands for several periods. Its lateness counts
+ * from the oldest of them, and the others are reported as missed.
  */
 #include <signal.h>
 #include <sys/prctl.h>
@@ -10,7 +14,7 @@
 #include "../../../userlib/examples/udp.h"
 #include "../bench.h"
 
-/* Just off 250 microseconds, to meet every phase of the scheduler's tick. */
+/* Not exactly 250 microseconds, so that it drifts against the scheduler's tick. */
 #define FASTEST_NS (250 * USEC + 253)
 #define RATES 3
 

@@ -2,7 +2,8 @@
 /*
  * All the CPU from the end of arming to the last delivery, for timers that fall
  * due 100 ns apart, 400 ms after arming began. Any beyond SAMPLE stay far away,
- * so that every size has the same distance to cascade.
+ * so that every size has the same distance to cascade. So dense a burst lets every
+ * subject share its wake-ups, though at 1,000 timers they still show.
  */
 #include "../bench.h"
 
@@ -10,7 +11,7 @@
 #define SPACING_NS 100
 #define LEAD_NS (400 * MSEC)
 
-/* The kernel's housekeeping would swamp a small sample that it fell into. */
+/* The kernel's housekeeping can distort a small sample, so take the median of these. */
 #define SMALL_SAMPLE_ROUNDS 5
 
 static uint32_t delivered;

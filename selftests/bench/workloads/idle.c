@@ -11,7 +11,7 @@ static void ignore(uint32_t id)
 {
 }
 
-/* Not counting the one that ends the wait. */
+/* The wake-up that ends the span is not counted. */
 static long wakeups_during_span(void)
 {
 	struct rusage before, after;

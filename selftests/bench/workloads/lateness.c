@@ -7,10 +7,10 @@
 
 #include "../bench.h"
 
-/* Just off 1 ms, so that the probe meets every phase of any other period. */
+/* Not exactly 1 ms, so that the probe drifts against any other periodic work. */
 #define INTERVAL_NS (MSEC + 1009)
 
-/* A slot boundary, on a coarse level, of each cascading wheel. */
+/* At each multiple of this, every cascading wheel begins a slot of a coarse level. */
 #define BOUNDARY_NS (UINT64_C(1) << 30)
 
 static uint64_t woken;
@@ -29,7 +29,7 @@ static void prepare(void)
 				    .exact_probe = true });
 }
 
-/* Returns the lateness. A deadline that has been missed altogether is skipped. */
+/* Returns the lateness. Deadlines that passed during the last wake-up are skipped. */
 static uint64_t probe_once(struct op *op)
 {
 	do
@@ -90,7 +90,10 @@ void run_busy(void)
 	probe(run.samples, NEVER);
 }
 
-/* The timers share one coarse slot. The probe ends before the first is due. */
+/*
+ * All the other timers share one coarse slot, so they cascade together. The probe
+ * runs until just before the first of them is due.
+ */
 void run_cascade(void)
 {
 	uint64_t boundary;

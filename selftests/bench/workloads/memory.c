@@ -35,7 +35,7 @@ static struct usage read_usage(void)
 {
 	struct usage usage;
 
-	/* Deferred freeing ends, and the per-CPU counters are folded in. */
+	/* Let the kernel finish deferred freeing and add up its per-CPU counters. */
 	sleep(3);
 	usage.user =
 		sum_lines("/proc/self/smaps_rollup", "Anonymous: %lf") * 1024;

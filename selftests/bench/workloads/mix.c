@@ -7,7 +7,10 @@
  *
  * No CPU could take the packets of a large size in 200 ms, so every duration,
  * the tick included, is stretched by a power of two. A wheel does the same work
- * then, only more slowly.
+ * then, only more slowly. The factor is reported as "stretch".
+ *
+ * The cost is all the CPU divided by the packets, so it includes sleeping,
+ * interrupts, cascades and the moves that a subject has deferred.
  *
  * Three variants draw each time-out at random; see &enum variant.
  */
@@ -17,7 +20,7 @@
 #define TURNS 200
 #define MAX_TICK_SHIFT 29
 
-/* Real time cannot be skipped, so a stretched time-out is only sampled. */
+/* Natively a stretched time-out takes too long, so only this much is measured. */
 #define MAX_NATIVE_NS (1000 * MSEC)
 
 /**
@@ -39,7 +42,10 @@ static enum variant variant;
 static const struct subject *subject;
 static uint64_t timeout, jitter, start, packets;
 static uint32_t *order, *overdue;
-static uint32_t silent, overdue_count, expiries;
+static uint32_t overdue_count, expiries;
+
+/* The connections with ids below this get no packets. */
+static uint32_t silent;
 
 /* Packets are numbered from the start; these are the current turn's. */
 static uint64_t next_packet, end_packet;
@@ -64,7 +70,7 @@ static uint64_t arrival(uint64_t packet)
 
 static void note_expiry(uint32_t id)
 {
-	/* Connections that do get packets are expiring: it has fallen behind. */
+	/* If connections that get packets expire too, the subject has fallen behind. */
 	if (++expiries > (variant == FIXED ? 2 : 3) * silent + 16 ||
 	    overdue_count == run.timers)
 		stop("too-slow");
@@ -145,7 +151,7 @@ static void arm_all(void)
 	apply_all(ops, run.timers);
 }
 
-/* A restart is measured only when the wheel has met every timer once. */
+/* Restarts need a whole time-out, so that the wheel has visited every timer. */
 static void warm_up(void)
 {
 	uint64_t count = variant == RESTARTS ? packets_per_timeout() :

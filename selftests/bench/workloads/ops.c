@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The cost of one operation on a random timer, among timers whose deadlines
- * are random too and one to two minutes away.
+ * The cost of one operation on a random timer, among timers whose deadlines are
+ * random too and one to two minutes away. The cost of the same loop with no timers
+ * is subtracted. The metric "advance" is bringing forward, and "re-arm" is the mean
+ * of that and postponing.
  */
 #include <stdio.h>
 
@@ -30,7 +32,7 @@ static uint64_t syscalls(void)
 	return run.subject->syscalls ? run.subject->syscalls() : 0;
 }
 
-/* Returns how many it did, which is all of them if @whole. */
+/* Returns how many operations it made. Unless @whole, it may stop early. */
 static uint32_t apply_turns(const struct subject *subject, const struct op *ops,
 			    uint32_t count, bool whole)
 {
@@ -84,7 +86,7 @@ static void report_tally(const struct tally *tally)
 	report(metric, 1e6 * tally->syscalls / tally->ops, "per-million");
 }
 
-/* Brings random timers to the front, in random order. */
+/* Moves a random sample of @ops to the start of the array, in random order. */
 static void draw_sample(struct op *ops, uint32_t sample)
 {
 	uint32_t i;
@@ -138,8 +140,11 @@ void run_ops(void)
 	} while (postpone.ops < SAMPLE / 5 && !postpone.enough);
 	report_tally(&postpone);
 	report_tally(&advance);
+	report_cost("re-arm", (postpone.cost / postpone.ops +
+			       advance.cost / advance.ops) /
+				      2);
 
-	/* Half stay, so that there are still about as many as the size says. */
+	/* Cancel only half the sample, to keep the number of timers near the size. */
 	draw_sample(ops, sample);
 	for (i = 0; i < sample; i++)
 		ops[i].deadline = 0;

@@ -2,6 +2,9 @@
 /*
  * Pacing: each flow has an exact one-shot timer, which its callback arms for
  * the flow's next packet. The flows have one period and random phases.
+ *
+ * Timers that fall due during a wake-up share it, so a subject that is slower to
+ * wake has fewer wake-ups. The cost includes the callback, which reads the clock.
  */
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -107,12 +110,13 @@ void run_pacing(void)
 	wakeups = wakeups_so_far() - wakeups;
 	measured = count - first;
 	finish_flows();
+	report("delivered", count, "timers");
+	/* A subject that is far behind can deliver every round in the first wait. */
 	if (!measured)
 		stop("too-slow");
 
 	profile_name(run.label, measured);
 	report_cost("deadline", cost / measured);
 	report("wake-ups", 1000.0 * wakeups / measured, "per-thousand");
-	report("delivered", count, "timers");
 	report_lateness(late + first, measured);
 }

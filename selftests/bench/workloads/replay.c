@@ -5,7 +5,13 @@
  * A timerfd stands in for the socket: it is readable when the trace has an
  * operation that a packet caused. An operation that followed an expiry is made
  * by that timer's callback, or not at all if a packet moves the timer first.
- * The cost is what the machine spends beyond the same loop with no timers.
+ * A subject that is later therefore has fewer expiries. The cost is what the
+ * machine spends beyond the same loop with no timers.
+ *
+ * The stand-in is itself an hrtimer. A subject's hrtimer makes the kernel reprogram
+ * the clock device only when it is the earlier of the two, so setting one costs
+ * less here than beside a real socket. Packets that arrive while the loop is busy
+ * share one turn, so a slow subject saves a few wake-ups that a quick one pays for.
  */
 #include <stdio.h>
 #include <sys/mman.h>
@@ -19,7 +25,7 @@
 #define DENSE_LAYERS 10
 #define DENSE_BATCH_NS (100 * USEC)
 
-/* The time that it may take to put a schedule on the clock. */
+/* The replay starts this far ahead, to leave time for schedule_start_at(). */
 #define LEAD_NS (20 * MSEC)
 
 /* Starting on a multiple of this puts a wheel's cascades in the same places. */
@@ -42,7 +48,7 @@ struct totals {
 static struct trace trace;
 static struct window window;
 
-/* The loop with no timers. The first run measures it for all the others. */
+/* The totals of the loop with no timers. The first run shares them with the rest. */
 static struct totals *baseline;
 
 /* The replay in progress. */
@@ -54,7 +60,10 @@ static struct totals at_begin, at_end;
 static uint64_t expiries;
 static int socket_fd;
 
-/* What is to be done next apart from packets, and when. False ends the loop. */
+/*
+ * A replay warms up, is measured, and then waits for its last expiries. This
+ * function begins the next of those phases, or returns false to end the loop.
+ */
 static bool (*next_phase)(void);
 static uint64_t next_phase_at;
 
@@ -114,7 +123,7 @@ static struct totals read_totals(void)
 	};
 }
 
-static bool expiry_is_owed(void)
+static bool expiry_is_outstanding(void)
 {
 	uint32_t id;
 
@@ -129,9 +138,9 @@ static bool expiry_is_owed(void)
 static bool await_last_expiries(void)
 {
 	if (subject == no_subject ||
-	    ((*next_packet)->time == NEVER && !expiry_is_owed()))
+	    ((*next_packet)->time == NEVER && !expiry_is_outstanding()))
 		return false;
-	/* Polls are counted, not time, in case the process is kept waiting. */
+	/* Count polls, not time, because a busy host may stall the process. */
 	if (next_phase_at > schedule.end + LAST_EXPIRY_NS)
 		fail("a timer was lost: it never expired", 0);
 	next_phase_at += LAST_EXPIRY_POLL_NS;
@@ -255,7 +264,7 @@ static void prepare(unsigned int layers, uint64_t batch)
 		exit(2);
 	}
 	if (!trace.ops)
-		trace = trace_read(run.trace);
+		trace = trace_load(run.trace);
 	end = trace.ops[trace.count - 1].time + 1;
 	window = (struct window){
 		.from = run.from_ns,
