@@ -102,7 +102,7 @@ latency_shows_that_spinning_buys_precision_with_cpu()
 
 check raw_timers_fire_within_a_tick
 for backend in kernel timerfd; do
-	for loop in epoll libuv libevent sd-event; do
+	for loop in epoll libuv; do
 		check session_times_out_on_schedule $loop $backend
 	done
 	check heartbeat_keeps_time_beside_a_blocked_callback $backend

@@ -13,14 +13,15 @@ ASAN := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 MODEL := selftests/host/model.c selftests/host/invariants.c $(WHEEL_SOURCES)
 names = $(basename $(notdir $(wildcard selftests/$(1)/*.c)))
 
-HOST_LIB_TESTS := timer retry thread order survive random time_icount
+HOST_LIB_TESTS := timer retry thread order survive random handover cxx time_icount
 HOST_PROGRAMS := $(addprefix $(T)/host/wheel_test_,8 32 128 512) \
 	$(addprefix $(T)/host/asan_,$(HOST_LIB_TESTS:=_test)) \
-	$(T)/host/tsan_thread_test $(T)/wheel_fuzz
+	$(addprefix $(T)/host/tsan_,thread_test handover_test cxx_test) $(T)/wheel_fuzz
 GUEST_PROGRAMS := $(addprefix $(T)/guest/device_,$(call names,device)) \
 	$(addprefix $(T)/guest/lib_,$(call names,lib)) \
 	$(T)/guest/device_abi_test_32 $(T)/guest/lib_timer_test_32 \
-	$(T)/guest/lib_exception_test $(T)/stress $(T)/irqoff
+	$(addprefix $(T)/guest/lib_,exception_test cxx_test cxx_cost_icount_test) \
+	$(T)/stress $(T)/irqoff
 
 # An arm64 kernel with 16 KiB pages cannot run 32-bit programs. For it, the
 # programs that end in _32 are 64-bit, and differ only in being static.
@@ -44,9 +45,18 @@ $(T)/guest/device_%_32: selftests/device/%.c $(TEST_HEADERS)
 $(T)/guest/lib_%: selftests/lib/%.c build/libktwheel.a $(TEST_HEADERS)
 	$(BUILD_TEST)
 
-$(T)/guest/lib_exception_test: selftests/lib/exception_test.cc build/libktwheel.a
-	mkdir -p $(@D)
-	$(CXX) -O2 -Wall -Wextra -Werror -Iuserlib/include -pthread -o $@ $^
+CXX_TEST_HEADERS := selftests/lib/harness.hpp userlib/include/ktwheel.hpp
+BUILD_CXX_TEST = mkdir -p $(@D) && $(CXX) -std=c++17 -O2 -Wall -Wextra -Werror \
+	-Iuserlib/include -pthread -o $@ $(filter %.cc %.a %.o,$^)
+
+$(T)/guest/lib_%: selftests/lib/%.cc build/libktwheel.a $(CXX_TEST_HEADERS)
+	$(BUILD_CXX_TEST)
+
+$(T)/host/asan_%: selftests/lib/%.cc $(T)/asan.o $(CXX_TEST_HEADERS)
+	$(BUILD_CXX_TEST) $(ASAN)
+
+$(T)/host/tsan_%: selftests/lib/%.cc $(T)/tsan.o $(CXX_TEST_HEADERS)
+	$(BUILD_CXX_TEST) -O1 -fsanitize=thread
 
 $(T)/guest/lib_%_32: selftests/lib/%.c $(LIB_SOURCES) $(TEST_HEADERS)
 	$(BUILD_TEST) $(LIB_FLAGS) $(M32) -static
@@ -69,12 +79,15 @@ $(T)/stress: $(wildcard selftests/stress/*.[ch]) build/libktwheel.a $(TEST_HEADE
 $(T)/irqoff: selftests/kmod/irqoff.c $(TEST_HEADERS)
 	$(BUILD_TEST)
 
+$(T)/tcp-load: selftests/experiment/tcp-load.c
+	$(BUILD_TEST)
+
 $(T)/old_module: selftests/released/old_module.c build/libktwheel.a $(TEST_HEADERS)
 	$(BUILD_TEST)
 
-.PHONY: lint test test-all test-programs guest-programs stress fuzz
+.PHONY: lint test test-all test-programs guest-programs stress fuzz experiment
 
-test-programs: guest-programs $(HOST_PROGRAMS) $(T)/old_module
+test-programs: guest-programs $(HOST_PROGRAMS) $(T)/old_module $(T)/tcp-load
 
 guest-programs: library build/ktwheel examples bench-programs $(GUEST_PROGRAMS)
 
@@ -89,6 +102,9 @@ test-all: test
 
 stress:
 	@selftests/stress/run '$(DURATION)' '$(SEED)'
+
+experiment:
+	@selftests/experiment/run
 
 fuzz:
 	selftests/vm/packages build test

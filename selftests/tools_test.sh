@@ -409,9 +409,15 @@ check_finds_a_nodev_mount()
 	has nodev
 }
 
+# shellcheck source=selftests/traces/guest.sh
+. selftests/traces/guest.sh
+
 # The other checks run in a guest with one CPU.
 if [ "${2:-}" = two-cpus ]; then
 	check latency_places_its_threads_and_their_drivers
+	check replay_runs_in_the_kernel
+	check record_gives_back_what_was_replayed
+	check the_replay_module_unloads
 	finish
 	exit
 fi
@@ -426,10 +432,23 @@ check stat_reports_every_counter_of_fdinfo
 check stat_shows_background_timers_and_rates
 check stat_keeps_a_process_name_as_text
 check stat_says_what_it_may_not_inspect
+check replay_runs_in_real_time_on kernel
+check replay_runs_in_real_time_on timerfd
+check replay_says_how_to_reach_the_kernel
+check replay_runs_in_the_kernel --hard --repeat 2
+check replay_runs_callbacks_in_hard_interrupts_only_if_asked
+check record_gives_back_what_was_replayed
+check record_converts_a_date_and_cancels_what_is_pending
+check record_follows_one_wheel_of_the_device
+check record_reports_lost_events
+check record_cleans_up_however_it_ends
+check record_says_what_went_wrong
+check the_replay_module_unloads
 check check_passes_with_the_module
 check check_asks_for_a_driver_thread_only_on_preempt_rt
 check check_finds_a_user_at_the_limit
 check check_fails_once_the_module_is_unloaded
+check record_needs_the_module_only_for_ktwheel
 
 device=$(tr : ' ' </sys/class/misc/ktwheel/dev)
 for directory in /dev /etc /sys /lib/modules; do

@@ -109,6 +109,11 @@ static inline bool counting_instructions(void)
 	return strstr(read_text("/proc/cmdline"), "ktwheel_icount");
 }
 
+static inline bool kernel_is_preempt_rt(void)
+{
+	return strstr(read_text("/proc/version"), "PREEMPT_RT");
+}
+
 /* Runs the calling thread on the @n-th CPU, counting round. */
 static inline int pin_to_cpu(int n)
 {

@@ -21,6 +21,9 @@ function field(declaration,    name, member)
 
 { sub(/[ \t]*\/\*.*\*\//, "") }
 
+# The release changes while the ABI stays.
+$2 ~ /^KTW_VERSION_/ { next }
+
 $1 == "#define" && $2 ~ /^[A-Z0-9_]+$/ && NF > 2 {
 	if ($3 ~ /^"/)
 		fact($2 " " $3 " size", "sizeof(" $2 ")")

@@ -64,6 +64,12 @@ TEST_F(wheel, longer_passes_need_privilege)
 			       .budget = KTWHEEL_BUDGET_DEFAULT));
 }
 
+/* The kernel rounds its size up to a power of two, so a few bytes more can double it. */
+TEST_F(wheel, empty_wheel_takes_little_more_than_16_kib)
+{
+	EXPECT_LT(stats_of(self->fd).bytes, 24 * 1024);
+}
+
 TEST_F(limits, odd_timer_cap_is_usable_to_its_last_id)
 {
 	int fd;

@@ -323,7 +323,7 @@ TEST_F(wheel, busy_wheels_do_not_starve_another_of_their_user)
 
 TEST(thousand_wheels_due_together_all_wake_soon)
 {
-	bool rt = strstr(read_text("/proc/version"), "PREEMPT_RT");
+	bool rt = kernel_is_preempt_rt();
 	struct ktwheel_op op = { .flags = EXACT,
 				 .deadline_ns = now_ns() + SECOND };
 	static struct epoll_event events[1001];

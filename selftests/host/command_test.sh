@@ -33,7 +33,7 @@ holds()
 every_command_has_help_and_a_version()
 {
 	version=$(sed -n 's/^KTWHEEL_VERSION := //p' Kbuild)
-	for command in '' check latency stat; do
+	for command in '' check latency record replay stat; do
 		out=$($ktwheel ${command:+"$command"} --help)
 		[[ $out == "Usage: ktwheel $command"* ]]
 		[ "$($ktwheel ${command:+"$command"} --version)" = "ktwheel $version" ]
@@ -42,7 +42,7 @@ every_command_has_help_and_a_version()
 
 the_manual_has_every_option()
 {
-	options=$(for command in check latency stat; do
+	options=$(for command in check latency record replay stat; do
 		$ktwheel "$command" --help
 	done | grep -oE -- '--[a-z]+')
 	for option in $options; do
@@ -72,6 +72,21 @@ bad_usage_names_its_cause()
 	for list in '' -1 '0,' ,0 3-2 0- 0-1-2 0x1 1024 0-99999999999999999999; do
 		exits 2 "--affinity '$list'" latency -l 1 -a "$list"
 	done
+	exits 2 'give -o FILE' record -D 1
+	exits 2 'both need standard output' record --json -o -
+	exits 2 "--systems 'itimer'" record -o - --systems hrtimer,itimer
+	exits 2 '--wheel needs ktwheel' record -o - --systems hrtimer --wheel 1
+	exits 2 'name is empty' record -o - --callback a,,b
+	exits 2 "--buffer '1'" record -o - --buffer 1
+	exits 2 'no trace' replay
+	exits 2 "unexpected argument 'b'" replay a b
+	exits 2 "--backend 'heap'" replay --backend heap a
+	exits 2 'bare number is ambiguous' replay --tick 1ms,100 a
+	exits 2 'is not between' replay --tick 2s a
+	exits 2 'at most 32' replay --tick "$(seq -s, -f %gus 33)" a
+	exits 2 'no exact tick' replay --backend in-kernel --tick exact a
+	exits 2 'need --backend in-kernel' replay --hard a
+	exits 2 'end the name in' replay --plot plot.pdf a
 	exits 2 'whole number' latency -l -1
 	exits 2 'whole number' stat 12x
 	exits 2 'auto, kernel or timerfd' latency --backend manual

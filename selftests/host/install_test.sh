@@ -53,9 +53,11 @@ everyone_can_read_it_whatever_the_umask()
 	[ -z "$(find "$prefix" ! -perm -444)" ]
 }
 
-installing_again_succeeds()
+an_upgrade_replaces_the_earlier_shared_library()
 {
+	touch "$libdir/libktwheel.so.1.0.0"
 	staged install
+	[ "$(echo "$libdir"/libktwheel.so.1.*)" = "$libdir/libktwheel.so.$version" ]
 }
 
 no_file_names_the_destdir()
@@ -86,6 +88,12 @@ the_manuals_program_runs_on_the_static_library()
 the_manuals_program_for_the_device_compiles()
 {
 	build man4/ktwheel.4
+}
+
+the_cplusplus_header_compiles()
+{
+	echo '#include <ktwheel.hpp>' | "${CXX:-g++}" -std=c++17 -Wall -Werror \
+		-I"$prefix/include" -fsyntax-only -xc++ -
 }
 
 every_function_has_a_manual_page()
@@ -126,12 +134,13 @@ install_module_says_that_it_lacks_headers()
 
 check install_stays_within_the_prefix
 check everyone_can_read_it_whatever_the_umask
-check installing_again_succeeds
+check an_upgrade_replaces_the_earlier_shared_library
 check no_file_names_the_destdir
 check pkg_config_and_the_command_know_the_version
 check the_manuals_program_runs_on_the_shared_library
 check the_manuals_program_runs_on_the_static_library
 check the_manuals_program_for_the_device_compiles
+check the_cplusplus_header_compiles
 check every_function_has_a_manual_page
 check uninstall_removes_its_own_files_and_no_others
 check the_dkms_source_is_staged_and_removed

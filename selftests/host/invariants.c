@@ -34,7 +34,7 @@ static u64 check_slot(const struct ktwheel_wheel *wheel, unsigned int level,
 {
 	const struct ktwheel_link *link, *head;
 	unsigned int shift = wheel->shift + level * KTWHEEL_LEVEL_BITS;
-	u64 current = shift < 64 ? wheel->clock >> shift : 0, number, count;
+	u64 current = shift < 64 ? wheel->position >> shift : 0, number, count;
 
 	head = &wheel->slots[level * KTWHEEL_SLOTS + bit];
 	count = check_list(head,
@@ -45,7 +45,7 @@ static u64 check_slot(const struct ktwheel_wheel *wheel, unsigned int level,
 	for (link = head->next; link != head; link = link->next) {
 		u64 due = ((const struct ktwheel_node *)link)->due;
 
-		REQUIRE(due >= wheel->clock && due >= wheel->next);
+		REQUIRE(due >= wheel->position && due >= wheel->next);
 		REQUIRE(level ? due >> shift >= number :
 				due == number << shift);
 	}
@@ -57,7 +57,7 @@ static u64 check_slot(const struct ktwheel_wheel *wheel, unsigned int level,
 
 u64 check_invariants(const struct ktwheel_wheel *wheel)
 {
-	u64 filed = check_heap(wheel, wheel->heap, wheel->clock);
+	u64 filed = check_heap(wheel, wheel->heap, wheel->position);
 	unsigned int level, bit;
 
 	for (level = 0; level < KTWHEEL_LEVELS; level++) {

@@ -19,6 +19,8 @@ struct run {
 	struct ktwheel_wheel wheel;
 	struct timer timers[TIMERS];
 	u64 now, last_due, deliveries;
+	/* No timer has a word, so the run can use the in-kernel API's short cuts. */
+	bool plain;
 };
 
 /* As the module treats a timer that obeys a mapped word. */
@@ -92,7 +94,8 @@ static void arm(struct run *run, struct timer *timer, u64 deadline, u64 kind)
 	for (timer->grain_ns = tick; timer->grain_ns <= slack / 2;)
 		timer->grain_ns *= 2;
 
-	ktwheel_node_set(&timer->node, kind & MAPPED, timer->period);
+	ktwheel_node_set(&timer->node, run->plain ? 0 : kind & MAPPED,
+			 timer->period);
 	timer->node.grain = ktwheel_grain(run->wheel.shift, kind & 4, slack);
 	check_was_pending(timer, ktwheel_wheel_arm(&run->wheel, &timer->node,
 						   deadline, run->now));
@@ -101,15 +104,22 @@ static void arm(struct run *run, struct timer *timer, u64 deadline, u64 kind)
 	set_deadline(run, timer, deadline);
 }
 
+static void cancel(struct run *run, struct timer *timer)
+{
+	check_was_pending(timer,
+			  ktwheel_wheel_cancel(&run->wheel, &timer->node));
+	timer->pending = false;
+}
+
 /* A store that comes after the expiry is the library's problem. */
-static void store_word(struct run *run, struct timer *timer, bool cancel)
+static void store_word(struct run *run, struct timer *timer, bool cancelled)
 {
 	u64 from = timer->deadline > run->now ? timer->deadline : run->now;
 
 	if (!timer->pending || !(timer->node.flags & MAPPED) || timer->period ||
 	    timer->node.state == KTWHEEL_NODE_READY || from >= LAST_TIME)
 		return;
-	if (cancel) {
+	if (cancelled) {
 		timer->word = KTWHEEL_WORD_CANCELLED;
 		timer->pending = false;
 		return;
@@ -129,7 +139,8 @@ static void pass(struct run *run, int budget)
 
 	if (run->now < run->wheel.next)
 		return;
-	ktwheel_wheel_advance(&run->wheel, run->now, budget, visit);
+	ktwheel_wheel_advance(&run->wheel, run->now, budget,
+			      run->plain ? ktwheel_wheel_visit_plain : visit);
 	REQUIRE(handled(&run->wheel.stats) - before <= (u64)budget);
 	REQUIRE(handled(&run->wheel.stats) > before ||
 		run->wheel.next > run->now);
@@ -181,6 +192,35 @@ static bool deliver(struct run *run)
 	return true;
 }
 
+/* Takes one-shots straight from their slot, and arms or cancels others in between. */
+static void take_from_slot(struct run *run, unsigned int count)
+{
+	struct ktwheel_link *slot =
+		ktwheel_wheel_reach_slot(&run->wheel, run->now);
+	struct ktwheel_node *node;
+	struct timer *timer, *other;
+
+	while (slot && count-- &&
+	       ktwheel_wheel_take_one_shot(&run->wheel, slot, &node,
+					   run->now)) {
+		timer = (struct timer *)node;
+		REQUIRE(timer->pending && !timer->period &&
+			timer->due <= run->now);
+		for (other = run->timers; other < run->timers + TIMERS; other++)
+			REQUIRE(!other->pending || other->due >= timer->due);
+		timer->pending = false;
+		run->deliveries++;
+
+		other = &run->timers[take_byte(run) % TIMERS];
+		if (count % 3 == 0)
+			arm(run, other,
+			    ktwheel_add_time(run->now, take_delay(run)),
+			    take_byte(run));
+		else if (count % 3 == 1)
+			cancel(run, other);
+	}
+}
+
 static void move_time(struct run *run, u64 time)
 {
 	if (time > run->now)
@@ -189,15 +229,15 @@ static void move_time(struct run *run, u64 time)
 
 static void check_state(const struct run *run)
 {
-	u64 next = ktwheel_wheel_next_expiry(&run->wheel), parked = 0;
+	u64 next = ktwheel_wheel_next_expiry(&run->wheel), never_due = 0;
 	const struct timer *timer;
 
 	for (timer = run->timers; timer < run->timers + TIMERS; timer++) {
-		parked += timer->node.state == KTWHEEL_NODE_PARKED;
+		never_due += timer->node.state == KTWHEEL_NODE_NEVER_DUE;
 		if (timer->pending && timer->node.state != KTWHEEL_NODE_READY)
 			REQUIRE(timer->due >= next || timer->due > LAST_TIME);
 	}
-	REQUIRE(check_invariants(&run->wheel) + parked ==
+	REQUIRE(check_invariants(&run->wheel) + never_due ==
 		run->wheel.stats.live);
 }
 
@@ -224,9 +264,7 @@ static void step(struct run *run)
 			    arg & 36);
 		break;
 	case 6:
-		check_was_pending(timer, ktwheel_wheel_cancel(&run->wheel,
-							      &timer->node));
-		timer->pending = false;
+		cancel(run, timer);
 		break;
 	case 7 ... 8:
 		store_word(run, timer, arg < 64);
@@ -239,6 +277,8 @@ static void step(struct run *run)
 	case 10:
 		if (run->wheel.next - run->now < 1ULL << (arg ? 36 : 56))
 			move_time(run, run->wheel.next - (arg & 1));
+		if (run->plain)
+			take_from_slot(run, arg);
 		pass(run, KTWHEEL_BUDGET_MIN);
 		break;
 	case 11 ... 12:
@@ -262,6 +302,7 @@ u64 model_run(const uint8_t *program, size_t size)
 	memset(&run, 0, sizeof(run));
 	run.program = program;
 	run.end = program + size;
+	run.plain = take_byte(&run) % 2;
 	tick = KTWHEEL_TICK_MIN_NS << take_byte(&run) % 20;
 	move_time(&run, take_span(&run, 64) - 1);
 	ktwheel_wheel_init(&run.wheel, tick, run.now);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 # shellcheck shell=bash
-# What must hold however ktwheel was installed. For the chroot and the guest.
+# Checks that must pass however ktwheel was installed. The scripts that run in the
+# chroot and in the guest source this file.
 
 # shellcheck source=selftests/tap.sh
 . /test/tap.sh
@@ -15,8 +16,9 @@ as()
 		sh -c "cd && $2"
 }
 
-# Every path that an installation could touch, and the system's lists. DKMS
-# keeps its signing key and the directory of its modules for the next module.
+# Prints every path that an installation could touch, and the lists of groups,
+# modules and libraries. It leaves out DKMS's signing key and its directory of
+# modules, which DKMS keeps for other modules.
 inventory()
 {
 	find /boot /etc /usr /var/lib/dkms /var/lib/dpkg/info |
@@ -42,6 +44,17 @@ the_readme_program_builds_with_pkg_config()
 		$(pkg-config --cflags --libs ktwheel)'
 	ldd ~member/readme | grep 'libktwheel.so.1 => /'
 	install -m755 ~member/readme /test
+}
+
+a_project_builds_with_cmake()
+{
+	as member 'cmake -S /test/consumer -B consumer && cmake --build consumer'
+	[ "$(as member consumer/with-shared)" = "$(pkg-config --modversion ktwheel)" ]
+}
+
+the_cplusplus_header_compiles()
+{
+	echo '#include <ktwheel.hpp>' | c++ -std=c++17 -Wall -Werror -fsyntax-only -xc++ -
 }
 
 the_manual_is_found()
@@ -87,10 +100,34 @@ the_command_finds_the_module_usable()
 	as member 'ktwheel check'
 }
 
+# make leaves a subcommand out if it does not find its library.
+the_command_is_built_with_its_libraries()
+{
+	printf 'time_ns,timer,op,deadline_ns\n0,1,arm,5000000\n' >/test/trace.csv
+	as member 'ktwheel replay --backend kernel --json /test/trace.csv' |
+		grep -E '"expiries": ?1\b'
+	ldd "$(command -v ktwheel)" | grep libtracefs
+}
+
 another_module_gets_its_callback()
 {
 	insmod /test/client/client.ko
 	rmmod client
+}
+
+the_modules_reload_as_after_an_upgrade()
+{
+	modprobe -r ktwheel_replay ktwheel
+	modprobe ktwheel
+	udevadm settle
+}
+
+# It stays loaded, so that the removal that follows has to unload it first.
+the_replay_module_loads_only_when_asked()
+{
+	[ ! -d /sys/module/ktwheel_replay ]
+	modprobe ktwheel_replay
+	[ -e /sys/module/ktwheel/holders/ktwheel_replay ]
 }
 
 nothing_is_left()
@@ -105,6 +142,8 @@ check_installed()
 	check dkms_built_the_module
 	check a_user_joins_the_group
 	check the_readme_program_builds_with_pkg_config
+	check a_project_builds_with_cmake
+	check the_cplusplus_header_compiles
 	check the_manual_is_found
 	check another_module_builds_against_the_api
 }
@@ -117,5 +156,9 @@ check_booted()
 	check an_outsider_is_refused_the_device
 	check the_readme_program_of outsider gets timerfd
 	check the_command_finds_the_module_usable
+	check the_command_is_built_with_its_libraries
 	check another_module_gets_its_callback
+	check the_replay_module_loads_only_when_asked
+	check the_modules_reload_as_after_an_upgrade
+	check the_replay_module_loads_only_when_asked
 }

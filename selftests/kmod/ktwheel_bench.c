@@ -16,17 +16,17 @@
 
 #include "compat.h"
 
+/* The mean time between expiries. */
+#define SPACING_NS 2000
+
 static char *subject_name = "ktwheel";
 module_param_named(subject, subject_name, charp, 0444);
-MODULE_PARM_DESC(subject, "ktwheel, timer_list or hrtimer");
+MODULE_PARM_DESC(subject,
+		 "ktwheel, ktwheel-hard, timer_list, hrtimer or hrtimer-soft");
 
 static unsigned int timers = 100000;
 module_param(timers, uint, 0444);
 MODULE_PARM_DESC(timers, "how many timers, at most 10000000");
-
-static unsigned int spacing_ns = 2000;
-module_param(spacing_ns, uint, 0444);
-MODULE_PARM_DESC(spacing_ns, "mean time between expiries");
 
 static char results[256];
 module_param_string(results, results, sizeof(results), 0444);
@@ -42,6 +42,7 @@ struct item {
 
 static struct item *items;
 static struct ktwheel *wheel;
+static enum hrtimer_mode high_res_mode;
 static struct rnd_state random;
 static atomic_t fired, early;
 static atomic64_t worst_ns;
@@ -112,14 +113,14 @@ static enum hrtimer_restart high_res_fired(struct hrtimer *timer)
 static void high_res_init(struct item *item)
 {
 	hrtimer_setup(&item->hrtimer, high_res_fired, CLOCK_MONOTONIC,
-		      HRTIMER_MODE_ABS);
+		      high_res_mode);
 }
 
 /* It may be as late as ktwheel, which lets it share interrupts too. */
 static void high_res_arm(struct item *item)
 {
 	hrtimer_start_range_ns(&item->hrtimer, item->deadline, 1 << 16,
-			       HRTIMER_MODE_ABS);
+			       high_res_mode);
 }
 
 static void high_res_cancel(struct item *item)
@@ -136,10 +137,13 @@ static const struct subject {
 	void (*init)(struct item *item);
 	void (*arm)(struct item *item);
 	void (*cancel)(struct item *item);
+	bool hardirq;
 } subjects[] = {
 	{ "ktwheel", wheel_init, wheel_arm, wheel_cancel },
+	{ "ktwheel-hard", wheel_init, wheel_arm, wheel_cancel, true },
 	{ "timer_list", list_init, list_arm, list_cancel },
-	{ "hrtimer", high_res_init, high_res_arm, high_res_cancel },
+	{ "hrtimer", high_res_init, high_res_arm, high_res_cancel, true },
+	{ "hrtimer-soft", high_res_init, high_res_arm, high_res_cancel },
 };
 
 static void report(const char *metric, s64 value)
@@ -196,7 +200,7 @@ static s64 busy_until(u64 end)
 static int measure_expiry(const struct subject *subject)
 {
 	u64 delay = 600 * NSEC_PER_MSEC + timers * 2000ULL;
-	u64 span = (u64)timers * spacing_ns;
+	u64 span = (u64)timers * SPACING_NS;
 	/* Time for an eighth of lateness, and for a backlog. */
 	u64 length = (delay + span) * 5 / 4 + timers * 1000ULL;
 	u64 start = ktime_get_ns();
@@ -237,7 +241,11 @@ static int __init bench_init(void)
 	items = vzalloc(array_size(timers, sizeof(*items)));
 	if (!items)
 		return -ENOMEM;
-	wheel = ktwheel_create(NULL);
+	high_res_mode = subject->hardirq ? HRTIMER_MODE_ABS_HARD :
+					   HRTIMER_MODE_ABS_SOFT;
+	wheel = ktwheel_create_flags(NULL, subject->hardirq ?
+						   KTWHEEL_CREATE_HARDIRQ :
+						   0);
 	if (IS_ERR(wheel)) {
 		vfree(items);
 		return PTR_ERR(wheel);

@@ -1,116 +1,67 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Tests of the in-kernel API. The parameter "run" lists them when read, and
- * runs one when written; the write fails if the test does.
- */
-#include <ktwheel/kernel.h>
-#include <linux/delay.h>
-#include <linux/module.h>
+/* The in-kernel API, on either kind of wheel. */
+#include <linux/poison.h>
 #include <linux/slab.h>
 #include <linux/smp.h>
+#include <linux/workqueue.h>
 
-#define HOUR_NS (3600ULL * NSEC_PER_SEC)
+#include "probe.h"
+
 #define RACES 300
 
-static bool failed;
-
-#define EXPECT(condition)                                               \
-	do {                                                            \
-		if (!(condition)) {                                     \
-			pr_err("ktwheel_test: line %d: %s\n", __LINE__, \
-			       #condition);                             \
-			WRITE_ONCE(failed, true);                       \
-		}                                                       \
-	} while (0)
-
-struct probe {
-	struct ktwheel_timer timer;
-	struct ktwheel_expiry last;
-	void (*action)(struct probe *probe);
-	atomic_t inside, runs;
-	bool pending_inside;
-};
-
-/* A fresh wheel and probes for each test; parameters are set one at a time. */
-static struct ktwheel *wheel;
-static struct probe probes[100], *const probe = probes;
-
-static void fired(struct ktwheel_timer *timer,
-		  const struct ktwheel_expiry *expiry)
-{
-	struct probe *self = container_of(timer, struct probe, timer);
-
-	EXPECT(atomic_inc_return(&self->inside) == 1);
-	EXPECT(in_serving_softirq() && !irqs_disabled());
-	EXPECT(expiry->deadline_ns <= expiry->fired_ns);
-	EXPECT(expiry->fired_ns <= ktwheel_now(wheel));
-	self->last = *expiry;
-	self->pending_inside = ktwheel_pending(timer);
-	if (self->action)
-		self->action(self);
-	atomic_inc_return(&self->runs);
-	atomic_dec_return(&self->inside);
-}
-
-static void await(atomic_t *counter, int value)
-{
-	unsigned long hung = jiffies + 60 * HZ;
-
-	while (atomic_read_acquire(counter) < value &&
-	       time_before(jiffies, hung))
-		usleep_range(100, 200);
-	EXPECT(atomic_read(counter) >= value);
-}
-
-static void one_shot_fires_once(void)
+static void one_shot_fires_once(struct kunit *test)
 {
 	u64 deadline = ktwheel_now(wheel) + NSEC_PER_MSEC;
 
-	EXPECT(ktwheel_arm_in(&probe->timer, HOUR_NS) == 0);
-	EXPECT(ktwheel_pending(&probe->timer));
-	EXPECT(ktwheel_arm_at(&probe->timer, deadline) == 1);
-	await(&probe->runs, 1);
-	EXPECT(probe->last.deadline_ns == deadline && probe->last.count == 1);
-	EXPECT(!probe->pending_inside && !ktwheel_cancel(&probe->timer));
+	KUNIT_EXPECT_EQ(test, ktwheel_arm_in(&probe->timer, HOUR_NS), 0);
+	KUNIT_EXPECT_TRUE(test, ktwheel_pending(&probe->timer));
+	KUNIT_EXPECT_EQ(test, ktwheel_arm_at(&probe->timer, deadline), 1);
+	await(test, &probe->runs, 1);
+	KUNIT_EXPECT_TRUE(test, probe->last.deadline_ns == deadline &&
+					probe->last.count == 1);
+	KUNIT_EXPECT_TRUE(test, !probe->pending_inside &&
+					!ktwheel_cancel(&probe->timer));
 }
 
-static void periodic_timer_keeps_its_phase(void)
+static void periodic_timer_keeps_its_phase(struct kunit *test)
 {
 	const u64 period = NSEC_PER_MSEC;
 
-	EXPECT(ktwheel_arm_every(&probe->timer, 0, 0) == -EINVAL);
-	EXPECT(ktwheel_arm_every(&probe->timer, 7, period) == 0);
-	await(&probe->runs, 5);
-	EXPECT(ktwheel_cancel_sync(&probe->timer));
-	EXPECT(probe->pending_inside && probe->last.deadline_ns % period == 7);
+	KUNIT_EXPECT_EQ(test, ktwheel_arm_every(&probe->timer, 0, 0), -EINVAL);
+	KUNIT_EXPECT_EQ(test, ktwheel_arm_every(&probe->timer, 7, period), 0);
+	await(test, &probe->runs, 5);
+	KUNIT_EXPECT_TRUE(test, ktwheel_cancel_sync(&probe->timer));
+	KUNIT_EXPECT_TRUE(test, probe->pending_inside &&
+					probe->last.deadline_ns % period == 7);
 }
 
-static void slack_rounds_the_deadline_up(void)
+static void slack_rounds_the_deadline_up(struct kunit *test)
 {
 	const u64 slack = 1 << 24;
 
 	ktwheel_timer_set_slack(&probe->timer, slack);
 	ktwheel_arm_at(&probe->timer,
 		       round_up(ktwheel_now(wheel), slack) + 20 * slack + 1);
-	await(&probe->runs, 1);
-	EXPECT(probe->last.fired_ns >= probe->last.deadline_ns + slack - 1);
+	await(test, &probe->runs, 1);
+	KUNIT_EXPECT_GE(test, probe->last.fired_ns,
+			probe->last.deadline_ns + slack - 1);
 }
 
 static void arm_and_cancel(void *info)
 {
-	EXPECT(ktwheel_arm_in(&probe->timer, HOUR_NS) == 0);
-	EXPECT(ktwheel_cancel(&probe->timer));
-	EXPECT(ktwheel_arm_at(&probe->timer, 0) == 0);
+	EXPECT_IN_INTERRUPT(ktwheel_arm_in(&probe->timer, HOUR_NS) == 0);
+	EXPECT_IN_INTERRUPT(ktwheel_cancel(&probe->timer));
+	EXPECT_IN_INTERRUPT(ktwheel_arm_at(&probe->timer, 0) == 0);
 }
 
-static void arming_works_with_interrupts_off(void)
+static void arming_works_with_interrupts_off(struct kunit *test)
 {
 	int cpu, runs = 0;
 
 	/* That is a hard interrupt on every CPU but this one. */
 	for_each_online_cpu(cpu) {
 		smp_call_function_single(cpu, arm_and_cancel, NULL, true);
-		await(&probe->runs, ++runs);
+		await(test, &probe->runs, ++runs);
 	}
 }
 
@@ -118,29 +69,103 @@ static void free_self(struct ktwheel_timer *timer,
 		      const struct ktwheel_expiry *expiry)
 {
 	ktwheel_cancel(timer);
-	kfree(timer);
+	memset(timer, POISON_FREE, sizeof(*timer));
+	/* On PREEMPT_RT a hard interrupt may not call kfree(). */
+	if (!hardirq)
+		kfree(timer);
 	atomic_inc(&probe->runs);
 }
 
-static void callback_may_free_its_timer(void)
+static void callback_may_free_its_timer(struct kunit *test)
+{
+	static struct ktwheel_timer *timers[500];
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(timers); i++) {
+		timers[i] =
+			kmalloc(sizeof(**timers), GFP_KERNEL | __GFP_NOFAIL);
+		ktwheel_timer_init(timers[i], wheel,
+				   i % 3 ? 0 : KTWHEEL_ARM_EXACT, free_self);
+		if (i % 2)
+			ktwheel_arm_in(timers[i], i * NSEC_PER_USEC);
+		else
+			ktwheel_arm_every(timers[i], 0, 1);
+	}
+	await(test, &probe->runs, i);
+	while (i--) {
+		if (hardirq)
+			kfree(timers[i]);
+		timers[i] = NULL;
+	}
+}
+
+/* Debug objects must find nothing to report here. */
+static void timers_may_be_on_a_stack_and_outlive_their_wheel(struct kunit *test)
+{
+	struct probe *kept = kzalloc(sizeof(*kept), GFP_KERNEL | __GFP_NOFAIL);
+	struct probe on_stack = {};
+
+	ktwheel_timer_init(&on_stack.timer, wheel, 0, fired);
+	ktwheel_arm_at(&on_stack.timer, 0);
+	await(test, &on_stack.runs, 1);
+	KUNIT_EXPECT_FALSE(test, ktwheel_cancel_sync(&on_stack.timer));
+
+	ktwheel_timer_init(&kept->timer, wheel, 0, fired);
+	ktwheel_arm_at(&kept->timer, KTWHEEL_NEVER);
+	KUNIT_EXPECT_TRUE(test, ktwheel_pending(&kept->timer));
+	ktwheel_destroy(wheel);
+	wheel = NULL;
+	kfree(kept);
+}
+
+/* Lockdep must find nothing to report here. */
+static void
+one_line_may_initialise_timers_for_both_kinds_of_wheel(struct kunit *test)
 {
 	int i;
 
-	for (i = 0; i < 500; i++) {
-		struct ktwheel_timer *timer;
+	for (i = 0; i < 2; i++) {
+		struct ktwheel *other =
+			ktwheel_create_flags(NULL,
+					     i ? KTWHEEL_CREATE_HARDIRQ : 0);
 
-		timer = kmalloc(sizeof(*timer), GFP_KERNEL);
-		if (!timer)
-			break;
-		ktwheel_timer_init(timer, wheel, i % 3 ? 0 : KTWHEEL_ARM_EXACT,
-				   free_self);
-		if (i % 2)
-			ktwheel_arm_in(timer, i * NSEC_PER_USEC);
-		else
-			ktwheel_arm_every(timer, 0, 1);
+		KUNIT_EXPECT_FALSE(test, IS_ERR(other));
+		if (IS_ERR(other))
+			return;
+		ktwheel_timer_init(&probe->timer, other, 0, count_run);
+		ktwheel_arm_at(&probe->timer, 0);
+		await(test, &probe->runs, i + 1);
+		ktwheel_destroy(other);
 	}
-	await(&probe->runs, i);
-	EXPECT(i == 500);
+}
+
+static void cancel_one_and_move_another(struct probe *self)
+{
+	EXPECT_IN_INTERRUPT(ktwheel_cancel(&probes[1].timer));
+	EXPECT_IN_INTERRUPT(ktwheel_arm_in(&probes[2].timer, HOUR_NS) == 1);
+}
+
+static void callback_may_change_timers_that_are_due_with_it(struct kunit *test)
+{
+	u64 deadline;
+	int i;
+
+	probe->action = cancel_one_and_move_another;
+	local_irq_disable();
+	/* It is on a tick, so they keep their order even if it passes meanwhile. */
+	deadline = round_up(ktwheel_now(wheel) + 5 * NSEC_PER_MSEC, 1 << 20);
+	for (i = 0; i < 4; i++)
+		ktwheel_arm_at(&probes[i].timer, deadline);
+	ktwheel_arm_every(&probes[4].timer, deadline, HOUR_NS);
+	ktwheel_arm_at(&probes[5].timer, deadline);
+	local_irq_enable();
+	await(test, &probes[3].runs, 1);
+	await(test, &probes[5].runs, 1);
+	await(test, &probes[4].runs, 1);
+	KUNIT_EXPECT_TRUE(test, !atomic_read(&probes[1].runs) &&
+					!atomic_read(&probes[2].runs));
+	KUNIT_EXPECT_TRUE(test, ktwheel_pending(&probes[2].timer) &&
+					ktwheel_pending(&probes[4].timer));
 }
 
 static void dawdle(struct probe *self)
@@ -168,7 +193,7 @@ static void arm_elsewhere(unsigned long delay)
 		arm_soon((void *)delay);
 }
 
-static void cancel_either_prevents_a_callback_or_says_not(void)
+static void cancel_either_prevents_a_callback_or_says_not(struct kunit *test)
 {
 	int i, cancelled = 0;
 
@@ -178,11 +203,12 @@ static void cancel_either_prevents_a_callback_or_says_not(void)
 		udelay(100);
 		cancelled += ktwheel_cancel(&probe->timer);
 	}
-	EXPECT(!ktwheel_cancel_sync(&probe->timer));
-	EXPECT(cancelled + atomic_read(&probe->runs) == RACES);
+	KUNIT_EXPECT_FALSE(test, ktwheel_cancel_sync(&probe->timer));
+	KUNIT_EXPECT_EQ(test, cancelled + atomic_read(&probe->runs), RACES);
 }
 
-static void stop_while_running(bool (*stop)(struct ktwheel_timer *timer))
+static void stop_while_running(struct kunit *test,
+			       bool (*stop)(struct ktwheel_timer *timer))
 {
 	int i;
 
@@ -196,161 +222,163 @@ static void stop_while_running(bool (*stop)(struct ktwheel_timer *timer))
 		       atomic_read(&probe->runs) == runs)
 			cond_resched();
 		stop(&probe->timer);
-		EXPECT(!atomic_read(&probe->inside));
-		EXPECT(!ktwheel_pending(&probe->timer));
+		KUNIT_EXPECT_FALSE(test, atomic_read(&probe->inside));
+		KUNIT_EXPECT_FALSE(test, ktwheel_pending(&probe->timer));
 	}
 }
 
-static void waiting_cancel_outlasts_a_callback_that_rearms(void)
+static void waiting_cancel_outlasts_a_callback_that_rearms(struct kunit *test)
 {
-	stop_while_running(ktwheel_cancel_sync);
-	EXPECT(ktwheel_arm_in(&probe->timer, HOUR_NS) == 0);
+	stop_while_running(test, ktwheel_cancel_sync);
+	KUNIT_EXPECT_EQ(test, ktwheel_arm_in(&probe->timer, HOUR_NS), 0);
 }
 
-static void shutdown_forbids_rearming(void)
+static void shutdown_forbids_rearming(struct kunit *test)
 {
-	stop_while_running(ktwheel_shutdown);
-	EXPECT(ktwheel_arm_at(&probe->timer, 0) == -ESHUTDOWN);
-	EXPECT(!ktwheel_pending(&probe->timer));
+	stop_while_running(test, ktwheel_shutdown);
+	KUNIT_EXPECT_EQ(test, ktwheel_arm_at(&probe->timer, 0), -ESHUTDOWN);
+	KUNIT_EXPECT_FALSE(test, ktwheel_pending(&probe->timer));
 }
 
-static void destroy_waits_for_callbacks(void)
+static void destroy_waits_for_callbacks(struct kunit *test)
 {
 	int runs;
 
 	probe->action = dawdle_and_rearm;
 	arm_elsewhere(0);
-	await(&probe->runs, 3);
+	await(test, &probe->runs, 3);
 	ktwheel_destroy(wheel);
-	EXPECT(!atomic_read(&probe->inside));
+	KUNIT_EXPECT_FALSE(test, atomic_read(&probe->inside));
 	runs = atomic_read(&probe->runs);
 	msleep(20);
-	EXPECT(atomic_read(&probe->runs) == runs);
+	KUNIT_EXPECT_EQ(test, atomic_read(&probe->runs), runs);
 	wheel = NULL;
 }
 
-static void callbacks_run_under_the_budget(void)
+static void callbacks_run_under_the_budget(struct kunit *test)
 {
 	struct ktwheel_config config = { KTWHEEL_SET_BUDGET, .budget = 16 };
 	u64 deadline = ktwheel_now(wheel) + 50 * NSEC_PER_MSEC;
 	struct ktwheel_stats stats;
 	int i;
 
-	EXPECT(!ktwheel_configure(wheel, &config));
+	KUNIT_EXPECT_FALSE(test, ktwheel_configure(wheel, &config));
 	local_irq_disable();
 	for (i = 0; i < ARRAY_SIZE(probes); i++)
 		ktwheel_arm_at(&probes[i].timer, i % 2 ? deadline : 0);
 	local_irq_enable();
 	for (i = 0; i < ARRAY_SIZE(probes); i++)
-		await(&probes[i].runs, 1);
+		await(test, &probes[i].runs, 1);
 	ktwheel_get_stats(wheel, &stats);
-	EXPECT(stats.expiries == ARRAY_SIZE(probes) && !stats.live);
-	EXPECT(stats.interrupts >= ARRAY_SIZE(probes) / 16 + 1);
+	KUNIT_EXPECT_TRUE(test,
+			  stats.expiries == ARRAY_SIZE(probes) && !stats.live);
+	KUNIT_EXPECT_GE(test, stats.interrupts, ARRAY_SIZE(probes) / 16 + 1);
 }
 
-static void configuration_is_checked(void)
+static void configuration_is_checked(struct kunit *test)
 {
 	struct ktwheel_config config = { KTWHEEL_SET_CLOCK,
 					 CLOCK_MONOTONIC_RAW };
 	struct ktwheel_config capacity = { KTWHEEL_SET_CAPACITY,
 					   .capacity = 1 };
 
-	EXPECT(ktwheel_create(&config) == ERR_PTR(-EINVAL));
-	EXPECT(ktwheel_configure(wheel, &capacity) == -EINVAL);
+	KUNIT_EXPECT_TRUE(test, ktwheel_create(&config) == ERR_PTR(-EINVAL));
+	KUNIT_EXPECT_TRUE(test, ktwheel_create_flags(NULL, 1U << 31) ==
+					ERR_PTR(-EINVAL));
+	KUNIT_EXPECT_EQ(test, ktwheel_configure(wheel, &capacity), -EINVAL);
 	config.clock_id = CLOCK_BOOTTIME;
-	EXPECT(!ktwheel_configure(wheel, &config));
+	KUNIT_EXPECT_FALSE(test, ktwheel_configure(wheel, &config));
 	ktwheel_arm_in(&probes[1].timer, HOUR_NS);
-	EXPECT(ktwheel_configure(wheel, &config) == -EBUSY);
+	KUNIT_EXPECT_EQ(test, ktwheel_configure(wheel, &config), -EBUSY);
 	ktwheel_arm_in(&probe->timer, NSEC_PER_MSEC);
-	await(&probe->runs, 1);
+	await(test, &probe->runs, 1);
 }
 
-static void step_wall_clock(time64_t seconds)
-{
-	struct timespec64 time;
-
-	ktime_get_real_ts64(&time);
-	time.tv_sec += seconds;
-	EXPECT(!do_settimeofday64(&time));
-}
-
-static void wheel_on_tai_follows_steps(void)
+static void wheel_on_tai_follows_steps(struct kunit *test)
 {
 	struct ktwheel_config config = { KTWHEEL_SET_CLOCK, CLOCK_TAI };
 
-	EXPECT(!ktwheel_configure(wheel, &config));
-	EXPECT(ktime_get_clocktai_ns() - ktwheel_now(wheel) +
-		       10 * NSEC_PER_SEC <
-	       20 * NSEC_PER_SEC);
+	KUNIT_EXPECT_FALSE(test, ktwheel_configure(wheel, &config));
+	KUNIT_EXPECT_TRUE(test, ktime_get_clocktai_ns() - ktwheel_now(wheel) +
+						10 * NSEC_PER_SEC <
+					20 * NSEC_PER_SEC);
 	ktwheel_arm_in(&probes[1].timer, HOUR_NS / 2);
-	step_wall_clock(-3600);
+	step_wall_clock(test, -3600);
 	ktwheel_arm_in(&probes[2].timer, HOUR_NS / 2);
 	ktwheel_arm_in(&probe->timer, NSEC_PER_MSEC);
-	await(&probe->runs, 1);
-	EXPECT(ktwheel_pending(&probes[2].timer));
-	step_wall_clock(3600);
-	await(&probes[2].runs, 1);
-	EXPECT(ktwheel_pending(&probes[1].timer));
+	await(test, &probe->runs, 1);
+	KUNIT_EXPECT_TRUE(test, ktwheel_pending(&probes[2].timer));
+	step_wall_clock(test, 3600);
+	await(test, &probes[2].runs, 1);
+	KUNIT_EXPECT_TRUE(test, ktwheel_pending(&probes[1].timer));
 }
 
-#define TEST(name)          \
-	{                   \
-#name, name \
-	}
+static struct kunit *stepping_test;
 
-static const struct {
-	const char *name;
-	void (*run)(void);
-} tests[] = {
-	TEST(one_shot_fires_once),
-	TEST(periodic_timer_keeps_its_phase),
-	TEST(slack_rounds_the_deadline_up),
-	TEST(arming_works_with_interrupts_off),
-	TEST(callback_may_free_its_timer),
-	TEST(cancel_either_prevents_a_callback_or_says_not),
-	TEST(waiting_cancel_outlasts_a_callback_that_rearms),
-	TEST(shutdown_forbids_rearming),
-	TEST(destroy_waits_for_callbacks),
-	TEST(callbacks_run_under_the_budget),
-	TEST(configuration_is_checked),
-	TEST(wheel_on_tai_follows_steps),
+static void step_back(struct work_struct *work)
+{
+	step_wall_clock(stepping_test, -3600);
+}
+
+static DECLARE_WORK(step_work, step_back);
+
+/* Has another CPU set the clock back, waits up to a second for that, and arms again. */
+static void rearm_after_a_step(struct probe *self)
+{
+	self->action = NULL;
+	schedule_work_on(cpumask_any_but(cpu_online_mask, smp_processor_id()),
+			 &step_work);
+	while (ktwheel_now(wheel) - self->started_ns < NSEC_PER_SEC)
+		cpu_relax();
+	ktwheel_arm_in(&self->timer, 200 * NSEC_PER_MSEC);
+}
+
+static void step_back_during_a_run_does_not_repeat_it(struct kunit *test)
+{
+	struct ktwheel_config config = { KTWHEEL_SET_CLOCK, CLOCK_REALTIME };
+	struct ktwheel_stats stats;
+
+	KUNIT_EXPECT_GE(test, num_online_cpus(), 2);
+	if (num_online_cpus() < 2)
+		return;
+	KUNIT_EXPECT_FALSE(test, ktwheel_configure(wheel, &config));
+	stepping_test = test;
+	probe->action = rearm_after_a_step;
+	ktwheel_arm_at(&probe->timer, 0);
+	await(test, &probe->runs, 2);
+	flush_work(&step_work);
+	ktwheel_get_stats(wheel, &stats);
+	KUNIT_EXPECT_LE(test, stats.interrupts, 10);
+	step_wall_clock(test, 3600);
+}
+
+static struct kunit_case cases[] = {
+	KUNIT_CASE(one_shot_fires_once),
+	KUNIT_CASE(periodic_timer_keeps_its_phase),
+	KUNIT_CASE(slack_rounds_the_deadline_up),
+	KUNIT_CASE(arming_works_with_interrupts_off),
+	KUNIT_CASE(callback_may_free_its_timer),
+	KUNIT_CASE(timers_may_be_on_a_stack_and_outlive_their_wheel),
+	KUNIT_CASE(one_line_may_initialise_timers_for_both_kinds_of_wheel),
+	KUNIT_CASE(callback_may_change_timers_that_are_due_with_it),
+	KUNIT_CASE(cancel_either_prevents_a_callback_or_says_not),
+	KUNIT_CASE(waiting_cancel_outlasts_a_callback_that_rearms),
+	KUNIT_CASE(shutdown_forbids_rearming),
+	KUNIT_CASE(destroy_waits_for_callbacks),
+	KUNIT_CASE(callbacks_run_under_the_budget),
+	KUNIT_CASE(configuration_is_checked),
+	KUNIT_CASE(wheel_on_tai_follows_steps),
+	KUNIT_CASE(step_back_during_a_run_does_not_repeat_it),
+	{}
 };
 
-static int run_test(void (*run)(void))
-{
-	int i;
-
-	wheel = ktwheel_create(NULL);
-	if (IS_ERR(wheel))
-		return PTR_ERR(wheel);
-	memset(probes, 0, sizeof(probes));
-	for (i = 0; i < ARRAY_SIZE(probes); i++)
-		ktwheel_timer_init(&probes[i].timer, wheel, 0, fired);
-	failed = false;
-	run();
-	ktwheel_destroy(wheel);
-	return failed ? -EIO : 0;
-}
-
-static int set_run(const char *name, const struct kernel_param *param)
-{
-	int i;
-
-	for (i = 0; i < ARRAY_SIZE(tests); i++)
-		if (sysfs_streq(name, tests[i].name))
-			return run_test(tests[i].run);
-	return -ENOENT;
-}
-
-static int get_run(char *buffer, const struct kernel_param *param)
-{
-	int i, length = 0;
-
-	for (i = 0; i < ARRAY_SIZE(tests); i++)
-		length += sysfs_emit_at(buffer, length, "%s\n", tests[i].name);
-	return length;
-}
-module_param_call(run, set_run, get_run, NULL, 0600);
+static struct kunit_suite suite = {
+	.name = "ktwheel",
+	.init = probes_init,
+	.exit = probes_exit,
+	.test_cases = cases,
+};
+kunit_test_suite(suite);
 
 MODULE_DESCRIPTION("Tests of the ktwheel API");
 MODULE_LICENSE("GPL");

@@ -85,4 +85,50 @@ TEST(timers_beyond_the_first_mapping_work)
 	EXPECT_EQ(1, probes[69999].runs);
 }
 
+/*
+ * Opens a wheel with one timer, and makes a wait fail before it reaches the kernel. That
+ * leaves what a thread would that is cancelled just before the system call.
+ */
+static void arm_and_fail_a_wait(CHECKS, struct probe *probe, uint64_t delay)
+{
+	int other = open("/dev/null", O_RDONLY), fd = dup(other), saved, ret;
+	struct ktw *wheel;
+
+	/* The wheel gets this descriptor. ktw_fd() would change how it arms. */
+	close(fd);
+	ASSERT_EQ(0, OPEN(&wheel, KTW_BACKEND_KERNEL));
+	ASSERT_EQ(0, probe_init(probe, wheel, KTW_EXACT));
+	saved = dup(fd);
+	ASSERT_EQ(fd, dup2(other, fd));
+	/* If the machine stalls for the whole delay, the wait runs the timer instead. */
+	do {
+		ASSERT_EQ(0, ktw_arm_in(&probe->timer, delay));
+		ret = ktw_wait(wheel, KTW_NEVER);
+	} while (ret == 1);
+	ASSERT_EQ(-ENOTTY, ret);
+	ASSERT_EQ(fd, dup2(saved, fd));
+}
+
+TEST(next_covers_a_timer_whose_wait_never_reached_the_kernel)
+{
+	struct probe probe;
+
+	arm_and_fail_a_wait(_metadata, &probe, HOUR);
+	EXPECT_LE(ktw_next(probe.wheel), ktw_deadline(&probe.timer));
+}
+
+TEST(dispatch_runs_a_timer_whose_wait_never_reached_the_kernel)
+{
+	struct probe probe;
+	uint64_t calls;
+
+	arm_and_fail_a_wait(_metadata, &probe, 20 * MS);
+	sleep_ns(20 * MS);
+	EXPECT_EQ(1, ktw_dispatch(probe.wheel, 0));
+	/* That has settled the matter, so the next dispatch needs no system call. */
+	calls = wheel_stats(probe.wheel).syscalls;
+	EXPECT_EQ(0, ktw_dispatch(probe.wheel, 0));
+	EXPECT_EQ(calls, wheel_stats(probe.wheel).syscalls);
+}
+
 TEST_HARNESS_MAIN

@@ -176,7 +176,7 @@ TEST_F(lib, wheel_is_idle_again_after_a_busy_spell)
 	int fd = ktw_fd(self->wheel), i;
 	uint64_t interrupts;
 
-	/* Ever earlier deadlines make it ask for looks in advance. */
+	/* Ever earlier deadlines make it ask for extra passes. */
 	for (i = 0; i < MANY; i++) {
 		ASSERT_EQ(0, probe_init(&many[i], self->wheel, 0));
 		ASSERT_EQ(0, ktw_arm_in(&many[i].timer, (MANY - i) * 100 * US));
@@ -186,6 +186,33 @@ TEST_F(lib, wheel_is_idle_again_after_a_busy_spell)
 	interrupts = wheel_stats(self->wheel).interrupts;
 	EXPECT_FALSE(readable(fd, 1000));
 	EXPECT_EQ(interrupts, wheel_stats(self->wheel).interrupts);
+}
+
+TEST_F(lib, slack_survives_a_stay_on_a_wheel_whose_tick_is_longer)
+{
+	const uint64_t slack = 1 << 23;
+	struct ktw_timer *timer = &self->a.timer;
+	struct ktw *coarse;
+	int round;
+
+	ASSERT_EQ(0, OPEN(&coarse, variant->backend, .tick_ns = SECOND));
+	ASSERT_EQ(0, ktw_timer_detach(timer));
+	ASSERT_EQ(0, ktw_timer_attach(timer, coarse));
+	ASSERT_EQ(0, ktw_timer_set_slack(timer, slack));
+	/* First it is armed on the coarse wheel, and then after it has left. */
+	for (round = 0; round < 2; round++) {
+		uint64_t due = (now_ns() / slack + 3) * slack;
+
+		ASSERT_EQ(0, ktw_arm_at(timer, due - slack + 1));
+		if (!round) {
+			ASSERT_EQ(0, ktw_timer_detach(timer));
+			ASSERT_EQ(0, ktw_timer_attach(timer, self->wheel));
+		}
+		ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+		EXPECT_GE(self->a.ran_at, due - TICK);
+		EXPECT_LE(self->a.ran_at, due + MS);
+	}
+	ktw_close(coarse);
 }
 
 TEST_HARNESS_MAIN

@@ -1,21 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-// Usage: exception_test BACKEND...; prints TAP.
-// C++ exceptions that leave a callback.
+/* C++ exceptions that leave a callback of the C interface. */
 #include <fcntl.h>
-#include <ktwheel.h>
 #include <poll.h>
 
-#include <cstdio>
-#include <cstdlib>
 #include <stdexcept>
 
-#define REQUIRE(condition)                                               \
-	do {                                                             \
-		if (!(condition)) {                                      \
-			printf("# line %d: %s\n", __LINE__, #condition); \
-			return false;                                    \
-		}                                                        \
-	} while (0)
+#include "harness.hpp"
 
 static int runs;
 
@@ -40,22 +30,19 @@ static bool throws(ktw *wheel, bool wait)
 	return false;
 }
 
-static ktw *open_wheel(const char *name)
+static ktw *open_wheel(ktw_backend backend = backend_options.backend)
 {
 	ktw_options options = {};
 	ktw *wheel;
 
-	options.backend = name[0] == 'k' ? KTW_BACKEND_KERNEL :
-			  name[0] == 't' ? KTW_BACKEND_TIMERFD :
-					   KTW_BACKEND_MANUAL;
-	if (ktw_open(&wheel, &options))
-		abort();
-	runs = 0;
+	options.backend = backend;
+	REQUIRE(!ktw_open(&wheel, &options));
 	return wheel;
 }
 
-static bool other_timers_run_at_the_next_dispatch(ktw *wheel)
+TEST(other_timers_run_at_the_next_dispatch)
 {
+	ktw *wheel = open_wheel();
 	pollfd descriptor = { ktw_fd(wheel), POLLIN, 0 };
 	ktw_timer timers[3];
 
@@ -73,11 +60,11 @@ static bool other_timers_run_at_the_next_dispatch(ktw *wheel)
 	}
 	ktw_close(wheel);
 	REQUIRE(fcntl(descriptor.fd, F_GETFD) == -1);
-	return true;
 }
 
-static bool wheel_closed_by_the_thrower_is_freed(ktw *wheel)
+TEST(wheel_closed_by_the_thrower_is_freed)
 {
+	ktw *wheel = open_wheel();
 	int fd = ktw_fd(wheel);
 	ktw_timer timer;
 
@@ -85,7 +72,6 @@ static bool wheel_closed_by_the_thrower_is_freed(ktw *wheel)
 		!ktw_arm_at(&timer, 0));
 	REQUIRE(throws(wheel, false));
 	REQUIRE(fcntl(fd, F_GETFD) == -1);
-	return true;
 }
 
 static ktw *outer;
@@ -96,10 +82,10 @@ static void catch_from_inner(ktw_timer *, const ktw_expiry *, void *inner)
 		ktw_dispatch(outer, 0) < 0;
 }
 
-static bool
-catching_in_an_outer_callback_ends_only_the_inner_dispatch(ktw *wheel)
+TEST(catching_in_an_outer_callback_ends_only_the_inner_dispatch)
 {
-	ktw *inner = open_wheel("manual");
+	ktw *wheel = open_wheel();
+	ktw *inner = open_wheel(KTW_BACKEND_MANUAL);
 	ktw_timer timers[2];
 
 	outer = wheel;
@@ -110,22 +96,4 @@ catching_in_an_outer_callback_ends_only_the_inner_dispatch(ktw *wheel)
 	REQUIRE(ktw_dispatch(inner, 0) == 0);
 	ktw_close(inner);
 	ktw_close(wheel);
-	return true;
-}
-
-#define CHECK(test)                      \
-	printf("%sok %d %s." #test "\n", \
-	       test(open_wheel(*argv)) ? "" : "not ", ++number, *argv)
-
-int main(int, char **argv)
-{
-	int number = 0;
-
-	while (*++argv) {
-		CHECK(other_timers_run_at_the_next_dispatch);
-		CHECK(wheel_closed_by_the_thrower_is_freed);
-		CHECK(catching_in_an_outer_callback_ends_only_the_inner_dispatch);
-	}
-	printf("1..%d\n", number);
-	return 0;
 }

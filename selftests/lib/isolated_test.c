@@ -1,5 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A wheel that is used from CPU 1 of a guest with "isolcpus=1 nohz_full=1". */
+/*
+ * A wheel that is used from CPU 1 of a guest with "isolcpus=1 nohz_full=1".
+ *
+ * The driver spares that CPU only while it keeps up. The guest must therefore count
+ * instructions, so that a busy host cannot make the driver late.
+ */
 #include "lib.h"
 
 #define TRACING "/sys/kernel/tracing/"
@@ -53,6 +58,7 @@ static struct ktw *open_with_driver_on_cpu_0(CHECKS, enum ktw_backend backend)
 	struct ktw *wheel;
 	cpu_set_t cpus;
 
+	ASSERT_TRUE(counting_instructions());
 	ASSERT_STREQ("1\n", read_text("/sys/devices/system/cpu/isolated"));
 	ASSERT_STREQ("1\n", read_text("/sys/devices/system/cpu/nohz_full"));
 	ASSERT_EQ(0, pin_to_cpu(1));

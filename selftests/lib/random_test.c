@@ -28,6 +28,7 @@
  * @timer: storage for either
  * @is_retry: which it is
  * @live: it is initialised
+ * @detached: it is on no wheel
  * @exact: it is kept in order
  * @pending: a callback is owed
  * @earliest: its deadline; for a retry the least that this can be
@@ -42,14 +43,15 @@ static struct model {
 		struct ktw_retry retry;
 		struct ktw_timer timer;
 	};
-	bool is_retry, live, exact, pending;
+	bool is_retry, live, detached, exact, pending;
 	uint64_t earliest, latest, period, thirds, slack, armed;
 } models[TIMERS];
 
 static const struct ktw_retry_policy policy = { MS, .factor = 1, .jitter = 0.5,
 						.max_attempts = 3 };
 
-static struct ktw *wheel;
+/* Timers pass through the second, which has another tick and is never dispatched. */
+static struct ktw *wheel, *other_wheel;
 static uint64_t first_seed, seed, armings, callbacks, tick;
 static bool manual, watched, in_callback, may_end_thread, thread_ended;
 
@@ -74,7 +76,7 @@ static void note_arming(struct model *model, uint64_t earliest, uint64_t latest)
 
 static void check_expiry(struct model *model, const struct ktw_expiry *expiry)
 {
-	REQUIRE(model->live && model->pending &&
+	REQUIRE(model->live && !model->detached && model->pending &&
 		model->armed <= armings_before);
 	REQUIRE(expiry->deadline_ns <= expiry->fired_ns &&
 		expiry->fired_ns <= ktw_now(wheel));
@@ -193,6 +195,8 @@ static void change_timer(struct model *model)
 	unsigned int choice = pick(20);
 
 	REQUIRE(ktw_pending(&model->timer) == model->pending);
+	REQUIRE(ktw_deadline(&model->timer) ==
+		(model->pending ? model->earliest : KTW_NEVER));
 	if (choice < 4) {
 		REQUIRE((choice ? ktw_cancel : ktw_cancel_sync)(
 				&model->timer) == model->pending);
@@ -202,6 +206,10 @@ static void change_timer(struct model *model)
 	if (choice == 4) {
 		REQUIRE(!ktw_timer_set_slack(&model->timer, slack));
 		model->slack = slack > model->slack ? slack : model->slack;
+		return;
+	}
+	if (choice > 16 && model->pending && model->earliest <= deadline) {
+		REQUIRE(!ktw_arm_by(&model->timer, deadline));
 		return;
 	}
 	model->period = choice == 5 ? 3 * (MS + pick(5 * MS)) :
@@ -215,9 +223,38 @@ static void change_timer(struct model *model)
 		REQUIRE(!ktw_arm_rate(&model->timer, deadline, 3000, 1));
 	else if (choice == 7)
 		REQUIRE(!ktw_arm_in(&model->timer, deadline = KTW_NEVER));
+	else if (choice > 16)
+		REQUIRE(!ktw_arm_by(&model->timer, deadline));
 	else
 		REQUIRE(!ktw_arm_at(&model->timer, deadline));
 	note_arming(model, deadline, deadline);
+}
+
+static int detach(struct model *model)
+{
+	return model->is_retry ? ktw_retry_detach(&model->retry) :
+				 ktw_timer_detach(&model->timer);
+}
+
+static int attach(struct model *model, struct ktw *to)
+{
+	return model->is_retry ? ktw_retry_attach(&model->retry, to) :
+				 ktw_timer_attach(&model->timer, to);
+}
+
+static void change_detached(struct model *model)
+{
+	if (!pick(8)) {
+		REQUIRE((model->is_retry ?
+				 ktw_retry_ack(&model->retry) :
+				 ktw_cancel(&model->timer)) == model->pending);
+		model->pending = false;
+	}
+	if (pick(2))
+		REQUIRE(!attach(model, other_wheel) && !detach(model));
+	REQUIRE(!attach(model, wheel));
+	model->detached = false;
+	model->armed = ++armings;
 }
 
 static void change_a_timer(void)
@@ -230,6 +267,13 @@ static void change_a_timer(void)
 		model->is_retry ? ktw_retry_destroy(&model->retry) :
 				  ktw_timer_destroy(&model->timer);
 		memset(model, 0, sizeof(*model));
+	} else if (model->detached) {
+		change_detached(model);
+	} else if (!pick(10)) {
+		REQUIRE(!detach(model));
+		model->detached = true;
+		if (pick(2))
+			change_detached(model);
 	} else {
 		model->is_retry ? change_retry(model) : change_timer(model);
 	}
@@ -245,8 +289,9 @@ static uint64_t first_limit(uint64_t armed)
 		uint64_t limit = model->latest + (model->exact ? 0 : tick) +
 				 model->slack;
 
-		if (model->pending && model->armed <= armed &&
-		    model->latest != KTW_NEVER && limit < first)
+		if (model->pending && !model->detached &&
+		    model->armed <= armed && model->latest != KTW_NEVER &&
+		    limit < first)
 			first = limit;
 	}
 	return first;
@@ -258,10 +303,14 @@ static void check_in_child(void)
 	int status;
 
 	if (!child) {
-		bool refused = ktw_dispatch(wheel, 0) == -ECHILD &&
-			       ktw_trim(wheel) == -ECHILD &&
-			       ktw_arm_at(&models->timer, 0) < 0 &&
-			       !ktw_cancel(&models[1].timer);
+		bool refused =
+			ktw_dispatch(wheel, 0) == -ECHILD &&
+			ktw_trim(wheel) == -ECHILD &&
+			ktw_arm_at(&models->timer, 0) < 0 &&
+			ktw_arm_by(&models->timer, 0) < 0 &&
+			ktw_timer_detach(&models->timer) < 0 &&
+			ktw_timer_attach(&models->timer, wheel) < 0 &&
+			(models[1].detached || !ktw_cancel(&models[1].timer));
 
 		ktw_clear(wheel);
 		ktw_close(wheel);
@@ -278,6 +327,8 @@ static void use_the_wheel(void)
 	uint64_t limit = first_limit(armings), now = ktw_now(wheel);
 
 	for (i = 0; i < TIMERS; i++) {
+		if (models[i].detached)
+			continue;
 		pending += models[i].pending;
 		live += models[i].live;
 		models[i].pending &= choice != 0;
@@ -325,6 +376,7 @@ static void dispatch(unsigned int max)
 	ran = ktw_dispatch(wheel, max);
 	REQUIRE(ran == callbacks - before && (!max || ran <= max));
 	REQUIRE((max && ran) || first_limit(armings_before) > start);
+	REQUIRE(ran || ktw_next(wheel) > start);
 }
 
 static void *wait_once(void *until)
@@ -402,9 +454,10 @@ static void step(void)
 
 static void run_program(enum ktw_backend backend)
 {
-	static const uint32_t flags[] = {
+	static const uint32_t choices[] = {
 		0, 0, KTW_DRIVER_THREAD, KTW_BOOTTIME, KTW_TAI, KTW_REALTIME
 	};
+	uint32_t flags;
 	int i;
 
 	seed = first_seed;
@@ -412,10 +465,14 @@ static void run_program(enum ktw_backend backend)
 	watched = false;
 	memset(models, 0, sizeof(models));
 	tick = US << 2 * pick(6);
-	REQUIRE(!OPEN(&wheel, backend, flags[pick(ARRAY_SIZE(flags))], tick,
+	flags = choices[pick(ARRAY_SIZE(choices))];
+	REQUIRE(!OPEN(&other_wheel, manual ? backend : KTW_BACKEND_TIMERFD,
+		      flags, US << 3 * pick(6)));
+	REQUIRE(!OPEN(&wheel, backend, flags, tick,
 		      .spin_ns = pick(4) ? 0 : 30 * US));
 	for (i = 0; i < STEPS; i++)
 		step();
+	ktw_close(other_wheel);
 	ktw_close(wheel);
 }
 

@@ -81,7 +81,7 @@ static void finish_periods(CHECKS, struct probe *probe, uint64_t bound)
 {
 	ktw_close(probe->wheel);
 	EXPECT_GE(periods, 10);
-	if (strstr(read_text("/proc/version"), "PREEMPT_RT")) {
+	if (kernel_is_preempt_rt()) {
 		EXPECT_EQ(probe->runs, periods);
 		EXPECT_LE(worst, bound);
 	}
@@ -119,6 +119,28 @@ TEST_F(lib, driver_can_be_given_its_priority_later)
 	sem_post(&hog_may_start);
 	run_through_epoll(_metadata, &self->a, 40);
 	finish_periods(_metadata, &self->a, LATENCY);
+}
+
+TEST_F(lib, dispatch_runs_the_timers_that_a_starved_driver_has_left)
+{
+	uint64_t deadline;
+	struct ktw *wheel;
+
+	ASSERT_EQ(0, OPEN(&wheel, variant->backend, KTW_DRIVER_THREAD));
+	ASSERT_EQ(0, ktw_set_thread_priority(wheel, 10));
+	ASSERT_EQ(0, probe_init(&self->a, wheel, 0));
+	ASSERT_EQ(0, probe_init(&self->b, wheel, 0));
+	ASSERT_GE(ktw_fd(wheel), 0);
+	/* They share a coarse slot, so they cannot expire without a cascade. */
+	deadline = ktw_now(wheel) + 40 * MS;
+	ASSERT_EQ(0, ktw_arm_at(&self->a.timer, deadline));
+	ASSERT_EQ(0, ktw_arm_at(&self->b.timer, deadline));
+	ASSERT_EQ(0, ktw_flush(wheel));
+	sleep_ns(MS);
+
+	spin_for(40 * MS);
+	EXPECT_EQ(2, ktw_dispatch(wheel, 0));
+	ktw_close(wheel);
 }
 
 TEST_F(lib, wait_is_prompt_beside_a_busy_task)

@@ -3,6 +3,7 @@
  * When callbacks run. The real clocks need "selftests/vm/run --icount", where
  * time is a count of instructions; "-v manual" runs anywhere.
  */
+#include <linux/ktwheel.h>
 #include <malloc.h>
 #include <semaphore.h>
 #include <sys/prctl.h>
@@ -191,6 +192,21 @@ TEST_F(lib, sleeping_until_next_misses_nothing)
 			  TICK + LATENCY);
 }
 
+/*
+ * A cascade begins whenever a slot of level 1 does, which is every 64 ticks. This waits
+ * for the middle of the next slot, when the wheel has no work.
+ */
+static void wait_until_between_cascades(struct ktw *wheel)
+{
+	uint64_t width = 64 * wheel_info(wheel).tick_ns;
+
+	elapse(wheel, width - ktw_now(wheel) % width + width / 2);
+}
+
+/*
+ * If a cascade met a timer between its cancel and its arm, it would drop the timer, and
+ * the arm would have to reach the wheel. So the rounds keep clear of the cascades.
+ */
 TEST_F(lib, timers_kept_from_expiring_cost_no_call_and_no_wake_up)
 {
 	bool kernel = variant->backend == KTW_BACKEND_KERNEL;
@@ -207,23 +223,70 @@ TEST_F(lib, timers_kept_from_expiring_cost_no_call_and_no_wake_up)
 	EXPECT_LT(before.syscalls, MANY / 50);
 
 	for (round = 0; round < 100; round++) {
+		wait_until_between_cascades(self->wheel);
+		ASSERT_FALSE(readable(fd, 0));
 		for (i = 0; i < MANY; i++) {
 			if (i % 2)
 				ASSERT_TRUE(ktw_cancel(&many[i].timer));
 			ASSERT_EQ(0, ktw_arm_in(&many[i].timer, 20 * MS));
 		}
-		elapse(self->wheel, 5 * MS);
-		ASSERT_FALSE(readable(fd, 0));
 	}
 	for (i = 0; i < MANY; i++)
 		ASSERT_TRUE(ktw_cancel(&many[i].timer));
 	elapse(self->wheel, 50 * MS);
 	EXPECT_FALSE(readable(fd, 0));
-	/* A cascade can meet a timer between its cancel and its arm. */
-	EXPECT_LE(wheel_stats(self->wheel).syscalls - before.syscalls,
-		  wheel_stats(self->wheel).arms - before.arms);
+	EXPECT_EQ(before.syscalls, wheel_stats(self->wheel).syscalls);
 	if (variant->backend != KTW_BACKEND_MANUAL)
-		EXPECT_LT(wheel_stats(self->wheel).arms - before.arms, 10);
+		EXPECT_EQ(before.arms, wheel_stats(self->wheel).arms);
+}
+
+TEST_F(lib, timer_that_a_wait_has_run_leaves_no_work_behind)
+{
+	uint64_t calls;
+
+	ASSERT_EQ(0, ktw_arm_in(&self->b.timer, HOUR));
+	ASSERT_EQ(0, ktw_flush(self->wheel));
+	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, MS));
+	ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+	calls = wheel_stats(self->wheel).syscalls;
+	EXPECT_GT(ktw_timeout_ms(self->wheel), 1000);
+	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, MS));
+	EXPECT_EQ(calls, wheel_stats(self->wheel).syscalls);
+}
+
+/*
+ * The module's expiry queue is full when the last timer expires, so the library learns of
+ * that only in the middle of a dispatch. By then the timer has been postponed and is due
+ * again, and the module has begun a long cascade.
+ */
+TEST_F(lib, dispatch_runs_a_timer_that_was_postponed_behind_a_full_queue)
+{
+	const uint64_t tick = 1 << 20, width = 64 * tick;
+	const int first = KTWHEEL_QUEUE_ENTRIES;
+	struct probe *last = &many[first];
+	uint64_t cascade;
+	struct ktw *wheel;
+	int i;
+
+	ASSERT_EQ(0, OPEN(&wheel, variant->backend, .tick_ns = tick,
+			  .budget = 16));
+	cascade = (ktw_now(wheel) / width + 3) * width;
+	for (i = 0; i < MANY; i++) {
+		/* A few a tick, or the module would stop before its queue is full. */
+		uint64_t deadline = i <= first ? cascade - (80 - i / 4) * tick :
+						 cascade + width + tick;
+
+		ASSERT_EQ(0, probe_init(&many[i], wheel,
+					i == first ? KTW_EXACT : 0));
+		ASSERT_EQ(0, ktw_arm_at(&many[i].timer, deadline));
+	}
+	ASSERT_EQ(0, ktw_flush(wheel));
+	elapse(wheel, cascade - 5 * tick - ktw_now(wheel));
+	ASSERT_EQ(0, ktw_arm_at(&last->timer, cascade + US));
+	elapse(wheel, cascade + US - ktw_now(wheel));
+	EXPECT_EQ(first + 1, ktw_dispatch(wheel, 0));
+	EXPECT_EQ(1, last->runs);
+	ktw_close(wheel);
 }
 
 TEST_F(lib, precision_waiting_hides_the_wake_up_and_reports_its_cost)
@@ -234,7 +297,11 @@ TEST_F(lib, precision_waiting_hides_the_wake_up_and_reports_its_cost)
 
 	ASSERT_EQ(0, OPEN(&wheel, variant->backend, .spin_ns = 200 * US));
 	ASSERT_EQ(0, probe_init(many, wheel, KTW_EXACT));
-	ASSERT_EQ(0, ktw_arm_every(&many->timer, ktw_now(wheel) + MS, MS));
+	/*
+	 * The scheduler's tick interrupts a spin too. With a period that divides
+	 * the tick's, one deadline in a few could meet it throughout the test.
+	 */
+	ASSERT_EQ(0, ktw_arm_every(&many->timer, ktw_now(wheel) + MS, 1234567));
 	for (i = 0; i < 200; i++) {
 		ASSERT_EQ(1, ktw_wait(wheel, KTW_NEVER));
 		on_time += many->last.fired_ns - many->last.deadline_ns < 3000;
@@ -243,6 +310,8 @@ TEST_F(lib, precision_waiting_hides_the_wake_up_and_reports_its_cost)
 	EXPECT_GE(on_time, 190);
 	EXPECT_LT(info.margin_ns, 50 * US);
 	EXPECT_EQ(variant->backend != KTW_BACKEND_MANUAL, info.spun_ns > 0);
+	EXPECT_LT(info.spun_ns, 200 * 50 * US);
+	EXPECT_LT(wheel_stats(wheel).syscalls, 200 * 3);
 	EXPECT_EQ(0, ktw_wait(wheel, many->ran_at + 500 * US));
 	EXPECT_GE(ktw_now(wheel), many->ran_at + 500 * US);
 	ktw_close(wheel);

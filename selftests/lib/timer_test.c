@@ -473,4 +473,111 @@ TEST_F(lib, random_armings_each_end_in_one_callback_or_one_cancel)
 	EXPECT_GT(ran, 1000);
 }
 
+TEST_F(lib, deadline_is_the_one_asked_for_until_the_callback_starts)
+{
+	uint64_t deadline = ktw_now(self->wheel) + MS + 1;
+	struct ktw_timer *timer = &self->a.timer;
+
+	EXPECT_EQ(KTW_NEVER, ktw_deadline(timer));
+	ASSERT_EQ(0, ktw_timer_set_slack(timer, MS));
+	ASSERT_EQ(0, ktw_arm_at(timer, deadline));
+	while (!wheel_stats(self->wheel).ready)
+		elapse(self->wheel, MS);
+	EXPECT_EQ(deadline, ktw_deadline(timer));
+	ASSERT_EQ(1, ktw_dispatch(self->wheel, 0));
+	EXPECT_EQ(KTW_NEVER, ktw_deadline(timer));
+
+	ASSERT_EQ(0, ktw_arm_every(timer, deadline, HOUR));
+	ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+	EXPECT_EQ(deadline + HOUR, ktw_deadline(timer));
+	ASSERT_EQ(0, ktw_arm_at(timer, INT64_MAX));
+	EXPECT_EQ(KTW_NEVER, ktw_deadline(timer));
+}
+
+TEST_F(lib, arm_by_only_ever_makes_a_timer_earlier)
+{
+	uint64_t soon = ktw_now(self->wheel) + MS;
+	struct ktw_timer *timer = &self->a.timer;
+
+	ASSERT_EQ(0, ktw_arm_by(timer, KTW_NEVER));
+	EXPECT_TRUE(ktw_pending(timer));
+	ASSERT_EQ(0, ktw_arm_by(timer, soon + HOUR));
+	EXPECT_EQ(soon + HOUR, ktw_deadline(timer));
+	ASSERT_EQ(0, ktw_arm_by(timer, soon));
+	ASSERT_EQ(0, ktw_arm_by(timer, soon + 1));
+	ASSERT_EQ(0, ktw_arm_by(timer, KTW_NEVER));
+	ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+	EXPECT_EQ(soon, self->a.last.deadline_ns);
+
+	/* A periodic timer is left alone, or else becomes a one-shot. */
+	ASSERT_EQ(0, ktw_arm_every(timer, soon, HOUR));
+	ASSERT_EQ(0, ktw_arm_by(timer, soon));
+	ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+	EXPECT_TRUE(ktw_pending(timer));
+	ASSERT_EQ(0, ktw_arm_by(timer, soon));
+	ASSERT_EQ(1, ktw_wait(self->wheel, KTW_NEVER));
+	EXPECT_FALSE(ktw_pending(timer));
+}
+
+static void expect_destroyed(CHECKS, struct ktw_timer *timer)
+{
+	EXPECT_EQ(NULL, ktw_timer_wheel(timer));
+	EXPECT_EQ(NULL, ktw_timer_data(timer));
+	EXPECT_EQ(KTW_NEVER, ktw_deadline(timer));
+	EXPECT_EQ(-EINVAL, ktw_arm_at(timer, 0));
+	EXPECT_EQ(-EINVAL, ktw_arm_by(timer, KTW_NEVER));
+	EXPECT_FALSE(ktw_pending(timer));
+	EXPECT_FALSE(ktw_cancel(timer));
+	ktw_timer_destroy(timer);
+}
+
+TEST_F(lib, timer_knows_its_wheel_and_data_until_it_is_destroyed)
+{
+	EXPECT_EQ(self->wheel, ktw_timer_wheel(&self->a.timer));
+	EXPECT_EQ(&self->a, ktw_timer_data(&self->a.timer));
+	ktw_timer_destroy(&self->a.timer);
+	expect_destroyed(_metadata, &self->a.timer);
+}
+
+static void close_with_timers(struct probe *probe)
+{
+	ktw_close_with_timers(probe->wheel);
+}
+
+TEST_F(lib, timers_may_outlive_a_wheel_that_is_closed_with_them)
+{
+	struct probe idle, due, closer;
+	struct ktw *wheel;
+	int from_callback;
+
+	for (from_callback = 0; from_callback < 2; from_callback++) {
+		ASSERT_EQ(0, OPEN(&wheel, variant->backend));
+		ASSERT_EQ(0, probe_init(&idle, wheel, 0));
+		ASSERT_EQ(0, probe_init(&closer, wheel, KTW_EXACT));
+		ASSERT_EQ(0, probe_init(&due, wheel, KTW_EXACT));
+		closer.action = close_with_timers;
+		ASSERT_EQ(0, ktw_arm_at(&closer.timer, 0));
+		ASSERT_EQ(0, ktw_arm_every(&due.timer, 0, MS));
+		if (from_callback)
+			ktw_wait(wheel, KTW_NEVER);
+		else
+			ktw_close_with_timers(wheel);
+		EXPECT_EQ(from_callback, closer.runs);
+		EXPECT_EQ(0, due.runs);
+		expect_destroyed(_metadata, &idle.timer);
+		expect_destroyed(_metadata, &closer.timer);
+		expect_destroyed(_metadata, &due.timer);
+	}
+	ktw_close_with_timers(NULL);
+}
+
+TEST(header_and_library_name_the_same_release)
+{
+	char release[32];
+
+	snprintf(release, sizeof(release), "%d.%d.%d", KTW_VERSION_MAJOR,
+		 KTW_VERSION_MINOR, KTW_VERSION_PATCH);
+	EXPECT_STREQ(release, ktw_version());
+}
+
 TEST_HARNESS_MAIN

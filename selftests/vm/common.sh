@@ -37,6 +37,17 @@ as_root()
 	fi
 }
 
+# Sets the array "toolchain" to a prefix for commands that build modules for the kernel
+# $1. The newest headers need Debian 13's compiler.
+choose_toolchain()
+{
+	case $1 in
+	newest*) toolchain=("$vm/debian-13" env) ;;
+	arm64) toolchain=("$vm/debian-13" env ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-) ;;
+	*) toolchain=(env) ;;
+	esac
+}
+
 digest()
 {
 	sha256sum | cut -c-12

@@ -1,0 +1,156 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-only
+# shellcheck disable=SC2317
+# The benchmark's report: its tables, targets and plots, and the manual's figures.
+cd "$(dirname "$0")/../.." || exit
+# shellcheck source=selftests/tap.sh
+. selftests/tap.sh
+
+report=selftests/bench/report
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# Turns the words of standard input into the columns of a file of results.
+results()
+{
+	tr ' ' '\t' >"$work/$1"
+}
+
+results small <<-EOF
+	icount 6.12 ops min-heap 100000 arm 1234.56 instructions
+	icount 6.12 ops min-heap 100000 postpone 65.74 instructions
+	icount 6.12 ops sorted-list 100000 stopped too-slow -
+	icount 6.12 expire sorted-list 100000 expire 99.99 instructions
+	icount 6.12 ops ktwheel-lib 100000 arm 130.00 instructions
+	icount 6.12 ops ktwheel-lib 100000 cancel 25.20 instructions
+	icount 6.12 latency ktwheel-lib 1 p99 4.00 guest-us
+	icount 6.12 latency timerfd-read 1 p99 5.00 guest-us
+	icount 6.12-rt latency ktwheel-lib 1 p99 7.25 guest-us
+	icount 6.12-rt busy ktwheel-lib 1 p99 1.00 guest-us
+	icount 6.12-rt busy clock_nanosleep 1 p99 4.00 guest-us
+EOF
+
+# Prints the report of the given files, without padding or trailing empty cells.
+report_of()
+{
+	$report "${@/#/$work/}" | tr -s ' ' | sed -E 's/( \|)+$/ |/'
+}
+
+table_has_figures_and_reasons_with_ktwheel_first()
+{
+	report_of small | grep -A6 '^Instructions an operation, among' >"$work/table"
+	diff - <(tail -n3 "$work/table") <<-EOF
+		| ktwheel-lib | 130 | | | 25.2 |
+		| min-heap | 1,235 | 65.7 |
+		| sorted-list | too-slow | too-slow | too-slow | too-slow | 100 |
+	EOF
+}
+
+kernels_are_kept_apart()
+{
+	report_of small | grep -Fx '| ktwheel-lib | 7.25 |'
+	report_of small | grep -Fx '| ktwheel-lib | 4 |'
+}
+
+table_with_no_figures_is_left_out()
+{
+	[ "$(report_of small | grep -c QUIC)" = 0 ]
+}
+
+# The targets beside the busy task lack one of their two figures.
+only_targets_with_all_their_figures_are_judged()
+{
+	report_of small | grep '^Targets: 2 met, 1 missed, '
+	diff - <(report_of small | tail -n3) <<-EOF
+		| met | Arm | ktwheel-lib | 130 | 130 |
+		| met | p99 | ktwheel-lib | 1.10 × timerfd-read | 0.80 |
+		| missed | Cancel | ktwheel-lib | 25 | 25.2 |
+	EOF
+}
+
+repeated_runs_give_their_median_or_their_best()
+{
+	for value in 9 2 4; do
+		echo "native 7.3 ops libev 100000 arm $value ns"
+		for timers in 1000 1000000; do
+			echo "native 7.3 advance ktwheel-timerfd $timers best $value ns"
+			echo "native 7.3 advance cascading-wheel $timers best 2 ns"
+		done
+	done | results repeated
+	report_of repeated | grep -Fx '| libev | 4 |'
+	report_of repeated | grep -F '| 1.50 × cascading-wheel | 1 |'
+}
+
+later_file_replaces_a_whole_run()
+{
+	results later <<<'icount 6.12 ops min-heap 100000 arm 7 instructions'
+	report_of small later | grep -Fx '| min-heap | 7 |'
+}
+
+only_plots_with_figures_are_drawn()
+{
+	$report --plots "$work/plots" "$work/small"
+	[ "$(ls "$work/plots")" = postpone.svg ]
+	grep '>Heap<' "$work/plots/postpone.svg"
+}
+
+names_the_bad_line()
+{
+	printf '%s\n' 'icount 6.12 ops libev 1 arm 1 ns' "$1" | results bad
+	fails "$report" "$work/bad" 2>"$work/error"
+	grep -F "$work/bad:2: " "$work/error"
+}
+
+# The report updates the manual of the tree that it is in.
+copy_tree()
+{
+	rm -rf "$work/tree"
+	mkdir "$work/tree"
+	cp -r --parents "$report" docs/performance.md docs/plots "$work/tree"
+}
+
+manual_is_made_from_exactly_the_committed_results()
+{
+	copy_tree
+	"$work/tree/$report" --docs
+	diff docs/performance.md "$work/tree/docs/performance.md"
+	diff docs/plots/results.tsv "$work/tree/docs/plots/results.tsv"
+}
+
+manual_takes_new_figures_and_keeps_only_those_it_shows()
+{
+	copy_tree
+	results new <<-EOF
+		icount 6.12 expire libev 100000 expire 987654 instructions
+		icount 6.12 expire libev 100000 unshown 1 instructions
+	EOF
+	"$work/tree/$report" --docs "$work/new"
+	grep '^| libev .* 987,654 |' "$work/tree/docs/performance.md"
+	diff docs/plots/results.tsv "$work/tree/docs/plots/results.tsv" |
+		sed -n 's/^> //p' | diff - <(head -n1 "$work/new")
+}
+
+manual_is_untouched_if_a_row_has_no_figure()
+{
+	copy_tree
+	results new <<<'icount 6.12 in-kernel hrtimer 100000 stopped failed -'
+	fails "$work/tree/$report" --docs "$work/new" 2>"$work/error"
+	grep 'no figure of hrtimer' "$work/error"
+	diff -r docs/plots "$work/tree/docs/plots"
+	diff docs/performance.md "$work/tree/docs/performance.md"
+}
+
+check table_has_figures_and_reasons_with_ktwheel_first
+check kernels_are_kept_apart
+check table_with_no_figures_is_left_out
+check only_targets_with_all_their_figures_are_judged
+check repeated_runs_give_their_median_or_their_best
+check later_file_replaces_a_whole_run
+check only_plots_with_figures_are_drawn
+check names_the_bad_line 'icount 6.12 ops libev 1 arm'
+check names_the_bad_line 'icount 6.12 ops libev 1 arm fast ns'
+check names_the_bad_line 'icount 6.12 ops libev 1 arm inf ns'
+check manual_is_made_from_exactly_the_committed_results
+check manual_takes_new_figures_and_keeps_only_those_it_shows
+check manual_is_untouched_if_a_row_has_no_figure
+finish
