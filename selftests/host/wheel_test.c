@@ -130,6 +130,46 @@ TEST(postponed_head_fires_once_at_its_new_time)
 	EXPECT_EQ(1, wheel.stats.expiries);
 }
 
+/* Fills the coarse slot at @start, and postpones all but one of its timers past it. */
+static void check_postponed(struct __test_metadata *_metadata, u64 start,
+			    u64 width)
+{
+	const unsigned int timers = 8;
+	unsigned int i;
+	u64 now = 0;
+
+	ktwheel_wheel_init(&wheel, TICK, now);
+	for (i = 0; i < timers; i++)
+		arm(&nodes[i], start, now, false);
+	for (i = 1; i < timers; i++)
+		arm(&nodes[i], start + (i + 1) * width / 2, now, false);
+
+	for (i = 0; i < timers; i++) {
+		while (!wheel.stats.ready) {
+			ASSERT_NE(KTWHEEL_NEVER, wheel.next);
+			now = wheel.next > now ? wheel.next : now;
+			advance(now, KTWHEEL_BUDGET_DEFAULT);
+			ASSERT_EQ(timers - i, check_invariants(&wheel));
+		}
+		ASSERT_EQ(&nodes[i], ktwheel_wheel_first_ready(&wheel, now));
+		ASSERT_EQ(nodes[i].deadline, now);
+		ktwheel_wheel_deliver(&wheel, 0);
+	}
+}
+
+TEST(cascade_refiles_timers_that_were_postponed_in_their_slot)
+{
+	unsigned int level;
+
+	for (level = 1; level <= 3; level++) {
+		u64 width = TICK << (level * KTWHEEL_LEVEL_BITS);
+
+		/* An even and an odd slot move to different halves of the level below. */
+		check_postponed(_metadata, 4 * width, width);
+		check_postponed(_metadata, 5 * width, width);
+	}
+}
+
 TEST(missed_periods_come_as_one_expiry)
 {
 	struct ktwheel_expiry expiry;
