@@ -306,32 +306,33 @@ bool ktwheel_wheel_cancel(struct ktwheel_wheel *wheel,
 /*
  * Nearly all the timers of a coarse slot go to the level below, so this moves them
  * there without working out a level for each. It stops at the first timer that has been
- * postponed or that needs the heap. @start is when the coarse slot begins. Returns the
- * budget that is left.
+ * postponed or that needs the heap. @start is when the coarse slot begins, and @slots is
+ * the half of level @to that covers the same time. Returns the budget that is left.
  *
  * It does not lower wheel->next, because a pass finds that again before it ends.
  */
 static noinline int move_down(struct ktwheel_wheel *wheel,
 			      struct ktwheel_link *list, u64 start,
-			      const struct ktwheel_level *to, int budget)
+			      const struct ktwheel_level *to,
+			      struct ktwheel_link *slots, int budget)
 {
 	u8 slot_shift = to->slot_shift, state = to->state;
-	/* A timer fits if these bits of its due time are those of @start. */
-	u64 same_bits = to->forbidden_bits |
-			-((u64)KTWHEEL_SLOTS / 2 << slot_shift);
-	struct ktwheel_link *link = list->next, *slots = to->slots;
+	/* A timer fits if its distance from @start has none of these bits. */
+	u64 forbidden_bits = to->forbidden_bits |
+			     -((u64)KTWHEEL_SLOTS / 2 << slot_shift);
+	struct ktwheel_link *link = list->next;
 	int left = budget;
 
 	do {
 		struct ktwheel_node *node = ktwheel_node_of(link);
-		u64 due = node->due;
-		struct ktwheel_link *slot =
-			&slots[(due >> slot_shift) & SLOT_MASK];
+		u64 distance = node->due - start;
+		struct ktwheel_link *slot;
 
-		if (unlikely((due & same_bits) != start))
+		if (unlikely(distance & forbidden_bits))
 			break;
+		slot = &slots[distance >> slot_shift];
 		if (unlikely(slot->prev == slot))
-			slot_mark_occupied(wheel, to->number, slot - slots);
+			slot_mark_occupied(wheel, to->number, slot - to->slots);
 		link = link->next;
 		ktwheel_list_append(slot, &node->link);
 		node->slot_shift = slot_shift;
@@ -362,12 +363,14 @@ int ktwheel_wheel_visit_plain(struct ktwheel_wheel *wheel,
 		u64 start = first->due >> first->slot_shift
 						  << first->slot_shift;
 		const struct ktwheel_level *to;
+		struct ktwheel_link *slots;
 
 		if (!slot_can_move_down(wheel, first))
 			break;
 		/* A distance of half this slot's width belongs on the level below. */
 		to = ktwheel_wheel_level_for_bit(wheel, first->slot_shift - 1);
-		budget = move_down(wheel, list, start, to, budget);
+		slots = &to->slots[(start >> to->slot_shift) & SLOT_MASK];
+		budget = move_down(wheel, list, start, to, slots, budget);
 		if (budget)
 			budget +=
 				ktwheel_wheel_visit(wheel, list, now, 1, NULL,
