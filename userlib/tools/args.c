@@ -112,6 +112,18 @@ char *args_item(char **list)
 	return item + strspn(item, " ");
 }
 
+unsigned int args_set(const char *list,
+		      unsigned int (*number_of)(const char *item))
+{
+	char *copy = format("%s", list), *rest = copy;
+	unsigned int set = 0;
+
+	while (rest)
+		set |= BIT(number_of(args_item(&rest)));
+	free(copy);
+	return set;
+}
+
 char *args_with_unit(const struct args *args)
 {
 	const char *next = args->argv[optind];

@@ -40,6 +40,10 @@ uint64_t args_number(const char *name, const char *text, uint64_t min,
 /* Cuts the next item off a list with commas, which is NULL after the last. */
 char *args_item(char **list);
 
+/* Reads a list with commas, and sets the bit that @number_of gives for each item. */
+unsigned int args_set(const char *list,
+		      unsigned int (*number_of)(const char *item));
+
 /*
  * The current option's value, to free. It includes the next word if that is a unit
  * of time, as a shell leaves it after "-i 1 ms".

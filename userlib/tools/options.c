@@ -102,7 +102,7 @@ static const struct clock_choice *parse_clock(const char *text)
 		text);
 }
 
-static enum method parse_method(const char *name)
+static unsigned int parse_method(const char *name)
 {
 	for (int method = 0; method < METHODS; method++)
 		if (!strcasecmp(name, method_name(method)))
@@ -110,17 +110,6 @@ static enum method parse_method(const char *name)
 	usage_error(
 		"--methods '%s': give ktwheel, ktwheel-spin, ktwheel-epoll, ktwheel-driver, timerfd or clock_nanosleep",
 		name);
-}
-
-static unsigned int parse_methods(const char *text)
-{
-	char *copy = format("%s", text), *rest = copy;
-	unsigned int methods = 0;
-
-	while (rest)
-		methods |= BIT(parse_method(args_item(&rest)));
-	free(copy);
-	return methods;
 }
 
 static void parse_cpus(struct run *run, const char *text)
@@ -188,7 +177,7 @@ static void parse_option(struct run *run, const struct args *args, int option)
 		added_methods |= BIT(METHOD_EPOLL) | BIT(METHOD_DRIVER);
 		break;
 	case OPTION_METHODS:
-		named_methods = parse_methods(optarg);
+		named_methods = args_set(optarg, parse_method);
 		break;
 	case OPTION_BACKEND:
 		run->settings.backend = parse_backend(optarg);

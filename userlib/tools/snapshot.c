@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "probe.h"
+#include "clock.h"
+#include "memory.h"
 #include "snapshot.h"
 #include "text.h"
 
@@ -66,10 +67,8 @@ static int add_descriptor(struct snapshot *snapshot, int pid, int fd)
 	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
 	read_text(path, wheel.command, sizeof(wheel.command));
 
-	snapshot->wheels = reallocarray(snapshot->wheels, snapshot->count + 1,
-					sizeof(wheel));
-	if (!snapshot->wheels)
-		die("out of memory");
+	snapshot->wheels = make_room(snapshot->wheels, &snapshot->capacity,
+				     snapshot->count + 1, sizeof(wheel));
 	snapshot->wheels[snapshot->count++] = wheel;
 	return 0;
 }

@@ -38,7 +38,7 @@ struct wheel {
 struct snapshot {
 	uint64_t taken_ns;
 	struct wheel *wheels; /* to free */
-	size_t count;
+	size_t count, capacity;
 	unsigned int denied; /* processes that could not be inspected */
 };
 

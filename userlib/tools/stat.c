@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "args.h"
+#include "clock.h"
 #include "commands.h"
 #include "snapshot.h"
 #include "text.h"
@@ -217,8 +218,7 @@ int stat_main(int argc, char **argv)
 	struct timespec delay;
 
 	parse(&view, argc, argv);
-	delay.tv_sec = view.delay_ns / KTW_SEC;
-	delay.tv_nsec = view.delay_ns % KTW_SEC;
+	delay = to_timespec(view.delay_ns);
 	for (uint64_t i = 0; i < view.reports; i++) {
 		int err;
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <stdlib.h>
 #include <strings.h>
 #include <time.h>
 
@@ -13,7 +12,7 @@ const char *const timer_system_names[TIMER_SYSTEMS] = {
 	[SYSTEM_TIMER_LIST] = "timer_list",
 };
 
-static enum timer_system parse_system(const char *name)
+static unsigned int parse_system(const char *name)
 {
 	for (int system = 0; system < TIMER_SYSTEMS; system++)
 		if (!strcasecmp(name, timer_system_names[system]))
@@ -24,13 +23,7 @@ static enum timer_system parse_system(const char *name)
 
 unsigned int timer_systems_parse(const char *list)
 {
-	char *copy = format("%s", list), *rest = copy;
-	unsigned int systems = 0;
-
-	while (rest)
-		systems |= BIT(parse_system(args_item(&rest)));
-	free(copy);
-	return systems;
+	return args_set(list, parse_system);
 }
 
 /* The coarse clocks move once a jiffy. */
