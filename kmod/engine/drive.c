@@ -203,8 +203,8 @@ static u64 count_pollers(struct ktwheel_drive *drive)
 
 /*
  * Wakes the pollers, and returns for how long other tasks have had the CPU since
- * @start. On PREEMPT_RT a
- * woken task may preempt the softirq thread, and its time is not the wheel's cost.
+ * @start. On PREEMPT_RT a woken task may preempt the softirq thread, and its time is
+ * not the wheel's cost.
  */
 static u64 wake_pollers_from_hrtimer(struct ktwheel_drive *drive, u64 start)
 {

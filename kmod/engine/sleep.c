@@ -115,8 +115,8 @@ void ktwheel_drive_sleep(struct ktwheel_drive *drive,
 
 /*
  * When the driver should next wake. Even if it has work left, it sleeps for a moment.
- * Otherwise a
- * poller of the same real-time priority could not run until the work is done.
+ * Otherwise a poller of the same real-time priority could not run until the work is
+ * done.
  */
 static u64 next_driver_pass(struct ktwheel_drive *drive, u64 now)
 {

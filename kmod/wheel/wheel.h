@@ -298,8 +298,8 @@ ktwheel_node_expiry(const struct ktwheel_node *node, u64 now)
 
 /*
  * Takes the first ready node off the queue, once the user has been given its
- * expiry, whose deadline was @deadline. A periodic node is armed again only here, so a user who
- * stops collecting causes no work.
+ * expiry, whose deadline was @deadline. A periodic node is armed again only here, so
+ * a user who stops collecting causes no work.
  */
 static inline void ktwheel_wheel_deliver(struct ktwheel_wheel *wheel,
 					 u64 deadline)
