@@ -289,7 +289,12 @@ TEST_F(lib, timer_thread_outlives_its_descriptors)
 	close(first);
 	ASSERT_EQ(0, OPEN(&wheel, variant->backend, .flags = KTW_THREAD));
 	ASSERT_EQ(0, probe_init(&self->b, wheel, 0));
-	ASSERT_EQ(0, ktw_arm_in(&self->b.timer, 5 * MS));
+	/*
+	 * Without its descriptors, only a timer can wake the thread. A one-shot might
+	 * fire before they are closed, so this one repeats.
+	 */
+	ASSERT_EQ(0, ktw_arm_every(&self->b.timer, ktw_now(wheel) + 5 * MS,
+				   5 * MS));
 	for (fd = first; fd < first + 3; fd++)
 		close(fd);
 	sleep_ns(50 * MS);
