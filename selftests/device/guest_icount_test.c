@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Checks the guest itself, without using the module. The other tests that count
- * instructions bound how late a timer is, so the guest's own interrupts must be
- * on time. This needs "selftests/vm/run --icount".
+ * instructions bound how late a timer is, so the guest must add no long delay of
+ * its own. This needs "selftests/vm/run --icount".
  */
 #include "harness.h"
 
@@ -48,6 +48,22 @@ TEST(long_sleep_ends_as_promptly_as_a_short_one)
 	TH_LOG("%d ns late after a short sleep, %d after a long one",
 	       (int)after_short, (int)after_long);
 	EXPECT_LE(after_long, after_short + 5 * US);
+}
+
+/*
+ * For some milliseconds after a process ends, RCU callbacks free its memory. In a
+ * softirq they keep even a real-time thread of the next test waiting, for some tens
+ * of microseconds. PREEMPT_RT runs them in a thread that can be preempted, and so
+ * does any kernel that is booted with "rcutree.use_softirq=0".
+ */
+TEST(rcu_callbacks_never_run_in_a_softirq)
+{
+	const char *row = strstr(read_text("/proc/softirqs"), "RCU:");
+	unsigned int softirqs;
+
+	ASSERT_NE(NULL, row);
+	ASSERT_EQ(1, sscanf(row, "RCU: %u", &softirqs));
+	EXPECT_EQ(0, softirqs);
 }
 
 TEST_HARNESS_MAIN
