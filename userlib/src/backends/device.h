@@ -4,6 +4,7 @@
 #define KTW_DEVICE_H
 
 #include "../wheel.h"
+#include "ordering.h"
 
 /**
  * struct device - the memory that is shared with the module
@@ -18,11 +19,6 @@ struct device {
 	struct ktwheel_queues *queues;
 	uint32_t mapped;
 };
-
-/* Accesses to that memory, with a C11 memory order such as RELAXED. */
-#define LOAD(variable, order) __atomic_load_n(&(variable), __ATOMIC_##order)
-#define STORE(variable, value, order) \
-	__atomic_store_n(&(variable), value, __ATOMIC_##order)
 
 static inline struct device *device_of(struct ktw *wheel)
 {

@@ -92,8 +92,7 @@ static __always_inline uint64_t append(struct kernel *kernel,
 		timer->node.grain,
 	};
 	/* Either a pass sees this tail, or this load sees that the pass has begun. */
-	STORE(queues->arm_tail, tail + 1, SEQ_CST);
-	return LOAD(queues->look_ns, SEQ_CST);
+	return STORE_THEN_LOAD(queues->arm_tail, tail + 1, queues->look_ns);
 }
 
 /* Queues a timer. If no pass would take it by @due, notes that for ensure_pass(). */

@@ -87,8 +87,8 @@ static inline int kernel_bring_forward(struct ktw *wheel, struct timer *timer,
 		kernel_timer(wheel, timer->node.id);
 
 	/* Either the kernel sees this deadline, or this sees its new filed time. */
-	STORE(shared->deadline_ns, deadline, SEQ_CST);
-	if (deadline >= LOAD(shared->filed_ns, SEQ_CST))
+	if (deadline >=
+	    STORE_THEN_LOAD(shared->deadline_ns, deadline, shared->filed_ns))
 		return 0;
 	return kernel_queue(wheel, timer);
 }
