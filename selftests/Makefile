@@ -6,16 +6,13 @@
 # directory that can be copied to another machine.
 
 BUILT := $(abspath ../build)
-DEVICE_TESTS := abi arm batch clock driver life limit map observe read shared trim
-LIBRARY_TESTS := backend handover order random retry sandbox survive thread timer trim
+SAFE := $(sort $(shell ./list module 32-bit sandbox | cut -d' ' -f3))
+PROGRAMS := $(filter build/%,$(SAFE))
 
 # The project's Makefile builds these, and runs them in "make test" too.
-TEST_CUSTOM_PROGS := $(addprefix $(BUILT)/selftests/guest/, \
-	$(DEVICE_TESTS:%=device_%_test) device_abi_test_32 \
-	$(LIBRARY_TESTS:%=lib_%_test) lib_timer_test_32)
-CXX_PROGS := $(addprefix $(BUILT)/selftests/guest/,lib_cxx_test lib_exception_test)
-TEST_PROGS := cxx_test.sh examples_test.sh
-TEST_FILES := tap.sh $(CXX_PROGS) $(BUILT)/examples
+TEST_CUSTOM_PROGS := $(PROGRAMS:build/%=$(BUILT)/%)
+TEST_PROGS := $(patsubst selftests/%,%,$(filter %.sh,$(SAFE)))
+TEST_FILES := tap.sh $(BUILT)/examples
 COLLECTION := ktwheel
 
 KSELFTEST := $(shell vm/kernel tools)/tools/testing/selftests
@@ -33,8 +30,7 @@ all: programs
 
 programs:
 	vm/packages build test
-	$(MAKE) -C .. examples \
-		$(patsubst $(BUILT)/%,build/%,$(TEST_CUSTOM_PROGS) $(CXX_PROGS))
+	$(MAKE) -C .. examples $(PROGRAMS)
 
 kselftest-install: ROOT = $(or $(INSTALL_PATH),$(BUILT)/kselftest)
 kselftest-install:

@@ -1,5 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-only
+# Groups: module
 # shellcheck shell=dash disable=SC2317
 # Runs the examples on both backends. Each also checks its own results.
 cd "$(dirname "$0")" || exit

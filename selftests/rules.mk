@@ -11,17 +11,8 @@ BUILD_TEST = mkdir -p $(@D) && $(COMPILE) -Iselftests -isystem $(KSELFTEST) \
 ASAN := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
 
 MODEL := selftests/host/model.c selftests/host/invariants.c $(WHEEL_SOURCES)
-names = $(basename $(notdir $(wildcard selftests/$(1)/*.c)))
 
-HOST_LIB_TESTS := timer retry thread order survive random handover cxx time_icount
-HOST_PROGRAMS := $(addprefix $(T)/host/wheel_test_,8 32 128 512) \
-	$(addprefix $(T)/host/asan_,$(HOST_LIB_TESTS:=_test)) \
-	$(addprefix $(T)/host/tsan_,thread_test handover_test cxx_test) $(T)/wheel_fuzz
-GUEST_PROGRAMS := $(addprefix $(T)/guest/device_,$(call names,device)) \
-	$(addprefix $(T)/guest/lib_,$(call names,lib)) \
-	$(T)/guest/device_abi_test_32 $(T)/guest/lib_timer_test_32 \
-	$(addprefix $(T)/guest/lib_,exception_test cxx_test cxx_cost_icount_test) \
-	$(T)/stress $(T)/irqoff
+TEST_PROGRAMS := $(sort $(filter $(T)/%,$(shell selftests/list)))
 
 # An arm64 kernel with 16 KiB pages cannot run 32-bit programs. For it, the
 # programs that end in _32 are 64-bit, and differ only in being static.
@@ -37,7 +28,9 @@ $(T)/wheel_fuzz: selftests/host/wheel_fuzz.c $(MODEL) $(TEST_HEADERS)
 $(T)/guest/device_%: selftests/device/%.c $(TEST_HEADERS)
 	$(BUILD_TEST) -luring
 
-$(T)/guest/device_suspend_test: build/libktwheel.a
+# A test of the device may use the library too.
+$(patsubst selftests/device/%.c,$(T)/guest/device_%, \
+	$(shell grep -l '<ktwheel.h>' selftests/device/*.c)): build/libktwheel.a
 
 $(T)/guest/device_%_32: selftests/device/%.c $(TEST_HEADERS)
 	$(BUILD_TEST) $(M32) -static
@@ -85,11 +78,16 @@ $(T)/tcp-load: selftests/experiment/tcp-load.c
 $(T)/old_module: selftests/released/old_module.c build/libktwheel.a $(TEST_HEADERS)
 	$(BUILD_TEST)
 
-.PHONY: lint test test-all test-programs guest-programs stress fuzz experiment
+.PHONY: lint test test-all test-programs guest-programs script-programs
+.PHONY: host-script-programs stress fuzz experiment
 
-test-programs: guest-programs $(HOST_PROGRAMS) $(T)/old_module $(T)/tcp-load
+test-programs: guest-programs host-script-programs $(TEST_PROGRAMS) $(T)/old_module $(T)/tcp-load
 
-guest-programs: library build/ktwheel examples bench-programs $(GUEST_PROGRAMS)
+guest-programs: script-programs $(filter $(T)/guest/%,$(TEST_PROGRAMS))
+
+# What the tests that are scripts may run in a guest, and on the host.
+script-programs: library build/ktwheel examples bench-programs $(T)/stress $(T)/irqoff
+host-script-programs: script-programs $(T)/wheel_fuzz
 
 lint:
 	.ci/lint

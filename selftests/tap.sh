@@ -4,6 +4,7 @@
 # Reports the results of tests that are written in shell, in the format of
 # kselftest's own programs. Source this file, call check for each test, and then
 # call finish. The plan comes last, since the tests are not counted beforehand.
+# If TEST_CASE is set, only the checks run that have it among their words.
 
 tap_count=0
 tap_failed=0
@@ -15,6 +16,10 @@ check()
 {
 	local output status
 
+	case " $* " in
+	*" ${TEST_CASE:-$1} "*) ;;
+	*) return 0 ;;
+	esac
 	[ $tap_count != 0 ] || echo "TAP version 13"
 	tap_count=$((tap_count + 1))
 	output=$(exec 2>&1; set -ex; "$@")

@@ -1,5 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-only
+# Groups: machine restart
 # shellcheck shell=dash disable=SC2317
 # The ktwheel command against the module, and against mock systems.
 # shellcheck source=selftests/tap.sh
@@ -10,7 +11,7 @@ if [ -z "$KTWHEEL_GUEST" ]; then
 	exit 0
 fi
 # The mocks are mounts, which vanish with this namespace.
-[ "$1" = unshared ] || exec unshare -m sh "$0" unshared "$@"
+[ "$1" = unshared ] || exec unshare -m sh "$0" unshared
 
 ktwheel=build/ktwheel
 release=$(uname -r)
@@ -413,7 +414,7 @@ check_finds_a_nodev_mount()
 . selftests/traces/guest.sh
 
 # The other checks run in a guest with one CPU.
-if [ "${2:-}" = two-cpus ]; then
+if [ "$(nproc)" -gt 1 ]; then
 	check latency_places_its_threads_and_their_drivers
 	check replay_runs_in_the_kernel
 	check record_gives_back_what_was_replayed

@@ -1,5 +1,6 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0-only
+# Groups: restart
 # shellcheck shell=dash disable=SC2317
 # The benchmark's subjects agree, and its workloads run. Says nothing of speed.
 . selftests/tap.sh

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: module 32-bit */
 /* The frozen layout. This is built as a 64-bit and as a 32-bit program. */
 #include <stddef.h>
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: faults */
 /*
  * Fails the first allocation or user copy of a call, then the second, and so on
  * until the call gets through. This needs a kernel with fault injection.

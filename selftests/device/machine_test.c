@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: machine */
 /* CPU hotplug, and steps of the wall clock. */
 #include "device.h"
 #include "step.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: restart */
 /* Loading and unloading. */
 #include <sys/syscall.h>
 

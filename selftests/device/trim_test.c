@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: module races */
 /* Giving back the memory of idle ids. */
 #include <stdatomic.h>
 

@@ -1,5 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
+# Groups: boots
 # Runs a short form of the experiment. It checks that each result is there, not its value.
 # shellcheck disable=SC2317
 # shellcheck source=selftests/tap.sh

@@ -1,5 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
+# Groups: boots
 # Builds the library and the command for arm64 with each usual set of variables.
 # shellcheck disable=SC2317 # called through "check"
 # shellcheck source=selftests/vm/common.sh

@@ -1,5 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
+# Groups: host
 # What make and DKMS do with kernel headers that the module cannot use.
 # shellcheck disable=SC2317 # called through "check"
 # shellcheck source=selftests/tap.sh

@@ -1,5 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
+# Groups: boots
 # Installs the tests as kselftests, and runs some of them with the kernel's runner
 # in a guest that has nothing else of this tree.
 # shellcheck disable=SC2317 # called through "check"
@@ -37,7 +38,7 @@ every_listed_test_is_installed()
 the_runner_runs_programs_and_shell_tests()
 {
 	in_guest './run_kselftest.sh -t ktwheel:device_abi_test \
-		-t ktwheel:lib_backend_test -t ktwheel:cxx_test.sh \
+		-t ktwheel:lib_backend_test -t ktwheel:lib_cxx_test \
 		-t ktwheel:examples_test.sh'
 	[ "$(grep -c '^ok . selftests: ktwheel: [^#]*$' "$work/out")" = 4 ]
 	[ "$(grep -c '^# TAP version 13' "$work/out")" = 4 ]

@@ -1,5 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
+# Groups: boots
 # Builds the library and the command with musl, and runs the library's tests.
 # shellcheck disable=SC2317 # called through "check"
 # shellcheck source=selftests/vm/common.sh

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: module */
 /* Choosing a backend. This needs root and the module. */
 #include <sys/mount.h>
 

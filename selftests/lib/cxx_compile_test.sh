@@ -1,5 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
+# Groups: host
 # <ktwheel.hpp> draws no warning from either compiler, and its manual's program runs.
 # shellcheck disable=SC2317 # called through "check"
 # shellcheck source=selftests/tap.sh

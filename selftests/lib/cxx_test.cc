@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: asan tsan module */
 /* The types of <ktwheel.hpp>. */
 #include <fcntl.h>
 #include <ktwheel.hpp>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: host module */
 /* C++ exceptions that leave a callback of the C interface. */
 #include <fcntl.h>
 #include <poll.h>

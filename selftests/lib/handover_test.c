@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: asan tsan module */
 /* Moving timers from one wheel to another, and from one thread to another. */
 #include <semaphore.h>
 #include <stdatomic.h>

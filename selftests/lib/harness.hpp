@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The main() of the C++ tests, since the kselftest harness is not valid C++. Its
- * arguments are the backends to run every test on, and it prints TAP.
+ * The main() of the C++ tests, since the kselftest harness is not valid C++. It
+ * runs every test on every backend, and prints TAP. TEST_BACKENDS and TEST_CASE in
+ * the environment choose among them.
  */
 #ifndef SELFTESTS_LIB_HARNESS_HPP
 #define SELFTESTS_LIB_HARNESS_HPP
@@ -56,34 +57,36 @@ static int status_of(Function function)
 	return status;
 }
 
-static ktw_backend backend_named(const char *name)
+int main()
 {
-	for (auto backend :
-	     { KTW_BACKEND_KERNEL, KTW_BACKEND_TIMERFD, KTW_BACKEND_MANUAL })
-		if (!strcmp(name, ktw_backend_name(backend)))
-			return backend;
-	printf("Bail out! There is no backend %s\n", name);
-	exit(1);
-}
-
-int main(int, char **argv)
-{
-	int number = 0;
-	bool failed = false;
+	const char *wanted = getenv("TEST_BACKENDS");
+	const char *only = getenv("TEST_CASE");
+	int number = 0, failed = 0;
 
 	setvbuf(stdout, nullptr, _IOLBF, 0);
-	while (*++argv) {
-		backend_options.backend = backend_named(*argv);
+	puts("TAP version 13");
+	for (auto backend :
+	     { KTW_BACKEND_KERNEL, KTW_BACKEND_TIMERFD, KTW_BACKEND_MANUAL }) {
+		const char *name = ktw_backend_name(backend);
+
+		if (wanted && !strstr(wanted, name))
+			continue;
+		backend_options.backend = backend;
 		for (const auto &test : test_cases) {
+			if (only && *only && strcmp(only, test.name))
+				continue;
+
 			const bool ok = !status_of(test.run);
 
 			printf("%sok %d %s.%s\n", ok ? "" : "not ", ++number,
-			       *argv, test.name);
-			failed |= !ok;
+			       name, test.name);
+			failed += !ok;
 		}
 	}
 	printf("1..%d\n", number);
-	return failed;
+	printf("# Totals: pass:%d fail:%d xfail:0 xpass:0 skip:0 error:0\n",
+	       number - failed, failed);
+	return failed != 0;
 }
 
 #endif /* SELFTESTS_LIB_HARNESS_HPP */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: isolated */
 /*
  * A wheel that is used from CPU 1 of a guest with "isolcpus=1 nohz_full=1".
  *

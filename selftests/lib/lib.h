@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * One suite for the three backends. Where there is no module, leave its variant
- * out with "-V kernel"; it never falls back or skips.
+ * One suite for the three backends. Where there is no module, set TEST_BACKENDS
+ * to "timerfd,manual"; the kernel's variant never falls back or skips.
  */
 #ifndef SELFTESTS_LIB_H
 #define SELFTESTS_LIB_H

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: races */
 /*
  * The library's full barrier, on which the shared wheel's protocol depends. A weak
  * barrier loses a timer so rarely that the stress test often passes. This test does

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: asan module races */
 /*
  * Random programs over the whole API, against a model that is an array of timers.
  * Callbacks make calls of their own and end their thread, and meanwhile there are

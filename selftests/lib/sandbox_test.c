@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: host sandbox */
+/* The sanitizers would make system calls of their own. */
 /* The library under seccomp filters and resource limits. */
 #include <linux/filter.h>
 #include <linux/seccomp.h>

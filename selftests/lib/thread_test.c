@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: asan tsan module */
 /* The timer thread and its workers. */
 #include <semaphore.h>
 #include <stdatomic.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: asan module 32-bit */
 /* Timers in the caller's event loop. Nothing here depends on being quick. */
 #include <limits.h>
 

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
+/* Groups: host module */
+/* The sanitizers would keep freed memory. */
 /* Giving memory back after a spike. */
 #include <stdatomic.h>
 

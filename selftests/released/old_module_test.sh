@@ -1,5 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
+# Groups: boots
 # Builds the module of release 1.0, and runs old_module.c on it in a guest.
 set -euo pipefail
 # shellcheck source=selftests/vm/common.sh

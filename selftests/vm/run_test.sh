@@ -1,5 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
+# Groups: boots
 # Tests the options of selftests/vm/run. Most checks boot a guest.
 # shellcheck disable=SC2317
 # shellcheck source=selftests/tap.sh
