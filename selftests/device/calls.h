@@ -18,6 +18,7 @@
 	CALL(fd, CONFIGURE, (&(struct ktwheel_config){ __VA_ARGS__ }))
 #define RESERVE(fd, ...) \
 	CALL(fd, RESERVE, (&(struct ktwheel_reserve){ __VA_ARGS__ }))
+#define TRIM(fd, ...) CALL(fd, TRIM, (&(struct ktwheel_trim){ __VA_ARGS__ }))
 
 static inline int open_wheel(int flags)
 {

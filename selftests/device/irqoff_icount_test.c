@@ -3,7 +3,7 @@
 #include <sys/uio.h>
 
 #include "device.h"
-#include "irqoff.h"
+#include "irqoff_jobs.h"
 
 #define LONGEST (15 * US)
 
@@ -51,21 +51,62 @@ TEST_F(wheel, many_waiters_keep_interrupts_on)
 }
 
 /*
- * The last timer of each page is pending, which makes the longest search. It also
+ * The last of each 64 timers is pending, which makes the longest search. It also
  * leaves nothing to free, for the page allocator has long stretches of its own.
  */
 TEST_F(wheel, trim_keeps_interrupts_on)
 {
-	int id, page_ids = getpagesize() / sizeof(uint64_t);
+	int id;
 
-	ASSERT_EQ(0, RESERVE(self->fd, .count = 50000,
-			     .flags = KTWHEEL_RESERVE_WORDS));
-	for (id = 0; id < 50000; id += page_ids)
-		ASSERT_EQ(0, arm_in(self->fd, id + page_ids - 1, HOUR));
+	for (id = 63; id < 50000; id += 64)
+		ASSERT_EQ(0, arm_in(self->fd, id, HOUR));
 	irqoff_begin();
-	EXPECT_EQ(0, CALL(self->fd, TRIM,
-			  (&(struct ktwheel_trim){ 0, UINT32_MAX })));
+	EXPECT_EQ(0, TRIM(self->fd, 0, UINT32_MAX));
 	EXPECT_LE(irqoff_end(), LONGEST);
+}
+
+static void check_job(const struct jobs *jobs, const char *job, long longest)
+{
+	CHECKS = jobs->data;
+
+	TH_LOG("%s: %ld ns", job, longest);
+	EXPECT_LE(longest, LONGEST);
+}
+
+FIXTURE(busy)
+{
+	struct jobs jobs;
+};
+
+FIXTURE_VARIANT(busy)
+{
+	bool exact;
+};
+
+FIXTURE_VARIANT_ADD(busy, rounded){ false };
+FIXTURE_VARIANT_ADD(busy, exact){ true };
+
+FIXTURE_SETUP(busy)
+{
+	ASSERT_EQ(0, mlockall(MCL_CURRENT));
+	self->jobs = (struct jobs){ .timers = 50000,
+				    .exact = variant->exact,
+				    .report = check_job,
+				    .data = _metadata };
+}
+
+FIXTURE_TEARDOWN(busy)
+{
+}
+
+TEST_F(busy, every_job_of_a_plain_wheel_keeps_interrupts_on)
+{
+	run_plain_jobs(&self->jobs);
+}
+
+TEST_F(busy, every_job_of_a_shared_wheel_keeps_interrupts_on)
+{
+	run_shared_jobs(&self->jobs);
 }
 
 int main(int argc, char **argv)

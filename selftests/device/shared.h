@@ -80,4 +80,24 @@ shared_take(const struct shared *wheel)
 	return entry;
 }
 
+/* Fills memory with nonsense, of which a third are times that will soon come. */
+static inline void scribble(volatile void *memory, size_t bytes, uint64_t *seed)
+{
+	volatile uint64_t *words = memory;
+	size_t i;
+
+	for (i = 0; i < bytes / 8; i++)
+		words[i] = random_below(seed, 3) ?
+				   random_next(seed) >> random_below(seed, 64) :
+				   now_ns() + random_below(seed, 3 * MS);
+}
+
+/* Makes the arm queue usable again after that. A drain publishes the true head. */
+static inline void shared_repair(const struct shared *wheel)
+{
+	wheel->queues->arm_tail = wheel->queues->arm_head;
+	shared_drain(wheel, KTWHEEL_NEVER);
+	wheel->queues->arm_tail = wheel->queues->arm_head;
+}
+
 #endif /* SELFTESTS_SHARED_H */

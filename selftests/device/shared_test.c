@@ -347,17 +347,6 @@ TEST_F(shared, only_the_queues_and_the_timers_can_be_mapped)
 	EXPECT_EQ(-SIGBUS, reap(child));
 }
 
-static void scribble(volatile void *memory, size_t bytes, uint64_t *seed)
-{
-	volatile uint64_t *words = memory;
-	size_t i;
-
-	for (i = 0; i < bytes / 8; i++)
-		words[i] = random_below(seed, 3) ?
-				   random_next(seed) >> random_below(seed, 64) :
-				   now_ns() + random_below(seed, 3 * MS);
-}
-
 TEST_F(shared, garbage_harms_only_its_writer_and_causes_bounded_work)
 {
 	int other = open_wheel(0), round, id;
@@ -376,9 +365,7 @@ TEST_F(shared, garbage_harms_only_its_writer_and_causes_bounded_work)
 		ASSERT_EQ(0, CALL(FD, NOTIFY, 0));
 
 		/* With sane positions the wheel works again, and can be emptied. */
-		QUEUES->arm_tail = QUEUES->arm_head;
-		ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
-		QUEUES->arm_tail = QUEUES->arm_head;
+		shared_repair(WHEEL);
 		for (id = 0; id < TIMERS; id++)
 			shared_set(WHEEL, id, NEVER, 0);
 		ASSERT_EQ(0, shared_drain(WHEEL, NEVER));

@@ -7,7 +7,6 @@
 #include "shared.h"
 
 #define SPIKE 200000
-#define TRIM(fd, ...) CALL(fd, TRIM, (&(struct ktwheel_trim){ __VA_ARGS__ }))
 
 TEST_F(wheel, trim_frees_all_but_what_pending_timers_use)
 {
