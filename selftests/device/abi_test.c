@@ -48,10 +48,16 @@ TEST(structures_have_their_sizes_and_offsets)
 	SIZE(stats, 384);
 	AT(stats, bytes, 72);
 	AT(stats, lateness, 128);
-	SIZE(ring, 10368);
-	AT(ring, head, 64);
-	AT(ring, drain_ns, 72);
-	AT(ring, ops, 128);
+	SIZE(trim, 16);
+	SIZE(shared_timer, 16);
+	SIZE(arm_entry, 8);
+	SIZE(expiry_entry, 16);
+	SIZE(queues, 6400);
+	AT(queues, arm_head, 64);
+	AT(queues, look_ns, 72);
+	AT(queues, rejected, 128);
+	AT(queues, arms, 256);
+	SIZE(collect, 32);
 }
 
 TEST(ioctls_have_their_numbers)

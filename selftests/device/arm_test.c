@@ -274,14 +274,13 @@ TEST_F(wheel, only_the_budget_changes_under_pending_timers)
 
 TEST_F(wheel, reserved_ids_need_no_more_memory)
 {
-	struct ktwheel_op model = { .flags = KTWHEEL_ARM_MAPPED };
+	struct ktwheel_op model = { 0 };
 	uint64_t bytes;
 
 	EXPECT_EQ(-EINVAL, RESERVE(self->fd, .count = 1, .flags = 2));
 	EXPECT_EQ(-EINVAL, RESERVE(self->fd, .count = 1, .reserved = 1));
 	EXPECT_EQ(-ERANGE, RESERVE(self->fd, .first_id = 2, .count = ~0U));
-	ASSERT_EQ(0, RESERVE(self->fd, .first_id = 32000, .count = 2000,
-			     .flags = KTWHEEL_RESERVE_WORDS));
+	ASSERT_EQ(0, RESERVE(self->fd, .first_id = 32000, .count = 2000));
 	bytes = stats_of(self->fd).bytes;
 	ASSERT_EQ(0, arm_many(self->fd, 32000, 2000, model, 1));
 	EXPECT_EQ(bytes, stats_of(self->fd).bytes);

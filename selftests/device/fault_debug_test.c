@@ -100,24 +100,35 @@ TEST_F(faults, open_leaves_nothing_behind)
 	EXPECT_TRUE(failed);
 }
 
-TEST_F(faults, reserve_is_all_or_nothing)
+static void check_reserve(CHECKS, bool shared)
 {
-	uint64_t bytes = stats_of(self->fd).bytes;
+	uint64_t bytes;
 	bool hit;
 
 	do {
 		int fd = open_wheel(0), err;
 
+		ASSERT_EQ(0, shared ? CALL(fd, SHARE, 0) : 0);
+		bytes = stats_of(fd).bytes;
 		inject();
-		err = RESERVE(fd, .first_id = 32700, .count = 200,
-			      .flags = KTWHEEL_RESERVE_WORDS);
+		err = RESERVE(fd, .first_id = 32700, .count = 200);
 		hit = injected();
 		ASSERT_TRUE(!err ||
 			    (hit && (err == -ENOMEM || err == -EFAULT)));
 		ASSERT_EQ(!!err, stats_of(fd).bytes == bytes);
 		close(fd);
 	} while (hit);
-	EXPECT_GT(nth, 20);
+	EXPECT_GT(nth, 6);
+}
+
+TEST_F(faults, reserve_is_all_or_nothing)
+{
+	check_reserve(_metadata, false);
+}
+
+TEST_F(faults, reserve_of_a_shared_wheel_is_all_or_nothing)
+{
+	check_reserve(_metadata, true);
 }
 
 TEST_F(faults, reserved_timer_is_armed_with_no_allocation)
@@ -176,28 +187,6 @@ TEST_F(faults, read_loses_no_record)
 					       read_one(self->fd).id);
 	} while (hit);
 	EXPECT_GT(nth, 4);
-}
-
-TEST_F(faults, mapping_the_ring_is_all_or_nothing)
-{
-	uint64_t bytes = stats_of(self->fd).bytes;
-	bool hit;
-
-	do {
-		int fd = open_wheel(0), drained;
-		void *ring;
-
-		inject();
-		ring = map_shared(fd, PAGE, KTWHEEL_MAP_RING);
-		hit = injected();
-		drained = CALL(fd, DRAIN, &(uint64_t){ 0 });
-		ASSERT_TRUE(!ring || !drained);
-		ASSERT_EQ(drained == -ENXIO, stats_of(fd).bytes == bytes);
-		if (ring)
-			munmap(ring, PAGE);
-		close(fd);
-	} while (hit);
-	EXPECT_GT(nth, 3);
 }
 
 TEST_F(faults, sharing_is_all_or_nothing)

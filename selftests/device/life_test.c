@@ -139,7 +139,8 @@ TEST(unload_is_refused_for_a_descriptor_or_a_mapping)
 	ASSERT_GE(fd, 0);
 	EXPECT_EQ(-EWOULDBLOCK,
 		  result(syscall(SYS_delete_module, "ktwheel", O_NONBLOCK)));
-	ASSERT_NE(NULL, map_shared(fd, PAGE, KTWHEEL_MAP_RING));
+	ASSERT_EQ(0, CALL(fd, SHARE, 0));
+	ASSERT_NE(NULL, map_shared(fd, PAGE, KTWHEEL_MAP_QUEUES));
 	close(fd);
 	EXPECT_EQ(-EWOULDBLOCK,
 		  result(syscall(SYS_delete_module, "ktwheel", O_NONBLOCK)));

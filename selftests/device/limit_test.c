@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "device.h"
+#include "shared.h"
 
 #define CGROUP "/sys/fs/cgroup/ktwheel-test"
 
@@ -72,15 +73,19 @@ TEST_F(wheel, empty_wheel_takes_little_more_than_16_kib)
 
 TEST_F(limits, odd_timer_cap_is_usable_to_its_last_id)
 {
+	struct shared wheel;
 	int fd;
 
 	ASSERT_EQ(0, write_text(PARAMETER("max_timers"), "1001"));
 	fd = open_wheel(0);
 	EXPECT_EQ(-ERANGE, arm_at(fd, 1001, 0));
-	ASSERT_EQ(0, ARM(fd, .id = 1000,
-			 .flags = KTWHEEL_ARM_MAPPED | KTWHEEL_ARM_RELATIVE,
-			 .deadline_ns = MS));
+	ASSERT_EQ(0, arm_in(fd, 1000, MS));
 	EXPECT_EQ(1000, read_one(fd).id);
+
+	ASSERT_EQ(0, share(&wheel, open_wheel(0), 1001));
+	shared_set(&wheel, 1000, now_ns() + MS, 0);
+	ASSERT_EQ(0, shared_collect(&wheel, KTWHEEL_NEVER));
+	EXPECT_EQ(1000, shared_take(&wheel).id);
 }
 
 TEST_F(limits, raising_the_cap_reaches_ten_million)
@@ -123,20 +128,21 @@ static void check_out_of_memory(CHECKS, int fd, int error)
 
 TEST_F(limits, memory_is_capped_across_a_users_wheels)
 {
-	int fd, other, err = 0;
+	int fd, other, unused, err = 0;
 	uint32_t id;
 
 	ASSERT_EQ(0, write_text(PARAMETER("max_user_mib"), "1"));
 	ASSERT_EQ(0, count_as(NOBODY));
 	fd = open_wheel(0);
 	other = open_wheel(0);
+	unused = open_wheel(0);
 	ASSERT_EQ(0, arm_in(fd, 0, 10 * MS));
 	for (id = 0; !err; id += 64)
 		err = arm_in(other, id, HOUR);
 	EXPECT_EQ(-EDQUOT, err);
 	EXPECT_LE(info_of(fd).user_bytes, 1 << 20);
 	EXPECT_EQ(-EDQUOT, open_wheel(0));
-	EXPECT_EQ(NULL, map_shared(fd, PAGE, KTWHEEL_MAP_RING));
+	EXPECT_EQ(-EDQUOT, CALL(unused, SHARE, 0));
 	check_out_of_memory(_metadata, fd, -EDQUOT);
 	close(other);
 	EXPECT_EQ(0, arm_in(fd, 64, HOUR));

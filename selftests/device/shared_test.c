@@ -2,30 +2,7 @@
 /* A shared wheel's timers and queues, used directly. */
 #include <sys/epoll.h>
 
-#include "device.h"
-#include "shared.h"
-
-#define TIMERS 2048
-#define NEVER KTWHEEL_NEVER
-
-FIXTURE(shared)
-{
-	struct shared wheel;
-};
-
-FIXTURE_SETUP(shared)
-{
-	ASSERT_EQ(0, share(&self->wheel, open_wheel(0), TIMERS));
-}
-
-FIXTURE_TEARDOWN(shared)
-{
-}
-
-#define WHEEL (&self->wheel)
-#define FD (self->wheel.fd)
-#define QUEUES (self->wheel.queues)
-#define TIMER(id) (self->wheel.timers[id])
+#include "shared_fixture.h"
 
 static uint64_t tick_of(uint64_t deadline)
 {
@@ -71,6 +48,15 @@ TEST_F(shared, queued_timer_is_filed_for_the_deadline_that_it_has_by_then)
 	EXPECT_EQ(later, TIMER(0).filed_ns);
 	EXPECT_EQ(NEVER, TIMER(1).filed_ns);
 	EXPECT_EQ(1, stats_of(FD).live);
+}
+
+TEST_F(shared, queue_is_taken_by_a_query_but_not_by_reading_the_counters)
+{
+	shared_set(WHEEL, 3, now_ns() + HOUR, 0);
+	EXPECT_EQ(0, stats_of(FD).arms);
+	EXPECT_EQ(KTWHEEL_TIMER_ARMED, state_of(FD, 3));
+	shared_set(WHEEL, 3, NEVER, 0);
+	EXPECT_EQ(KTWHEEL_TIMER_IDLE, state_of(FD, 3));
 }
 
 TEST_F(shared, expiry_arrives_with_no_call_and_poll_compares_the_positions)
@@ -293,16 +279,15 @@ TEST_F(shared, collect_checks_its_argument_and_ends_at_a_signal)
 
 TEST_F(wheel, only_an_unused_wheel_can_be_shared)
 {
-	int ringed = open_wheel(0), twice = open_wheel(0);
+	int twice = open_wheel(0);
 
 	EXPECT_EQ(-ENXIO, CALL(self->fd, NOTIFY, 0));
+	EXPECT_EQ(-ENXIO, CALL(self->fd, DRAIN, &(uint64_t){ 0 }));
 	EXPECT_EQ(-ENXIO,
 		  CALL(self->fd, COLLECT, &(struct ktwheel_collect){ 0 }));
 	ASSERT_EQ(0, arm_in(self->fd, 0, HOUR));
 	ASSERT_EQ(1, cancel(self->fd, 0));
 	EXPECT_EQ(-EBUSY, CALL(self->fd, SHARE, 0));
-	ASSERT_NE(NULL, map_shared(ringed, 1, KTWHEEL_MAP_RING));
-	EXPECT_EQ(-EBUSY, CALL(ringed, SHARE, 0));
 	ASSERT_EQ(0, CALL(twice, SHARE, 0));
 	EXPECT_EQ(-EBUSY, CALL(twice, SHARE, 0));
 }
@@ -329,22 +314,6 @@ TEST_F(wheel, reader_from_before_the_sharing_gets_no_record)
 		shared_set(&wheel, id, 0, 0);
 	pthread_join(reader, &got);
 	EXPECT_EQ(-EOPNOTSUPP, (long)got);
-}
-
-TEST_F(shared, only_the_queues_and_the_timers_can_be_mapped)
-{
-	size_t queues = (sizeof(*QUEUES) + PAGE - 1) / PAGE * PAGE;
-	off_t end = KTWHEEL_MAP_TIMERS + info_of(FD).max_capacity * 16ULL;
-	volatile char *last = map_shared(FD, PAGE, end - PAGE);
-	pid_t child;
-
-	EXPECT_EQ(NULL, map_shared(FD, queues + 1, KTWHEEL_MAP_QUEUES));
-	EXPECT_EQ(NULL, map_shared(FD, 2 * PAGE, end - PAGE));
-	ASSERT_NE(NULL, last);
-	child = fork();
-	if (!child)
-		_exit(*last);
-	EXPECT_EQ(-SIGBUS, reap(child));
 }
 
 TEST_F(shared, garbage_harms_only_its_writer_and_causes_bounded_work)

@@ -7,6 +7,7 @@
 #include <sys/epoll.h>
 
 #include "device.h"
+#include "shared.h"
 
 /* An allowance for the kernel's wake-up, well under a tick and a cascade. */
 #define LATENCY (50 * US)
@@ -191,44 +192,54 @@ TEST_F(timed, sleeping_reader_wakes_for_an_earlier_arm)
 	}
 }
 
-TEST_F(timed, mapped_words_postpone_and_cancel_with_no_wake_up)
+/* Sleeps until a shared wheel has an expiry, and returns the timer's id. */
+static uint32_t take_shared(const struct shared *wheel, bool polls)
 {
-	struct ktwheel_op model = { .flags = KTWHEEL_ARM_MAPPED };
-	uint64_t start = now_ns(), *words;
-
-	model.deadline_ns = start + 20 * MS;
-	ASSERT_EQ(0, arm_many(self->fd, 0, 3, model, 0));
-	words = map_shared(self->fd, PAGE, KTWHEEL_MAP_WORDS);
-	words[0] = KTWHEEL_WORD_CANCELLED;
-	words[1] = KTWHEEL_NEVER;
-	words[2] = start + 500 * MS;
-	EXPECT_EQ(start + 500 * MS, TAKE(TICK).deadline_ns);
-	EXPECT_EQ(KTWHEEL_WORD_DROPPED, words[0]);
-	EXPECT_EQ(KTWHEEL_TIMER_IDLE, state_of(self->fd, 0));
-	EXPECT_EQ(KTWHEEL_TIMER_ARMED, state_of(self->fd, 1));
+	if (polls)
+		readable(wheel->fd, -1);
+	else
+		shared_collect(wheel, KTWHEEL_NEVER);
+	return shared_unread(wheel) ? shared_take(wheel).id : KTWHEEL_NO_TIMER;
 }
 
-TEST_F(timed, promised_drain_comes_with_no_call)
+TEST_F(timed, stores_postpone_and_cancel_with_no_wake_up)
 {
-	struct ktwheel_ring *ring = map_shared(self->fd, sizeof(*ring), 0);
-	uint64_t again = now_ns() + 10 * MS;
-	uint32_t id;
+	uint64_t start = now_ns();
+	struct shared wheel;
+	int id;
 
-	ASSERT_EQ(0, RESERVE(self->fd, .count = KTWHEEL_RING_ENTRIES));
-	ASSERT_EQ(0, CALL(self->fd, DRAIN, &again));
-	ASSERT_EQ(again, ring->drain_ns);
+	ASSERT_EQ(0, share(&wheel, self->fd, 2));
+	for (id = 0; id < 2; id++)
+		shared_set(&wheel, id, start + 20 * MS, TICK_GRAIN);
+	ASSERT_EQ(0, shared_drain(&wheel, KTWHEEL_NEVER));
+	wheel.timers[0].deadline_ns = KTWHEEL_NEVER;
+	wheel.timers[1].deadline_ns = start + 500 * MS;
+	EXPECT_EQ(1, take_shared(&wheel, variant->polls));
+	EXPECT_LE(now_ns() - (start + 500 * MS), TICK + LATENCY);
+	EXPECT_EQ(0, stats_of(self->fd).live);
+}
+
+TEST_F(timed, promised_look_takes_the_arm_queue_with_no_call)
+{
+	uint64_t look = now_ns() + 10 * MS;
+	struct shared wheel;
+	uint32_t queued = 100, id;
+
+	ASSERT_EQ(0, CONFIGURE(self->fd, KTWHEEL_SET_BUDGET,
+			       .budget = KTWHEEL_BUDGET_MIN));
+	ASSERT_EQ(0, share(&wheel, self->fd, queued + 1));
+	shared_set(&wheel, queued, look, 0);
+	ASSERT_EQ(0, shared_drain(&wheel, KTWHEEL_NEVER));
+	ASSERT_LE(wheel.queues->look_ns, look);
+	wheel.timers[queued].deadline_ns = KTWHEEL_NEVER;
 	/* The last in the queue is due first, before the drain can end. */
-	for (id = 0; id < KTWHEEL_RING_ENTRIES; id++)
-		ring->ops[ring->tail++] = (struct ktwheel_op){
-			.id = id,
-			.flags = EXACT,
-			.deadline_ns = again + KTWHEEL_RING_ENTRIES - id,
-		};
+	for (id = 0; id < queued; id++)
+		shared_set(&wheel, id, look + queued - id, 0);
 	sleep_ns(50 * MS);
-	EXPECT_EQ(KTWHEEL_NEVER, ring->drain_ns);
-	EXPECT_EQ(KTWHEEL_RING_ENTRIES, stats_of(self->fd).ready);
+	EXPECT_EQ(KTWHEEL_NEVER, wheel.queues->look_ns);
+	ASSERT_EQ(queued, shared_unread(&wheel));
 	while (id--)
-		ASSERT_EQ(id, TAKE(50 * MS).id);
+		ASSERT_EQ(id, take_shared(&wheel, variant->polls));
 }
 
 TEST_F(wheel, idle_wheel_takes_no_interrupts)

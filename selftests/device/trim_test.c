@@ -48,22 +48,24 @@ TEST_F(wheel, trim_keeps_what_is_partly_outside_its_range)
 	EXPECT_EQ(before - 3 * chunk, stats_of(self->fd).bytes);
 }
 
-TEST_F(wheel, trim_keeps_words_for_as_long_as_they_are_mapped)
+TEST_F(wheel, trim_keeps_shared_timers_for_as_long_as_they_are_mapped)
 {
-	uint64_t empty = stats_of(self->fd).bytes;
-	volatile uint64_t *words;
+	uint32_t page_ids = PAGE / sizeof(struct ktwheel_shared_timer);
+	struct shared wheel;
+	uint64_t empty;
 
-	ASSERT_EQ(0, RESERVE(self->fd, .count = 4 * PAGE / 8,
-			     .flags = KTWHEEL_RESERVE_WORDS));
-	words = map_shared(self->fd, 4 * PAGE, KTWHEEL_MAP_WORDS);
-	words[PAGE / 8] = 77;
+	ASSERT_EQ(0, share(&wheel, self->fd, 4 * page_ids));
 	ASSERT_EQ(0, TRIM(self->fd, 0, UINT32_MAX));
-	EXPECT_GT(stats_of(self->fd).bytes - empty, PAGE / 8 * 64);
-	EXPECT_LT(stats_of(self->fd).bytes - empty, 2 * PAGE / 8 * 64);
-	ASSERT_EQ(0, madvise((void *)words, 4 * PAGE, MADV_DONTNEED));
-	EXPECT_EQ(77, words[PAGE / 8]);
+	empty = stats_of(self->fd).bytes;
+	ASSERT_EQ(0, RESERVE(self->fd, .count = 4 * page_ids));
+	wheel.timers[page_ids].deadline_ns = 77;
+	ASSERT_EQ(0, TRIM(self->fd, 0, UINT32_MAX));
+	EXPECT_GT(stats_of(self->fd).bytes - empty, page_ids * 64);
+	EXPECT_LT(stats_of(self->fd).bytes - empty, 2 * page_ids * 64);
+	ASSERT_EQ(0, madvise((void *)wheel.timers, 4 * PAGE, MADV_DONTNEED));
+	EXPECT_EQ(77, wheel.timers[page_ids].deadline_ns);
 
-	munmap((void *)words, 4 * PAGE);
+	munmap((void *)wheel.timers, 4 * PAGE);
 	ASSERT_EQ(0, TRIM(self->fd, 0, UINT32_MAX));
 	EXPECT_EQ(empty, stats_of(self->fd).bytes);
 }
@@ -77,7 +79,7 @@ static void *trim_again_and_again(void *fd)
 	return stopping ? NULL : fd;
 }
 
-TEST_F(wheel, trim_is_safe_beside_arming_reading_and_mapping)
+TEST_F(wheel, trim_is_safe_beside_arming_and_reading)
 {
 	uint64_t seed = 1;
 	pthread_t trimmer;
@@ -88,15 +90,40 @@ TEST_F(wheel, trim_is_safe_beside_arming_reading_and_mapping)
 				    (void *)(long)self->fd));
 	for (i = 0; i < 300; i++) {
 		uint32_t id = random_below(&seed, SPIKE);
-		void *page = mmap(NULL, PAGE, PROT_READ,
-				  MAP_SHARED | MAP_POPULATE, self->fd,
-				  KTWHEEL_MAP_WORDS + id * 8 / PAGE * PAGE);
 
-		ASSERT_EQ(0,
-			  ARM(self->fd, id, .flags = i % 2 * KTWHEEL_ARM_MAPPED,
-			      .deadline_ns = now_ns() + 100 * US));
-		munmap(page, PAGE);
+		ASSERT_EQ(0, arm_in(self->fd, id, 100 * US));
 		ASSERT_EQ(id, read_one(self->fd).id);
+	}
+	stopping = true;
+	pthread_join(trimmer, &failed);
+	EXPECT_EQ(NULL, failed);
+}
+
+TEST_F(wheel, trim_is_safe_beside_mapping_and_collecting)
+{
+	struct shared wheel;
+	uint64_t seed = 1;
+	pthread_t trimmer;
+	void *failed;
+	int i;
+
+	ASSERT_EQ(0, share(&wheel, self->fd, SPIKE));
+	ASSERT_EQ(0, pthread_create(&trimmer, NULL, trim_again_and_again,
+				    (void *)(long)self->fd));
+	for (i = 0; i < 300; i++) {
+		uint32_t id = random_below(&seed, SPIKE);
+		void *page = (void *)((uintptr_t)&wheel.timers[id] & -PAGE);
+
+		/* This fails in place of a bus error, if the trim came in between. */
+		do {
+			ASSERT_EQ(0, RESERVE(self->fd, id, 1));
+		} while (madvise(page, PAGE, MADV_POPULATE_WRITE));
+		shared_set(&wheel, id, now_ns() + 100 * US, 0);
+		ASSERT_EQ(0, shared_drain(&wheel, KTWHEEL_NEVER));
+		ASSERT_EQ(0, wheel.queues->rejected);
+		ASSERT_EQ(0, madvise(page, PAGE, MADV_DONTNEED));
+		ASSERT_EQ(0, shared_collect(&wheel, KTWHEEL_NEVER));
+		ASSERT_EQ(id, shared_take(&wheel).id);
 	}
 	stopping = true;
 	pthread_join(trimmer, &failed);

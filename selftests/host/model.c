@@ -4,6 +4,7 @@
 
 #define TIMERS 200
 #define MAPPED 32
+#define CANCELLED (KTWHEEL_NEVER - 1)
 #define LAST_TIME (KTWHEEL_END_OF_TIME - 1)
 
 struct timer {
@@ -23,17 +24,17 @@ struct run {
 	bool plain;
 };
 
-/* As the module treats a timer that obeys a mapped word. */
+/* As the module treats a timer whose deadline a process stores in shared memory. */
 static bool obey_word(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 		      u64 now)
 {
 	u64 word = node->flags & MAPPED ? ((struct timer *)node)->word : 0;
 
-	if (word != KTWHEEL_WORD_CANCELLED && word > node->deadline) {
+	if (word != CANCELLED && word > node->deadline) {
 		node->deadline = word;
 		node->due = ktwheel_node_round(node, word);
 	}
-	return word != KTWHEEL_WORD_CANCELLED;
+	return word != CANCELLED;
 }
 
 static int visit(struct ktwheel_wheel *wheel, struct ktwheel_link *list,
@@ -81,8 +82,7 @@ static void set_deadline(struct run *run, struct timer *timer, u64 deadline)
 /* The wheel may or may not yet have met a timer cancelled through its word. */
 static void check_was_pending(const struct timer *timer, bool was_pending)
 {
-	REQUIRE(was_pending == timer->pending ||
-		timer->word == KTWHEEL_WORD_CANCELLED);
+	REQUIRE(was_pending == timer->pending || timer->word == CANCELLED);
 }
 
 static void arm(struct run *run, struct timer *timer, u64 deadline, u64 kind)
@@ -120,7 +120,7 @@ static void store_word(struct run *run, struct timer *timer, bool cancelled)
 	    timer->node.state == KTWHEEL_NODE_READY || from >= LAST_TIME)
 		return;
 	if (cancelled) {
-		timer->word = KTWHEEL_WORD_CANCELLED;
+		timer->word = CANCELLED;
 		timer->pending = false;
 		return;
 	}

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The memory ordering of the shared-memory protocols, on a machine such as arm64.
+ * The memory ordering of the shared wheel's protocol, on a machine such as arm64.
  *
  * Each case gives the process and the kernel a few accesses, in the order of the
  * code, and names the outcome that must not happen. A CPU here performs its loads
@@ -87,9 +87,9 @@ init {
 #define FORBIDDEN (!SAW(PROCESS, 1) && !SAW(KERNEL, 2))
 
 #elif defined(PROMISED_LOOK)
-	/* It queues an entry, in the ring or the arm queue, just as a drain begins. */
-	add(PROCESS, store, 0, (RELEASE | SEQUENTIAL));	/* the tail */
-	add(PROCESS, load, 1, (ACQUIRE | SEQUENTIAL));	/* drain_ns or look_ns */
+	/* It adds to the arm queue just as a drain begins. */
+	add(PROCESS, store, 0, (RELEASE | SEQUENTIAL));	/* arm_tail */
+	add(PROCESS, load, 1, (ACQUIRE | SEQUENTIAL));	/* look_ns */
 	add(KERNEL, store, 1, RELAXED);
 	add(KERNEL, barrier, 0, FULL);
 	add(KERNEL, load, 0, RELAXED);
@@ -124,7 +124,7 @@ init {
 #define FORBIDDEN (SAW(PROCESS, 0) && !SAW(PROCESS, 1))
 
 #elif defined(REUSED_ENTRY)
-	/* In any of the queues, a reader must not find the entry's next use. */
+	/* In either queue, a reader must not find the entry's next use. */
 	add(KERNEL, load, 0, RELAXED);		/* the entry */
 	add(KERNEL, store, 1, RELEASE);		/* the head */
 	add(PROCESS, load, 1, ACQUIRE);

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# Checks every interleaving of the shared-memory protocols with spin.
+# Checks every interleaving of the shared wheel's protocol with spin.
 # shellcheck disable=SC2317
 # shellcheck source=selftests/tap.sh
 . selftests/tap.sh
@@ -31,11 +31,6 @@ breaks_with()
 	search "$@"
 	grep 'assertion violated' report
 }
-
-check holds words
-for fault in EARLIER EXCHANGE FILTER COMPARE; do
-	check breaks_with words BREAK_$fault
-done
 
 check holds shared
 for fault in QUEUE CALL CHECK REQUEUE REREAD LOOKING UNFILE; do

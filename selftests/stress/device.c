@@ -136,7 +136,7 @@ static void meddle(uint64_t *seed)
 		break;
 	case 6:
 		REQUIRE(!RESERVE(fd, .first_id = value / 8 % 100000,
-				 .count = id, .flags = id % 2));
+				 .count = id));
 		break;
 	default:
 		other = open_wheel(0);
