@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The library on the module of release 1.0, which lacks the shared queues. */
+/* The library on the module of the last release, which lacks the alarm. */
 #include "lib/lib.h"
 
 TEST(auto_falls_back_and_says_that_the_module_is_too_old)

@@ -1,13 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
 # Groups: boots
-# Builds the module of release 1.0, and runs old_module.c on it in a guest.
+# Builds the module of the last release, and runs old_module.c on it in a guest.
 set -euo pipefail
 # shellcheck source=selftests/vm/common.sh
 . "$(dirname "$0")/../vm/common.sh"
 cd "$top"
 
-release=build/released/1.0.0
+release=build/released
 module=$release/build/module/ktwheel.ko
 program=build/selftests/old_module
 

@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0-only
-# Read after a release's own Makefile, whose rules and variables it uses.
+# Read after the release's own Makefile, whose rules and variables it uses.
 
-released-programs: $(addprefix $(T)/guest/device_,$(call names,device)) \
-	$(addprefix $(T)/guest/lib_,$(call names,lib)) \
-	$(addprefix $(T)/dynamic/lib_,$(call names,lib)) \
-	$(T)/guest/device_abi_test_32 $(T)/guest/lib_timer_test_32
+STATIC_TESTS := $(filter $(T)/guest/%,$(GUEST_PROGRAMS))
+DYNAMIC_TESTS := $(subst /guest/,/dynamic/,$(filter $(T)/guest/lib_%_test,$(STATIC_TESTS)))
 
-# Linked with the release's shared library, and later run with the new one.
+released-programs: $(STATIC_TESTS) $(DYNAMIC_TESTS)
+
+# Linked with the release's shared library, and later run with the present one.
 $(T)/dynamic/lib_%: selftests/lib/%.c build/libktwheel.so
 	$(BUILD_TEST) -Lbuild -lktwheel
+
+$(T)/dynamic/lib_%: selftests/lib/%.cc build/libktwheel.so
+	$(BUILD_CXX_TEST) -Lbuild -lktwheel
