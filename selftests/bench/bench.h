@@ -22,6 +22,9 @@
  * @trace: the file to replay, or NULL
  * @from_ns: the time in the trace from which to measure
  * @length_ns: how long to measure for, or 0 to reach the trace's end
+ * @kprobes: a replay counts how often the clock is set, and measures nothing else
+ * @loop: the name of the loop that the workload "loops" runs
+ * @load: the name of its load
  * @icount: the clock counts instructions
  */
 struct run {
@@ -37,6 +40,9 @@ struct run {
 	const char *trace;
 	uint64_t from_ns;
 	uint64_t length_ns;
+	bool kprobes;
+	const char *loop;
+	const char *load;
 	bool icount;
 };
 
@@ -44,6 +50,7 @@ extern struct run run;
 
 /* workloads/ */
 void prepare_dense(void);
+void prepare_loops(void);
 void prepare_replay(void);
 void run_advance(void);
 void run_busy(void);
@@ -56,6 +63,7 @@ void run_expire(void);
 void run_idle(void);
 void run_jittered(void);
 void run_latency(void);
+void run_loops(void);
 void run_memory(void);
 void run_mix(void);
 void run_ops(void);
@@ -72,6 +80,7 @@ void report_init(void);
 void report(const char *metric, double value, const char *unit);
 void report_cost(const char *metric, double value);
 void report_time(const char *metric, double ns);
+double median(double *values, size_t count);
 void report_lateness(double *late_ns, size_t count);
 void report_stop(const char *reason);
 _Noreturn void stop(const char *reason);
@@ -87,11 +96,23 @@ static inline void must(int result, const char *what)
 void busy_task_prepare(void);
 void busy_task_start(void);
 
+/* machine.c */
+#define READING_NS (500 * USEC)
+
+/* The CPU's timer interrupts and idle time so far. */
+struct machine {
+	double interrupts;
+	double idle_ns;
+};
+
+struct machine machine_read(void);
+int kprobe_open(const char *function);
+uint64_t kprobe_read(int probe);
+
 /* meter.c */
 void meter_count_sleeps(void);
 void meter_count_all_threads(void);
 double meter_read(void);
-double median(double *values, size_t count);
 void burn(void);
 void set_priority(int priority);
 void profile_begin(void);

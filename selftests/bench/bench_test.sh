@@ -58,7 +58,7 @@ every_loop_replays_a_trace()
 	rows=$($bench --trace "$trace" --limit 60 replay)
 	echo "$rows"
 	[ -z "$(echo "$rows" | values stopped)" ]
-	[ "$(echo "$rows" | values delivered | wc -l)" -ge 14 ]
+	[ "$(echo "$rows" | values delivered | wc -l)" -ge 18 ]
 	[ "$(echo "$rows" | values delivered | sort -u)" = 5.00 ]
 }
 
@@ -83,6 +83,16 @@ every_controller_runs_timers_and_answers_requests()
 	echo "$rows"
 	[ "$(echo "$rows" | values p99 | wc -l)" = 8 ]
 	[ "$(echo "$rows" | values request | wc -l)" = 8 ]
+}
+
+# every_loop_runs LOAD: with the module and without it. An early timer fails it.
+every_loop_runs()
+{
+	local rows
+
+	rows=$(selftests/bench/plan loops '' "$1")
+	echo "$rows"
+	[ "$(echo "$rows" | values cost | wc -l)" = 18 ]
 }
 
 # The workload fails if a timer is early or lost, or runs twice or on the thread
@@ -128,6 +138,8 @@ for subject in heap-nanosleep heap-pwait2 ktwheel-lib-epoll ktwheel-lib-driver \
 	ktwheel-timerfd-epoll ktwheel-timerfd-driver; do
 	check gives_a_figure latency p99 $subject
 done
+check every_loop_runs 10k
+check every_loop_runs cancelled
 check every_pacer_delivers_each_deadline 1000
 check every_pacer_delivers_each_deadline 100000000
 check every_controller_runs_timers_and_answers_requests
@@ -136,6 +148,8 @@ for subject in ktwheel-lib-turn ktwheel-timerfd-turn ktwheel-lib-shared \
 	check timers_follow_their_connections $subject
 done
 check refuses --handovers 1001 threads
+check refuses --loop nothing loops
+check refuses --load nothing loops
 check refuses --rate 0 pacing
 check refuses --timers 10k ops
 check refuses --limit 0 ops

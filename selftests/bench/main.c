@@ -42,6 +42,9 @@ static const struct workload workloads[] = {
 	{ "dense", run_replay, FOR_REPLAY,
 	  .summary = "ten stretches of a trace at once, beside idle timers",
 	  .prepare = prepare_dense },
+	{ "loops", run_loops, FOR_LOOPS,
+	  .summary = "an ordinary program, with and without the module",
+	  .prepare = prepare_loops, .no_size = true },
 	{ "threads", run_threads, FOR_THREADS,
 	  .summary = "two event loops that hand connections to each other",
 	  .parameter = &run.handovers },
@@ -98,6 +101,8 @@ struct run run = {
 	.samples = 2000,
 	.rate = 50000,
 	.limit_ns = 2 * SEC,
+	.loop = "readable",
+	.load = "10k",
 };
 
 static const struct subject *subjects[MAX_LIST];
@@ -123,6 +128,11 @@ static void usage(FILE *out)
 	      "  -t, --trace FILE    what to replay, from build/bench/record-quic\n"
 	      "  -f, --from MS       the time in the trace to measure from (0)\n"
 	      "  -d, --duration MS   how long to measure for (to the trace's end)\n"
+	      "  -k, --kprobes       in a replay, count how often the clock is set\n"
+	      "  -o, --loop NAME     readable (the default), turn, ms, ns, fixed,\n"
+	      "                      wait, thread, spin or spin-epoll\n"
+	      "  -a, --load NAME     1k, 10k (the default), 100k, exact, cancelled\n"
+	      "                      or one-shots\n"
 	      "\nWorkloads:\n",
 	      out);
 	for (workload = workloads; workload->name; workload++)
@@ -231,6 +241,15 @@ static void parse_option(int option, char *text)
 		break;
 	case 'd':
 		run.length_ns = parse_count("duration", text, MAX_MS) * MSEC;
+		break;
+	case 'k':
+		run.kprobes = true;
+		break;
+	case 'o':
+		run.loop = text;
+		break;
+	case 'a':
+		run.load = text;
 		break;
 	case 'h':
 		usage(stdout);
@@ -349,13 +368,16 @@ int main(int argc, char **argv)
 		{ "trace", required_argument, NULL, 't' },
 		{ "from", required_argument, NULL, 'f' },
 		{ "duration", required_argument, NULL, 'd' },
+		{ "kprobes", no_argument, NULL, 'k' },
+		{ "loop", required_argument, NULL, 'o' },
+		{ "load", required_argument, NULL, 'a' },
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};
 	bool ok = true;
 	int option, i;
 
-	while ((option = getopt_long(argc, argv, "s:n:m:H:c:r:p:l:t:f:d:h",
+	while ((option = getopt_long(argc, argv, "s:n:m:H:c:r:p:l:t:f:d:ko:a:h",
 				     options, NULL)) != -1)
 		parse_option(option, optarg);
 	if (optind == argc) {

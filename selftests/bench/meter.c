@@ -66,20 +66,6 @@ void set_priority(int priority)
 	     "cannot use SCHED_FIFO");
 }
 
-static int compare(const void *a, const void *b)
-{
-	double left = *(const double *)a, right = *(const double *)b;
-
-	return (left > right) - (left < right);
-}
-
-/* Sorts the values too. */
-double median(double *values, size_t count)
-{
-	qsort(values, count, sizeof(*values), compare);
-	return values[count / 2];
-}
-
 static double time_filler_loop(void)
 {
 	struct timespec pause = to_timespec(CALIBRATION_NS);
@@ -92,13 +78,12 @@ static double time_filler_loop(void)
 /* To be called first by a workload that sleeps while it measures. */
 void meter_count_sleeps(void)
 {
-	char *stack;
+	static char stack[FILLER_STACK] __attribute__((aligned(16)));
 	int i;
 
 	if (!run.icount)
 		return;
 	/* A thread would share our descriptors, which slows system calls down. */
-	stack = allocate(1, FILLER_STACK);
 	must(or_errno(clone(fill_idle_time, stack + FILLER_STACK, CLONE_VM,
 			    NULL)),
 	     "cannot start the filler");

@@ -68,6 +68,20 @@ void report_time(const char *metric, double ns)
 	report(metric, ns / USEC, run.icount ? "guest-us" : "us");
 }
 
+static int compare(const void *a, const void *b)
+{
+	double left = *(const double *)a, right = *(const double *)b;
+
+	return (left > right) - (left < right);
+}
+
+/* Sorts the values too. */
+double median(double *values, size_t count)
+{
+	qsort(values, count, sizeof(*values), compare);
+	return values[count / 2];
+}
+
 /* Reports the median, the p99 and the worst of the samples, which it sorts. */
 void report_lateness(double *late_ns, size_t count)
 {

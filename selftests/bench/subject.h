@@ -63,6 +63,7 @@ struct wheel_counts {
 #define FOR_CONTROL (1U << 6) /* needs @all_exact and a @loop */
 #define FOR_REPLAY (1U << 7) /* needs a @loop */
 #define FOR_THREADS (1U << 8) /* needs a @loop that each thread can run */
+#define FOR_LOOPS (1U << 9) /* loops, which calls libktwheel itself */
 
 /* What any subject can run if its @wait delivers every timer. */
 #define FOR_WAITING \
@@ -79,6 +80,7 @@ struct wheel_counts {
  * @heavy: each operation is a system call, or costs as much
  * @shared: all threads use one instance, and callbacks run on a thread of its own.
  *	Otherwise, with %FOR_THREADS, each thread that calls @open gets an instance.
+ * @sets_turn_time: its @loop sets turn_time, so a replay need not read the clock
  * @resolution_ns: how coarse its timers are, if it cannot keep to the tick
  * @timer_bytes: the size of a timer, if a workload may choose where they are
  * @open: creates an instance, which lasts until the process ends
@@ -112,6 +114,7 @@ struct subject {
 	unsigned int suits;
 	bool heavy;
 	bool shared;
+	bool sets_turn_time;
 	uint64_t resolution_ns;
 	size_t timer_bytes;
 	int (*open)(const struct setup *setup);

@@ -24,14 +24,16 @@
  * @events: what to watch it for, or 0 if there is none
  * @wake_at: optional; returns when the next wait must end, or %NEVER
  * @timeout: optional; instead returns how long it may last, or -1 for no limit
- * @after_wait: optional; called on every turn, after the packets, with the
+ * @before_packets: optional; called on every turn, before the packets, with the
  *	WOKEN_BY bits. Returns a negative errno on failure.
+ * @after_wait: optional; the same, but after the packets
  */
 struct loop_timers {
 	int fd;
 	uint32_t events;
 	uint64_t (*wake_at)(void);
 	int64_t (*timeout)(void);
+	int (*before_packets)(unsigned int woken);
 	int (*after_wait)(unsigned int woken);
 };
 
@@ -88,9 +90,11 @@ static inline __inlined int epoll_loop(int socket, bool (*receive)(void),
 							  timeout_until(until));
 		if (woken < 0)
 			err = woken;
-		else if (woken & WOKEN_BY_SOCKET && !receive())
+		else if (timers.before_packets)
+			err = timers.before_packets(woken);
+		if (err < 0 || (woken & WOKEN_BY_SOCKET && !receive()))
 			break;
-		else if (timers.after_wait)
+		if (timers.after_wait)
 			err = timers.after_wait(woken);
 	}
 	close(epoll);

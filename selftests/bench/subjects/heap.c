@@ -15,6 +15,7 @@ static __thread uint32_t *places;
 static __thread size_t size;
 static uint64_t tick_mask;
 static int empty_epoll;
+static bool in_callbacks;
 
 static int heap_open(const struct setup *setup)
 {
@@ -168,10 +169,51 @@ static int run_and_set(unsigned int woken)
 }
 
 /* This also postpones the timerfd, which costs less than a needless wake-up. */
+static inline int move_with_slack(unsigned int woken)
+{
+	return alarm_move(tick_after_deadline(), woken & WOKEN_BY_TIMERS);
+}
+
 static int run_and_move_with_slack(unsigned int woken)
 {
 	run_due(woken);
-	return alarm_move(tick_after_deadline(), woken & WOKEN_BY_TIMERS);
+	return move_with_slack(woken);
+}
+
+/* Unless callbacks run, the packets share this reading of the clock. */
+static int run_due_first(unsigned int woken)
+{
+	turn_time = now_ns();
+	if (first_deadline() > turn_time)
+		return 0;
+	heap_expire(turn_time);
+	if (woken & WOKEN_BY_SOCKET)
+		turn_time = now_ns();
+	return 0;
+}
+
+/*
+ * An eager heap is not told when a turn ends. It moves its timerfd in any call that
+ * changes its first deadline, but only once for all the callbacks of a turn.
+ */
+static int eager_run_due(unsigned int woken)
+{
+	in_callbacks = true;
+	run_due_first(woken);
+	in_callbacks = false;
+	return move_with_slack(woken);
+}
+
+static int eager_arm(uint32_t id, uint64_t deadline)
+{
+	heap_arm(id, deadline);
+	return in_callbacks ? 0 : move_with_slack(0);
+}
+
+static int eager_cancel(uint32_t id)
+{
+	heap_cancel(id);
+	return in_callbacks ? 0 : move_with_slack(0);
 }
 
 static int heap_fd_loop(int socket, bool (*receive)(void))
@@ -182,6 +224,29 @@ static int heap_fd_loop(int socket, bool (*receive)(void))
 static int heap_fd_slack_loop(int socket, bool (*receive)(void))
 {
 	return alarm_loop(socket, receive, run_and_move_with_slack);
+}
+
+static int heap_before_loop(int socket, bool (*receive)(void))
+{
+	const struct loop_timers timers = {
+		.fd = alarm_fd(),
+		.events = EPOLLIN | EPOLLET,
+		.before_packets = run_due_first,
+		.after_wait = move_with_slack,
+	};
+
+	return epoll_loop(socket, receive, timers);
+}
+
+static int eager_loop(int socket, bool (*receive)(void))
+{
+	const struct loop_timers timers = {
+		.fd = alarm_fd(),
+		.events = EPOLLIN | EPOLLET,
+		.before_packets = eager_run_due,
+	};
+
+	return epoll_loop(socket, receive, timers);
 }
 
 static int heap_timeout_loop(int socket, bool (*receive)(void))
@@ -213,6 +278,10 @@ HEAP_SUBJECT(with_fd_slack, .name = "heap-fd-slack",
 	     .suits = FOR_REPLAY | FOR_THREADS,
 	     .summary = "the heap in epoll; wakes a whole tick after a deadline",
 	     .loop = heap_fd_slack_loop, .syscalls = alarm_syscalls);
+HEAP_SUBJECT(before, .name = "heap-fd-slack-before", .suits = FOR_REPLAY,
+	     .summary = "heap-fd-slack, running timers before the packets",
+	     .loop = heap_before_loop, .syscalls = alarm_syscalls,
+	     .sets_turn_time = true);
 HEAP_SUBJECT(with_timeout, .name = "heap-timeout", .suits = FOR_REPLAY,
 	     .summary = "the heap with time-outs of epoll_pwait2",
 	     .loop = heap_timeout_loop, .syscalls = alarm_syscalls);
@@ -224,6 +293,11 @@ HEAP_SUBJECT(with_nanosleep, .name = "heap-nanosleep", .suits = FOR_LATENESS,
 	     .summary = "the heap with exact deadlines, in clock_nanosleep",
 	     .wait = nanosleep_wait, .loop = nanosleep_loop);
 
+SUBJECT(eager, .name = "heap-fd-eager-before", .suits = FOR_REPLAY,
+	.summary = "heap-fd-slack-before, with no call at the end of a turn",
+	.open = heap_open, .create = heap_create, .arm = eager_arm,
+	.cancel = eager_cancel, .loop = eager_loop, .syscalls = alarm_syscalls,
+	.sets_turn_time = true);
 SUBJECT(with_pwait2, .name = "heap-pwait2", .suits = FOR_LATENESS,
 	.summary = "the heap with exact deadlines, in epoll_pwait2",
 	.open = pwait2_open, .create = heap_create, .arm = heap_arm,

@@ -165,6 +165,17 @@ static int turn_loop(int socket, bool (*receive)(void))
 	return descriptor_loop(socket, receive, dispatch_always);
 }
 
+static int before_loop(int socket, bool (*receive)(void))
+{
+	const struct loop_timers joined = {
+		.fd = ktw_fd(wheel),
+		.events = EPOLLIN | EPOLLET,
+		.before_packets = dispatch_always,
+	};
+
+	return epoll_loop(socket, receive, joined);
+}
+
 static int next_loop(int socket, bool (*receive)(void))
 {
 	return timeout_loop(socket, receive, library_next, dispatch_always);
@@ -275,6 +286,9 @@ ON_BOTH_BACKENDS(turn, "-turn", "epoll; dispatches on every turn", open_plain,
 		 .suits = FOR_REPLAY | FOR_THREADS, .arm = library_arm,
 		 .detach = library_detach, .attach = library_attach,
 		 .loop = turn_loop);
+ON_BOTH_BACKENDS(before, "-before", "as -turn, but before the turn's packets",
+		 open_plain, .suits = FOR_REPLAY, .arm = library_arm,
+		 .loop = before_loop);
 ON_BOTH_BACKENDS(timeout, "-timeout", "epoll_pwait2 until ktw_next()",
 		 open_plain, .suits = FOR_REPLAY | FOR_THREADS,
 		 .arm = library_arm, .detach = library_detach,

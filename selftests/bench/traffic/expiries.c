@@ -29,9 +29,11 @@ static uint64_t due_at(const struct step *step)
 	return step->deadline > step->done_at ? step->deadline : step->done_at;
 }
 
+/* The loop stops at each end of the window, to read the machine's counts. */
 static bool measured(const struct schedule *schedule, uint64_t time)
 {
-	return time >= schedule->begin && time < schedule->end;
+	return time >= schedule->begin + READING_NS &&
+	       time + READING_NS < schedule->end;
 }
 
 /*

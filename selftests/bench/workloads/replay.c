@@ -12,6 +12,10 @@
  * the clock device only when it is the earlier of the two, so setting one costs
  * less here than beside a real socket. Packets that arrive while the loop is busy
  * share one turn, so a slow subject saves a few wake-ups that a quick one pays for.
+ *
+ * Interrupts are counted beyond those of the loop with no timers too. So are the
+ * two counts of a run with --kprobes: programmings of the clock device, and starts
+ * of an hrtimer. Beside a real socket, nearly every start could be a programming.
  */
 #include <stdio.h>
 #include <sys/mman.h>
@@ -43,6 +47,9 @@ struct totals {
 	double wakeups;
 	double syscalls;
 	double expiries;
+	double interrupts;
+	double programmings;
+	double starts;
 };
 
 static struct trace trace;
@@ -58,7 +65,7 @@ static struct step **next_packet;
 static struct step **latest; /* by id */
 static struct totals at_begin, at_end;
 static uint64_t expiries;
-static int socket_fd;
+static int socket_fd, programmings_probe, starts_probe;
 
 /*
  * A replay warms up, is measured, and then waits for its last expiries. This
@@ -99,15 +106,20 @@ static void set_socket(void)
 }
 
 /* Setting the timerfd also stops it from being readable. */
-static bool replay_receive(void)
+static inline __attribute__((always_inline)) bool receive_packets(void)
 {
-	turn_time = now_ns();
 	if (turn_time >= next_phase_at && !next_phase())
 		return false;
 	while ((*next_packet)->time <= turn_time)
 		make_step(*next_packet++, turn_time);
 	set_socket();
 	return true;
+}
+
+static bool read_clock_and_receive(void)
+{
+	turn_time = now_ns();
+	return receive_packets();
 }
 
 static struct totals read_totals(void)
@@ -119,6 +131,9 @@ static struct totals read_totals(void)
 		.syscalls = subject->syscalls ? subject->syscalls() : 0,
 		.wakeups = usage.ru_nvcsw,
 		.expiries = expiries,
+		.programmings = run.kprobes ? kprobe_read(programmings_probe) :
+					      0,
+		.starts = run.kprobes ? kprobe_read(starts_probe) : 0,
 		.cost = meter_read(),
 	};
 }
@@ -151,14 +166,18 @@ static bool end_measuring(void)
 {
 	at_end = read_totals();
 	profile_pause();
+	at_end.interrupts = machine_read().interrupts;
 	next_phase = await_last_expiries;
 	return true;
 }
 
 static bool begin_measuring(void)
 {
+	double interrupts = machine_read().interrupts;
+
 	profile_begin();
 	at_begin = read_totals();
+	at_begin.interrupts = interrupts;
 	next_phase = end_measuring;
 	next_phase_at = schedule.end;
 	return true;
@@ -186,7 +205,10 @@ static struct totals play(const struct subject *player)
 	must(or_errno(socket_fd), "cannot create a timerfd");
 	set_socket();
 	stage_begin();
-	must(subject->loop(socket_fd, replay_receive), "the loop failed");
+	must(subject->loop(socket_fd, subject->sets_turn_time ?
+					      receive_packets :
+					      read_clock_and_receive),
+	     "the loop failed");
 	close(socket_fd);
 	profile_name(subject == no_subject ? "baseline" : run.label,
 		     schedule.operations);
@@ -195,6 +217,9 @@ static struct totals play(const struct subject *player)
 		.wakeups = at_end.wakeups - at_begin.wakeups,
 		.syscalls = at_end.syscalls - at_begin.syscalls,
 		.expiries = at_end.expiries - at_begin.expiries,
+		.interrupts = at_end.interrupts - at_begin.interrupts,
+		.programmings = at_end.programmings - at_begin.programmings,
+		.starts = at_end.starts - at_begin.starts,
 	};
 }
 
@@ -231,6 +256,12 @@ void run_replay(void)
 	expired = replay_callback;
 	/* The kernel would otherwise add 50 microseconds to a time-out. */
 	prctl(PR_SET_TIMERSLACK, 1);
+	if (run.kprobes) {
+		if (!run.icount)
+			stop("unsupported");
+		programmings_probe = kprobe_open("lapic_next_event");
+		starts_probe = kprobe_open("hrtimer_start_range_ns");
+	}
 	meter_count_sleeps();
 	if (!baseline->cost) {
 		prepare_schedule();
@@ -243,11 +274,22 @@ void run_replay(void)
 		   60 * SEC);
 	totals = play(run.subject);
 
+	if (run.kprobes) {
+		if (!totals.programmings)
+			fail("the guest's clock is not the local APIC", 0);
+		report_rate("programmings",
+			    totals.programmings - baseline->programmings);
+		report_rate("starts", totals.starts - baseline->starts);
+		return;
+	}
 	expiries_check_and_report(&schedule);
 	totals.cost -= baseline->cost + totals.expiries * callback_cost();
 	report_cost("operation", totals.cost / schedule.operations);
 	if (run.subject->syscalls)
 		report_rate("syscalls", totals.syscalls);
+	if (run.icount)
+		report_rate("interrupts",
+			    totals.interrupts - baseline->interrupts);
 	report_rate("wake-ups", totals.wakeups);
 	report_rate("expiries", totals.expiries);
 	report_cost("bare-loop", baseline->cost / schedule.operations);
