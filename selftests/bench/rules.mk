@@ -3,7 +3,7 @@
 BENCH_SOURCES := $(sort $(wildcard selftests/bench/*.c selftests/bench/*/*.c))
 BENCH_SOURCES := $(filter-out selftests/bench/quic/%,$(BENCH_SOURCES))
 BENCH_HEADERS := $(wildcard selftests/bench/*.h selftests/bench/*/*.h) \
-	userlib/examples/udp.h userlib/tools/trace/trace.h
+	userlib/examples/udp.h userlib/tools/common/trace/trace.h
 # libev has imitations of libevent's functions, so it must come after it.
 BENCH_LIBS := -levent_core -lev -luv -luring -lcsv
 

@@ -16,7 +16,7 @@ the_converter_builds()
 	cc -D_GNU_SOURCE -fsanitize=address,undefined -fno-sanitize-recover=all \
 		-Iuserlib/include -iquote userlib/tools -o "$work/convert" \
 		selftests/traces/convert.c userlib/tools/record/{convert,rows,clocks}.c \
-		userlib/tools/{trace/names,text,memory,timer_system,args,duration}.c \
+		userlib/tools/common/{trace/names,text,memory,timer_system,args,duration}.c \
 		build/libktwheel.a
 }
 

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/text.h"
 #include "record/convert.h"
-#include "text.h"
 
 #define REALTIME_AHEAD 1700000000000000000
 

@@ -3,9 +3,9 @@
 #include <locale.h>
 #include <string.h>
 
-#include "args.h"
-#include "commands.h"
-#include "text.h"
+#include "common/args.h"
+#include "common/commands.h"
+#include "common/text.h"
 
 static const char help[] =
 	"Usage: ktwheel COMMAND [OPTION...]\n"

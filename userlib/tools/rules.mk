@@ -1,13 +1,14 @@
 # SPDX-License-Identifier: MIT
 
-TOOL_SOURCES := $(wildcard userlib/tools/*.c) userlib/tools/trace/names.c
-TOOL_HEADERS := $(wildcard userlib/tools/*.h userlib/tools/*/*.h) \
+TOOL_SOURCES := userlib/tools/main.c userlib/tools/common/trace/names.c \
+	$(wildcard $(patsubst %,userlib/tools/%/*.c,common check latency stat))
+TOOL_HEADERS := $(wildcard userlib/tools/*/*.h userlib/tools/*/*/*.h) \
 	kmod/replay/request.h $(PUBLIC_HEADERS)
-TRACE_SOURCES := $(wildcard userlib/tools/trace/*.c)
+TRACE_SOURCES := $(wildcard userlib/tools/common/trace/*.c)
 tool_objects = $(patsubst userlib/%.c,build/obj/%.o,$(sort $(1)))
 
 # A cross build may have no pkg-config to say where libtracefs looks for these.
-TOOL_FLAGS := -Ikmod \
+TOOL_FLAGS := -Ikmod -iquote userlib/tools \
 	-isystem $(shell $(CC) -print-sysroot 2>/dev/null)/usr/include/traceevent
 
 # $(call can_build,HEADER,LIBRARIES) is empty unless this compiler finds them.

@@ -3,7 +3,7 @@
 #ifndef BENCH_TRAFFIC_H
 #define BENCH_TRAFFIC_H
 
-#include "../../../userlib/tools/trace/trace.h"
+#include "../../../userlib/tools/common/trace/trace.h"
 #include "../bench.h"
 
 /**

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "../memory.h"
-#include "../text.h"
-#include "../trace/names.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "common/trace/names.h"
 #include "callbacks.h"
 
 static struct record_options *options;

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../clock.h"
-#include "../text.h"
+#include "common/clock.h"
+#include "common/text.h"
 #include "clocks.h"
 
 #define YEAR_NS ((int64_t)(365 * 24 * 3600 * KTW_SEC))

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <string.h>
 
-#include "../memory.h"
-#include "../text.h"
-#include "../trace/trace.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "common/trace/trace.h"
 #include "convert.h"
 
 /*

@@ -3,7 +3,7 @@
 #ifndef RECORD_CONVERT_H
 #define RECORD_CONVERT_H
 
-#include "../trace/names.h"
+#include "common/trace/names.h"
 #include "clocks.h"
 #include "rows.h"
 

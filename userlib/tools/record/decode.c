@@ -7,7 +7,7 @@
 #include <tracefs/tracefs.h>
 #include <unistd.h>
 
-#include "../text.h"
+#include "common/text.h"
 #include "callbacks.h"
 #include "decode.h"
 

@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../clock.h"
-#include "../text.h"
+#include "common/clock.h"
+#include "common/text.h"
 #include "ending.h"
 
 static sigset_t first_mask;

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "../timer_system.h"
+#include "common/timer_system.h"
 
 #define UNKNOWN_CLOCK (-1)
 

@@ -8,8 +8,8 @@
 #include <tracefs/tracefs.h>
 #include <unistd.h>
 
-#include "../memory.h"
-#include "../text.h"
+#include "common/memory.h"
+#include "common/text.h"
 #include "instance.h"
 
 #define PREFIX "ktwheel-record-"

@@ -11,10 +11,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../args.h"
-#include "../commands.h"
-#include "../memory.h"
-#include "../text.h"
+#include "common/args.h"
+#include "common/commands.h"
+#include "common/memory.h"
+#include "common/text.h"
 #include "callbacks.h"
 #include "decode.h"
 #include "ending.h"

@@ -12,8 +12,8 @@
 
 #include <ktwheel.h>
 
-#include "../memory.h"
-#include "../text.h"
+#include "common/memory.h"
+#include "common/text.h"
 #include "decode.h"
 #include "merge.h"
 

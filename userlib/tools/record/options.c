@@ -3,11 +3,11 @@
 
 #include <ktwheel.h>
 
-#include "../args.h"
-#include "../duration.h"
-#include "../memory.h"
-#include "../text.h"
-#include "../timer_system.h"
+#include "common/args.h"
+#include "common/duration.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "common/timer_system.h"
 #include "options.h"
 
 #define DEFAULT_BUFFER_KIB 4096

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
 
-#include "../memory.h"
-#include "../text.h"
-#include "../trace/trace.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "common/trace/trace.h"
 #include "rows.h"
 
 size_t rows_add(struct rows *rows, struct row row)

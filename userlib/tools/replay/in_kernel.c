@@ -9,9 +9,9 @@
 
 #include <replay/request.h>
 
-#include "../clock.h"
-#include "../memory.h"
-#include "../text.h"
+#include "common/clock.h"
+#include "common/memory.h"
+#include "common/text.h"
 #include "in_kernel.h"
 #include "interrupts.h"
 #include "progress.h"

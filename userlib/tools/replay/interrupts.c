@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../text.h"
+#include "common/text.h"
 #include "interrupts.h"
 
 #define INTERRUPTS "/proc/interrupts"

@@ -7,9 +7,9 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "../clock.h"
-#include "../memory.h"
-#include "../text.h"
+#include "common/clock.h"
+#include "common/memory.h"
+#include "common/text.h"
 #include "library.h"
 #include "progress.h"
 

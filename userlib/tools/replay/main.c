@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "../args.h"
-#include "../commands.h"
-#include "../cpus.h"
-#include "../text.h"
+#include "common/args.h"
+#include "common/commands.h"
+#include "common/cpus.h"
+#include "common/text.h"
 #include "in_kernel.h"
 #include "library.h"
 #include "options.h"

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "../args.h"
-#include "../text.h"
+#include "common/args.h"
+#include "common/text.h"
 #include "options.h"
 
 #define MAX_ROUNDS 1000

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../text.h"
+#include "common/text.h"
 #include "plot.h"
 
 #define PERMILLE_STEP 5

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
 
-#include "../text.h"
+#include "common/text.h"
 #include "progress.h"
 
 #define WIPE_LINE "\r\033[K"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "../memory.h"
-#include "../text.h"
+#include "common/memory.h"
+#include "common/text.h"
 #include "replay.h"
 
 struct run *replay_add_run(struct replay *replay, enum timer_system system,

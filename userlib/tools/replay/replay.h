@@ -5,8 +5,8 @@
 
 #include <ktwheel.h>
 
-#include "../histogram.h"
-#include "../timer_system.h"
+#include "common/histogram.h"
+#include "common/timer_system.h"
 #include "script.h"
 
 #define MAX_TICKS 32

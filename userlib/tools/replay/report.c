@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "../text.h"
+#include "common/text.h"
 #include "report.h"
 
 #define FIGURES 14

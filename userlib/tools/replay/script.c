@@ -7,8 +7,8 @@
 
 #include <ktwheel.h>
 
-#include "../memory.h"
-#include "../text.h"
+#include "common/memory.h"
+#include "common/text.h"
 #include "progress.h"
 #include "script.h"
 

@@ -3,7 +3,7 @@
 #ifndef REPLAY_SCRIPT_H
 #define REPLAY_SCRIPT_H
 
-#include "../trace/trace.h"
+#include "common/trace/trace.h"
 
 /**
  * struct mix - what the rows do to timers that fire exactly on time

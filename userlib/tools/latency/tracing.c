@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "text.h"
+#include "common/text.h"
 #include "tracing.h"
 
 #define TRACEFS "/sys/kernel/tracing/"

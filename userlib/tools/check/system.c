@@ -6,8 +6,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "common/text.h"
 #include "system.h"
-#include "text.h"
 
 #define MODULES "/lib/modules/"
 #define MODULE_FILE "ktwheel.ko"

@@ -7,11 +7,11 @@
 #include <string.h>
 #include <time.h>
 
-#include "args.h"
-#include "clock.h"
-#include "commands.h"
+#include "common/args.h"
+#include "common/clock.h"
+#include "common/commands.h"
+#include "common/text.h"
 #include "snapshot.h"
-#include "text.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
 #define LAST_BUCKET (KTW_LATENESS_BUCKETS - 1)

@@ -14,10 +14,10 @@
 #include <ktwheel.h>
 #include <linux/ktwheel.h>
 
-#include "args.h"
-#include "commands.h"
+#include "common/args.h"
+#include "common/commands.h"
+#include "common/text.h"
 #include "system.h"
-#include "text.h"
 
 #define GROUP "ktwheel"
 #define SYSFS_MODULE "/sys/module/ktwheel"

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <strings.h>
 
-#include "args.h"
-#include "cpus.h"
-#include "duration.h"
+#include "common/args.h"
+#include "common/cpus.h"
+#include "common/duration.h"
+#include "common/text.h"
 #include "options.h"
-#include "text.h"
 
 #define DEFAULT_DURATION_NS (10 * KTW_SEC)
 #define MAX_THREADS 1024

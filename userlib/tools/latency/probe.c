@@ -6,9 +6,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "cpus.h"
+#include "common/cpus.h"
+#include "common/text.h"
 #include "probe.h"
-#include "text.h"
 
 #define BACKGROUND_PERIOD_NS (60 * KTW_SEC)
 

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "clock.h"
-#include "memory.h"
+#include "common/clock.h"
+#include "common/memory.h"
+#include "common/text.h"
 #include "snapshot.h"
-#include "text.h"
 
 #define PREFIX "ktwheel-"
 

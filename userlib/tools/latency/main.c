@@ -8,13 +8,13 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "args.h"
-#include "commands.h"
-#include "cpus.h"
+#include "common/args.h"
+#include "common/commands.h"
+#include "common/cpus.h"
+#include "common/text.h"
 #include "options.h"
 #include "report.h"
 #include "sampler.h"
-#include "text.h"
 #include "tracing.h"
 
 static FILE *open_csv(const char *path)

@@ -8,8 +8,8 @@
 
 #include <ktwheel.h>
 
-#include "clock.h"
-#include "histogram.h"
+#include "common/clock.h"
+#include "common/histogram.h"
 
 /* The reports list them in this order. */
 enum method {

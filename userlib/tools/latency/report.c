@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "common/text.h"
 #include "report.h"
-#include "text.h"
 
 enum figure {
 	MIN,

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cpus.h"
+#include "common/cpus.h"
+#include "common/text.h"
 #include "report.h"
 #include "sampler.h"
-#include "text.h"
 #include "tracing.h"
 
 #define PROGRESS_NS (250 * KTW_MSEC)
