@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The in-kernel API, which <ktwheel/kernel.h> documents. */
+/* The in-kernel API, which <ktwheel/kernel.h> documents. Cancelling is in callbacks.c. */
 #include <linux/export.h>
 #include <linux/slab.h>
 
 #include "callbacks.h"
+#include "debug.h"
 
 struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
 				     unsigned int flags)
@@ -164,29 +165,6 @@ int ktwheel_arm_every(struct ktwheel_timer *timer, u64 first_deadline_ns,
 	return arm(timer, first_deadline_ns, period_ns, false);
 }
 EXPORT_SYMBOL_GPL(ktwheel_arm_every);
-
-bool ktwheel_cancel(struct ktwheel_timer *timer)
-{
-	struct ktwheel_engine *engine = &timer->wheel->engine;
-	unsigned long flags = ktwheel_engine_lock_irqsave(engine);
-	bool was_pending = ktwheel_cancel_locked(timer);
-
-	ktwheel_engine_unlock_irqrestore(engine, flags);
-	return was_pending;
-}
-EXPORT_SYMBOL_GPL(ktwheel_cancel);
-
-bool ktwheel_cancel_sync(struct ktwheel_timer *timer)
-{
-	return ktwheel_callbacks_cancel_and_wait(timer, false);
-}
-EXPORT_SYMBOL_GPL(ktwheel_cancel_sync);
-
-bool ktwheel_shutdown(struct ktwheel_timer *timer)
-{
-	return ktwheel_callbacks_cancel_and_wait(timer, true);
-}
-EXPORT_SYMBOL_GPL(ktwheel_shutdown);
 
 bool ktwheel_pending(const struct ktwheel_timer *timer)
 {

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/completion.h>
+#include <linux/export.h>
 #include <linux/lockdep.h>
 
 #include "callbacks.h"
+#include "debug.h"
 #include "wheel/visit.h"
 
 /*
@@ -37,13 +39,22 @@ struct canceller {
 	bool was_pending;
 };
 
+/* Needs the lock. Returns whether the timer was pending. */
+static __always_inline bool cancel_locked(struct ktwheel_timer *timer)
+{
+	if (!ktwheel_handle_cancel(timer->wheel, timer))
+		return false;
+	ktwheel_debug_untrack(timer);
+	return true;
+}
+
 /*
  * The callback may have armed its timer again. That is cancelled here, under the same
  * hold of the lock, so that it cannot run again before the cancellers have woken.
  */
 static noinline void wake_cancellers(struct ktwheel *handle)
 {
-	bool rearmed = ktwheel_cancel_locked(handle->running);
+	bool rearmed = cancel_locked(handle->running);
 	struct canceller *canceller;
 	struct hlist_node *next;
 
@@ -280,9 +291,13 @@ static void may_wait_for_callback(struct ktwheel_timer *timer)
 	might_sleep();
 }
 
-/* This must sleep and not spin: on PREEMPT_RT the caller may preempt the callback. */
-bool ktwheel_callbacks_cancel_and_wait(struct ktwheel_timer *timer,
-				       bool shut_down)
+/*
+ * Cancels a timer, and sleeps until its callback is not running. With @shut_down it
+ * first forbids arming. Call without the lock. Returns whether it was pending.
+ *
+ * This must sleep and not spin: on PREEMPT_RT the caller may preempt the callback.
+ */
+static bool cancel_and_wait(struct ktwheel_timer *timer, bool shut_down)
 {
 	struct ktwheel *handle = timer->wheel;
 	struct canceller canceller;
@@ -293,7 +308,7 @@ bool ktwheel_callbacks_cancel_and_wait(struct ktwheel_timer *timer,
 
 	ktwheel_engine_lock(&handle->engine);
 	timer->shut_down |= shut_down;
-	canceller.was_pending = ktwheel_cancel_locked(timer);
+	canceller.was_pending = cancel_locked(timer);
 	running = handle->running == timer;
 	if (running)
 		hlist_add_head(&canceller.link, &handle->cancellers);
@@ -303,3 +318,26 @@ bool ktwheel_callbacks_cancel_and_wait(struct ktwheel_timer *timer,
 		wait_for_completion(&canceller.finished);
 	return canceller.was_pending;
 }
+
+bool ktwheel_cancel(struct ktwheel_timer *timer)
+{
+	struct ktwheel_engine *engine = &timer->wheel->engine;
+	unsigned long flags = ktwheel_engine_lock_irqsave(engine);
+	bool was_pending = cancel_locked(timer);
+
+	ktwheel_engine_unlock_irqrestore(engine, flags);
+	return was_pending;
+}
+EXPORT_SYMBOL_GPL(ktwheel_cancel);
+
+bool ktwheel_cancel_sync(struct ktwheel_timer *timer)
+{
+	return cancel_and_wait(timer, false);
+}
+EXPORT_SYMBOL_GPL(ktwheel_cancel_sync);
+
+bool ktwheel_shutdown(struct ktwheel_timer *timer)
+{
+	return cancel_and_wait(timer, true);
+}
+EXPORT_SYMBOL_GPL(ktwheel_shutdown);

@@ -20,10 +20,19 @@ static void *name_callback(void *address)
 static bool cancel_misused(void *address, enum debug_obj_state state)
 {
 	struct ktwheel_timer *timer = address;
+	struct ktwheel *handle = timer->wheel;
+	unsigned long flags;
+	bool was_pending;
 
 	/* If its user has cleared it already, nothing can be saved. */
-	return state == ODEBUG_STATE_ACTIVE && timer->wheel &&
-	       ktwheel_cancel(timer);
+	if (state != ODEBUG_STATE_ACTIVE || !handle)
+		return false;
+	flags = ktwheel_engine_lock_irqsave(&handle->engine);
+	was_pending = ktwheel_handle_cancel(handle, timer);
+	if (was_pending)
+		ktwheel_debug_untrack(timer);
+	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
+	return was_pending;
 }
 
 static const struct debug_obj_descr descriptor = {

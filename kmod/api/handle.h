@@ -51,4 +51,14 @@ static inline void ktwheel_handle_schedule(struct ktwheel *handle)
 	ktwheel_engine_schedule(&handle->engine, ktwheel_handle_next(handle));
 }
 
+/* Needs the lock. Returns whether the timer was pending. */
+static inline bool ktwheel_handle_cancel(struct ktwheel *handle,
+					 struct ktwheel_timer *timer)
+{
+	if (!ktwheel_wheel_cancel(ktwheel_handle_wheel(handle), &timer->node))
+		return false;
+	ktwheel_handle_schedule(handle);
+	return true;
+}
+
 #endif /* _KTWHEEL_HANDLE_H */
