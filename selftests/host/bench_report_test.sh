@@ -106,13 +106,14 @@ copy_tree()
 {
 	rm -rf "$work/tree"
 	mkdir "$work/tree"
-	cp -r --parents "$report" docs/performance.md docs/plots "$work/tree"
+	cp -r --parents "$report" README.md docs/performance.md docs/plots "$work/tree"
 }
 
 manual_is_made_from_exactly_the_committed_results()
 {
 	copy_tree
 	"$work/tree/$report" --docs
+	diff README.md "$work/tree/README.md"
 	diff docs/performance.md "$work/tree/docs/performance.md"
 	diff docs/plots/results.tsv "$work/tree/docs/plots/results.tsv"
 }
@@ -140,12 +141,67 @@ manual_is_untouched_if_a_row_has_no_figure()
 	diff docs/performance.md "$work/tree/docs/performance.md"
 }
 
+readme_has_no_figure_that_is_not_a_link()
+{
+	fails grep -E '[0-9] (µs|instructions|system calls|times)' README.md
+}
+
+readme_takes_figures_and_ratios_from_the_experiment()
+{
+	copy_tree
+	cat >"$work/tree/README.md" <<-EOF
+		It takes [0][cost], and is [0.0][late] times as late.
+		[cost]: docs/plots/results.tsv "ktwheel icount tcp-8192 0 operation"
+		[late]: docs/plots/results.tsv "timer_list icount tcp 0 p99 / ktwheel icount tcp-8192 0 p99"
+	EOF
+	results new <<-EOF
+		system context slots tick_ns cost interrupts moves expiries p99_ns worst_ns
+		ktwheel softirq 128 8192 1234.4 1 1 1 4000 1
+		ktwheel softirq 32 8192 7 1 1 1 7 1
+		ktwheel hardirq 128 8192 7 1 1 1 7 1
+		timer_list softirq - 4000000 7 1 - 1 10000 1
+	EOF
+	"$work/tree/$report" --docs "$work/new"
+	grep -Fx 'It takes [1,234][cost], and is [2.5][late] times as late.' \
+		"$work/tree/README.md"
+}
+
+readme_figure_with_no_result_is_refused()
+{
+	copy_tree
+	echo '[1][nothing]' >"$work/tree/README.md"
+	fails "$work/tree/$report" --docs 2>"$work/error"
+	grep "'nothing' has no result" "$work/error"
+}
+
+# Only the last load differs, so the worst is not the first.
+loops_are_judged_by_their_worst_load()
+{
+	local loop load subject
+
+	for loop in readable turn ms ns fixed wait thread spin spin-epoll; do
+		for load in 1k:100 10k:1000 100k:10000 exact:3000 cancelled:1100 one-shots:10000; do
+			for subject in ktwheel-default ktwheel-alone; do
+				printf "icount 6.12 loops-$loop-${load%:*} $subject ${load#*:} %s 10 -\n" \
+					cost interrupts p99
+			done
+		done
+	done | sed '/-ms-one-shots ktwheel-default/s/ 10 -$/ 12.9 -/' | results loops
+	report_of loops >"$work/report"
+	grep -F '_ms()` | 1.29 | 1.29 | +2.9 |' "$work/report"
+	grep -F '_ns()` | 1.00 | 1.00 | +0.0 |' "$work/report"
+	grep '^| missed | Loops on 6.12, cost ' "$work/report"
+	grep '^| missed | Loops on 6.12, interrupts ' "$work/report"
+	grep '^| met | Loops on 6.12, p99 ' "$work/report"
+}
+
 check table_has_figures_and_reasons_with_ktwheel_first
 check kernels_are_kept_apart
 check table_with_no_figures_is_left_out
 check only_targets_with_all_their_figures_are_judged
 check repeated_runs_give_their_median_or_their_best
 check later_file_replaces_a_whole_run
+check loops_are_judged_by_their_worst_load
 check only_plots_with_figures_are_drawn
 check names_the_bad_line 'icount 6.12 ops libev 1 arm'
 check names_the_bad_line 'icount 6.12 ops libev 1 arm fast ns'
@@ -153,4 +209,7 @@ check names_the_bad_line 'icount 6.12 ops libev 1 arm inf ns'
 check manual_is_made_from_exactly_the_committed_results
 check manual_takes_new_figures_and_keeps_only_those_it_shows
 check manual_is_untouched_if_a_row_has_no_figure
+check readme_has_no_figure_that_is_not_a_link
+check readme_takes_figures_and_ratios_from_the_experiment
+check readme_figure_with_no_result_is_refused
 finish
