@@ -10,7 +10,7 @@ ktwheel-$(CONFIG_DEBUG_OBJECTS_TIMERS) += kmod/api/debug.o
 ktwheel-y += $(addprefix kmod/engine/, debugfs.o drive.o engine.o ration.o \
 	sleep.o)
 ktwheel-y += $(addprefix kmod/device/, describe.o fops.o ioctl.o map.o ops.o \
-	quota.o read.o ring.o shared.o table.o wait.o)
+	quota.o read.o shared.o table.o wait.o)
 ktwheel_replay-y := kmod/replay/replay.o kmod/replay/systems.o
 
 include $(src)/kmod/compat.mk

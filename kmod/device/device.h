@@ -13,41 +13,29 @@
 #include "table.h"
 
 /**
- * struct ktwheel_drain - the kernel's position in a queue that the process fills
- * @head: how many entries have been taken
- * @end: the value of @head at which the present drain ends
- * @rejected: how many entries have been skipped as invalid
- *
- * Shared memory has copies of @head and @rejected, which are never read back.
- */
-struct ktwheel_drain {
-	u32 head;
-	u32 end;
-	u64 rejected;
-};
-
-/**
  * struct ktwheel_device - a wheel behind a descriptor
  * @table: the timers' memory, which has a lock of its own
- * @ring: the ring of operations, or NULL. Set once, under the table's lock.
- * @queues: NULL unless the wheel is shared. Set once, under both locks, and
- *	never together with @ring.
+ * @queues: NULL unless the wheel is shared. Set once, under both locks.
  * @capacity: ids lie below this. It and the fields below are under the lock.
- * @expiry_tail: how many entries have been added to the expiry queue. @queues has
- *	a copy, which is never read back.
+ * @arm_head: how many entries have been taken from the arm queue
+ * @arm_end: the value of @arm_head at which the present drain ends
+ * @rejected: how many of those entries have been skipped as invalid
+ * @expiry_tail: how many entries have been added to the expiry queue
  * @expiry_end: the value of @expiry_tail at which that queue is full, as of the
  *	start of the present pass
- * @drain: the position in @ring, or in the arm queue
  * @drive: the wheel, and all who make its passes
+ *
+ * @queues has copies of @arm_head, @rejected and @expiry_tail, which are never read back.
  */
 struct ktwheel_device {
 	struct ktwheel_table table;
-	struct ktwheel_ring *ring;
 	struct ktwheel_queues *queues;
 	u32 capacity;
+	u32 arm_head;
+	u32 arm_end;
+	u64 rejected;
 	u32 expiry_tail;
 	u32 expiry_end;
-	struct ktwheel_drain drain;
 	struct ktwheel_drive drive;
 };
 

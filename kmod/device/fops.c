@@ -11,7 +11,15 @@
 #include "ioctl.h"
 #include "map.h"
 #include "read.h"
-#include "ring.h"
+
+/* The pass of a wheel that is not shared. */
+static void plain_pass(struct ktwheel_drive *drive, u64 now)
+{
+	struct ktwheel_engine *engine = ktwheel_drive_engine(drive);
+
+	ktwheel_engine_pass(engine, now, ktwheel_engine_budget(engine),
+			    ktwheel_wheel_visit_plain);
+}
 
 static int device_open(struct inode *inode, struct file *file)
 {
@@ -26,7 +34,7 @@ static int device_open(struct inode *inode, struct file *file)
 		return err;
 	}
 	dev->capacity = dev->table.limit;
-	ktwheel_drive_init(&dev->drive, ktwheel_ring_pass,
+	ktwheel_drive_init(&dev->drive, plain_pass,
 			   ktwheel_quota_rations(dev->table.quota));
 
 	file->private_data = dev;

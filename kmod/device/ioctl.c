@@ -12,12 +12,11 @@
 #include "shared.h"
 #include "wait.h"
 
-#define FEATURES                                                               \
-	(KTWHEEL_FEATURE_EXACT | KTWHEEL_FEATURE_SLACK |                       \
-	 KTWHEEL_FEATURE_WAIT | KTWHEEL_FEATURE_WORDS | KTWHEEL_FEATURE_RING | \
-	 KTWHEEL_FEATURE_STATS | KTWHEEL_FEATURE_SHARED |                      \
-	 KTWHEEL_FEATURE_DRIVER | KTWHEEL_FEATURE_WALL_CLOCKS |                \
-	 KTWHEEL_FEATURE_TRIM)
+#define FEATURES                                           \
+	(KTWHEEL_FEATURE_EXACT | KTWHEEL_FEATURE_SLACK |   \
+	 KTWHEEL_FEATURE_WAIT | KTWHEEL_FEATURE_STATS |    \
+	 KTWHEEL_FEATURE_SHARED | KTWHEEL_FEATURE_DRIVER | \
+	 KTWHEEL_FEATURE_WALL_CLOCKS | KTWHEEL_FEATURE_TRIM)
 
 static long ioctl_info(struct ktwheel_device *dev,
 		       struct ktwheel_info __user *to)
@@ -67,15 +66,14 @@ static long ioctl_reserve(struct ktwheel_device *dev,
 
 	if (copy_from_user(&range, from, sizeof(range)))
 		return -EFAULT;
-	if (range.flags & ~KTWHEEL_RESERVE_WORDS || range.reserved)
+	if (range.flags || range.reserved)
 		return -EINVAL;
 	if ((u64)range.first_id + range.count > READ_ONCE(dev->capacity))
 		return -ERANGE;
 	if (!range.count)
 		return 0;
 	return ktwheel_table_reserve(&dev->table, range.first_id,
-				     range.first_id + range.count,
-				     range.flags & KTWHEEL_RESERVE_WORDS);
+				     range.first_id + range.count);
 }
 
 static long ioctl_batch(struct ktwheel_device *dev,
@@ -195,7 +193,7 @@ static noinline long ioctl_drain(struct ktwheel_device *dev,
 
 	if (copy_from_user(&again, from, sizeof(again)))
 		return -EFAULT;
-	if (!READ_ONCE(dev->ring) && !READ_ONCE(dev->queues))
+	if (!READ_ONCE(dev->queues))
 		return -ENXIO;
 
 	ktwheel_drive_lock(&dev->drive);

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* mmap(): the ring or the queues, and the timers' words. */
+/* mmap(): the queues and the timers of a shared wheel. */
 #include <linux/mm.h>
 #include <linux/vmalloc.h>
 
 #include "compat.h"
+#include "device.h"
 #include "map.h"
-#include "ring.h"
 
-#define WORDS_PGOFF (KTWHEEL_MAP_WORDS >> PAGE_SHIFT)
+#define TIMERS_PGOFF (KTWHEEL_MAP_TIMERS >> PAGE_SHIFT)
 
 static struct page *find_page(struct ktwheel_device *dev, pgoff_t pgoff)
 {
@@ -16,10 +16,10 @@ static struct page *find_page(struct ktwheel_device *dev, pgoff_t pgoff)
 	unsigned long id;
 	void *words;
 
-	if (pgoff < WORDS_PGOFF)
-		return vmalloc_to_page(table->area + pgoff * PAGE_SIZE);
+	if (pgoff < TIMERS_PGOFF)
+		return vmalloc_to_page((void *)dev->queues + pgoff * PAGE_SIZE);
 
-	id = (pgoff - WORDS_PGOFF) * ktwheel_table_page_timers(table);
+	id = (pgoff - TIMERS_PGOFF) * KTWHEEL_PAGE_TIMERS;
 	if (id < table->limit)
 		chunk = ktwheel_table_chunk(table, id);
 	words = chunk ? READ_ONCE(chunk->words) : NULL;
@@ -52,31 +52,21 @@ static int check_range(struct vm_area_struct *vma, pgoff_t base,
 	return first < pages && vma_pages(vma) <= pages - first ? 0 : -EINVAL;
 }
 
-/* The first mapping creates the ring, unless the wheel has queues instead. */
-static int map_area(struct ktwheel_device *dev, struct vm_area_struct *vma)
-{
-	static_assert(sizeof(*dev->queues) <= sizeof(*dev->ring));
-
-	return check_range(vma, 0, PFN_UP(sizeof(*dev->ring))) ?:
-		       ktwheel_ring_create(dev)		       ?:
-		       check_range(vma, 0, PFN_UP(dev->table.area_bytes));
-}
-
 int ktwheel_map(struct file *file, struct vm_area_struct *vma)
 {
 	struct ktwheel_device *dev = file->private_data;
-	const struct ktwheel_table *table = &dev->table;
 	int err;
 
 	if (!(vma->vm_flags & VM_MAYSHARE))
 		return -EINVAL;
-	if (vma->vm_pgoff < WORDS_PGOFF)
-		err = map_area(dev, vma);
+	if (!READ_ONCE(dev->queues))
+		return -ENXIO;
+	if (vma->vm_pgoff < TIMERS_PGOFF)
+		err = check_range(vma, 0, PFN_UP(sizeof(*dev->queues)));
 	else
-		err = check_range(vma, WORDS_PGOFF,
-				  DIV_ROUND_UP(table->limit,
-					       ktwheel_table_page_timers(
-						       table)));
+		err = check_range(vma, TIMERS_PGOFF,
+				  DIV_ROUND_UP(dev->table.limit,
+					       KTWHEEL_PAGE_TIMERS));
 	if (err)
 		return err;
 

@@ -2,17 +2,59 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include "apply.h"
 #include "ops.h"
 #include "wait.h"
 
 /* A batch is applied in groups of this many, with the lock dropped in between. */
 #define GROUP_OPS 16
 
-static int reserve_for(struct ktwheel_device *dev, const struct ktwheel_op *op)
+#define ARM_FLAGS (KTWHEEL_ARM_RELATIVE | KTWHEEL_ARM_EXACT)
+
+/* The id has no memory yet. The caller allocates it, so no process sees this. */
+#define ENOTRESERVED ENXIO
+
+/*
+ * Makes one arm or cancel, with the lock held. Returns whether the timer was pending,
+ * or an error having changed nothing.
+ */
+static __always_inline int apply(struct ktwheel_device *dev,
+				 const struct ktwheel_op *op, u64 now)
 {
-	return ktwheel_table_reserve(&dev->table, op->id, op->id + 1,
-				     op->flags & KTWHEEL_ARM_MAPPED);
+	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
+	u64 deadline = op->deadline_ns;
+	struct ktwheel_chunk *chunk;
+	struct ktwheel_node *node;
+
+	if (unlikely(dev->queues))
+		return -EOPNOTSUPP;
+	if (unlikely(op->id >= dev->capacity))
+		return -ERANGE;
+	chunk = ktwheel_table_chunk(&dev->table, op->id);
+
+	if (op->opcode != KTWHEEL_OP_ARM) {
+		if (op->opcode != KTWHEEL_OP_CANCEL ||
+		    (op->flags | deadline | op->period_ns | op->slack_ns |
+		     op->cookie))
+			return -EINVAL;
+		if (!chunk)
+			return 0;
+		node = ktwheel_chunk_node(chunk, op->id);
+		return ktwheel_wheel_cancel(wheel, node);
+	}
+
+	if (unlikely(op->flags & ~ARM_FLAGS))
+		return -EINVAL;
+	if (unlikely(!chunk))
+		return -ENOTRESERVED;
+	if (op->flags & KTWHEEL_ARM_RELATIVE)
+		deadline = ktwheel_add_time(now, deadline);
+
+	*ktwheel_chunk_cookie(chunk, op->id) = op->cookie;
+	node = ktwheel_chunk_node(chunk, op->id);
+	node->id = op->id;
+	ktwheel_wheel_prepare(wheel, node, op->flags, op->period_ns,
+			      op->slack_ns);
+	return ktwheel_wheel_arm(wheel, node, deadline, now);
 }
 
 /* Returns whether the timer was pending, or an error. */
@@ -30,11 +72,11 @@ static __always_inline int submit(struct ktwheel_device *dev,
 			now = ktwheel_engine_time_for_arm(ktwheel_device_engine(
 								  dev),
 							  deadline);
-		ret = ktwheel_apply(dev, op, now);
+		ret = apply(dev, op, now);
 		ktwheel_drive_unlock(&dev->drive);
 		if (likely(ret != -ENOTRESERVED))
 			return ret;
-		ret = reserve_for(dev, op);
+		ret = ktwheel_table_reserve(&dev->table, op->id, op->id + 1);
 		if (ret)
 			return ret;
 	}
@@ -75,14 +117,15 @@ static int submit_group(struct ktwheel_device *dev,
 		ktwheel_drive_lock(&dev->drive);
 		now = ktwheel_engine_read_clock(ktwheel_device_engine(dev));
 		for (; i < count; i++) {
-			ret = ktwheel_apply(dev, &ops[i], now);
+			ret = apply(dev, &ops[i], now);
 			if (unlikely(ret < 0))
 				break;
 			results[i] = ret;
 		}
 		ktwheel_drive_unlock(&dev->drive);
 		if (ret == -ENOTRESERVED)
-			ret = reserve_for(dev, &ops[i]);
+			ret = ktwheel_table_reserve(&dev->table, ops[i].id,
+						    ops[i].id + 1);
 	}
 	*done = i;
 	return min(ret, 0);

@@ -8,7 +8,6 @@
  * own timer, a position only decides how many entries a pass may take or add,
  * and nothing that is read here is ever waited for or retried.
  */
-#include "drain.h"
 #include "shared.h"
 #include "wheel/visit.h"
 
@@ -160,7 +159,7 @@ static __always_inline int take_arm(struct ktwheel_wheel *wheel,
 /* Returns what is left of @budget. */
 static noinline int take_arms(struct ktwheel_device *dev, u64 now, int budget)
 {
-	u32 head = dev->drain.head;
+	u32 head = dev->arm_head;
 
 	do {
 		const struct ktwheel_arm_entry *entry =
@@ -186,9 +185,9 @@ static noinline int take_arms(struct ktwheel_device *dev, u64 now, int budget)
 				  budget);
 		continue;
 reject:
-		WRITE_ONCE(dev->queues->rejected, ++dev->drain.rejected);
-	} while (--budget > 0 && head != dev->drain.end);
-	dev->drain.head = head;
+		WRITE_ONCE(dev->queues->rejected, ++dev->rejected);
+	} while (--budget > 0 && head != dev->arm_end);
+	dev->arm_head = head;
 	return budget;
 }
 
@@ -278,16 +277,20 @@ static void publish_expiries(struct ktwheel_device *dev, u32 old_tail)
 	smp_store_release(&queues->backlog, ktwheel_shared_backlog(dev));
 }
 
-static __always_inline void begin_drain(struct ktwheel_device *dev, u64 again,
-					u64 now)
-{
-	WRITE_ONCE(dev->queues->look_ns, KTWHEEL_LOOKING);
-	ktwheel_drain_begin(dev, &dev->queues->arm_tail, ENTRIES, again, now);
-}
-
 void ktwheel_shared_begin_drain(struct ktwheel_device *dev, u64 again, u64 now)
 {
-	begin_drain(dev, again, now);
+	u32 queued;
+
+	/*
+	 * The process stores the tail, has a full barrier and loads look_ns. So either
+	 * this sees its entry, or it sees that the time has been withdrawn.
+	 */
+	smp_store_mb(dev->queues->look_ns, KTWHEEL_LOOKING);
+	/* Pairs with the store of the tail, which follows the entries. */
+	queued = smp_load_acquire(&dev->queues->arm_tail) - dev->arm_head;
+
+	dev->arm_end = dev->arm_head + min_t(u32, queued, ENTRIES);
+	ktwheel_drive_begin_drain(&dev->drive, again, now);
 }
 
 /*
@@ -302,11 +305,14 @@ static bool drain_and_advance(struct ktwheel_device *dev, u64 now)
 
 	ktwheel_drive_defer(drive, 0);
 	if (!ktwheel_drive_draining(drive))
-		begin_drain(dev, KTWHEEL_NEVER, now);
-	if (dev->drain.head != dev->drain.end)
+		ktwheel_shared_begin_drain(dev, KTWHEEL_NEVER, now);
+	if (dev->arm_head != dev->arm_end)
 		budget = take_arms(dev, now, budget);
-	if (!ktwheel_drain_progress(dev, &dev->queues->arm_head))
+	/* The process may reuse the entries once it sees this. */
+	smp_store_release(&dev->queues->arm_head, dev->arm_head);
+	if (dev->arm_head != dev->arm_end)
 		return false;
+	ktwheel_drive_end_drain(drive);
 
 	/* This drain also serves for one that was promised for a time now past. */
 	if (ktwheel_drive_drain_time(drive) <= now)

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The table has three kinds of part: blocks of pointers, chunks of timers, and pages
- * of the words that the process maps. To be all or nothing, a reservation counts the
- * parts that are missing, allocates them as spares, and only then publishes them.
+ * The table has three kinds of part: blocks of pointers, chunks of timers, and on a
+ * shared wheel pages of the words that the process maps. To be all or nothing, a
+ * reservation counts the parts that are missing, allocates them as spares, and only
+ * then publishes them.
  */
 #include <linux/mm.h>
 #include <linux/sched/signal.h>
@@ -66,10 +67,10 @@ static void uncharge(struct ktwheel_table *table, size_t bytes)
 }
 
 /* How many ids a part serves. */
-static u32 part_timers(const struct ktwheel_table *table, enum part part)
+static u32 part_timers(enum part part)
 {
 	if (part == PART_WORDS)
-		return ktwheel_table_page_timers(table);
+		return KTWHEEL_PAGE_TIMERS;
 	return part == PART_BLOCK ? KTWHEEL_BLOCK_TIMERS : KTWHEEL_CHUNK_TIMERS;
 }
 
@@ -113,18 +114,17 @@ static bool part_present(const struct ktwheel_table *table, enum part part,
 	return chunk && (part == PART_CHUNK || chunk->words);
 }
 
-static void publish_words(const struct ktwheel_table *table,
-			  struct ktwheel_chunk *chunk, u32 id, void *words)
+static void publish_words(struct ktwheel_chunk *chunk, u32 id,
+			  struct ktwheel_shared_timer *words)
 {
-	struct ktwheel_shared_timer *shared = words;
 	unsigned int i;
 
-	/* Pairs with READ_ONCE() in arming and in faults. */
+	/* Pairs with READ_ONCE() in faults. */
 	smp_store_release(&chunk->words, words);
-	for (i = 0; table->shared && i < KTWHEEL_CHUNK_TIMERS; i++) {
+	for (i = 0; i < KTWHEEL_CHUNK_TIMERS; i++) {
 		chunk->nodes[i].id = id + i;
 		/* Pairs with ktwheel_node_shared(). */
-		smp_store_release(&chunk->nodes[i].data, &shared[i]);
+		smp_store_release(&chunk->nodes[i].data, &words[i]);
 	}
 }
 
@@ -144,16 +144,14 @@ static void part_publish(struct ktwheel_table *table, enum part part, u32 id,
 		/* Pairs with ktwheel_table_chunk(). */
 		smp_store_release(&(*block)->chunks[index], memory);
 	} else {
-		u32 timers = ktwheel_table_page_timers(table);
+		struct ktwheel_shared_timer *words = memory;
 
 		/* A shared timer starts with no deadline, and not filed. */
-		if (table->shared)
-			memset64(memory, KTWHEEL_NEVER,
-				 PAGE_SIZE / sizeof(u64));
-		for (i = 0; i < timers && id + i < table->limit;
+		memset64(memory, KTWHEEL_NEVER, PAGE_SIZE / sizeof(u64));
+		for (i = 0; i < KTWHEEL_PAGE_TIMERS && id + i < table->limit;
 		     i += KTWHEEL_CHUNK_TIMERS)
-			publish_words(table, (*block)->chunks[index++], id + i,
-				      memory + i * (PAGE_SIZE / timers));
+			publish_words((*block)->chunks[index++], id + i,
+				      &words[i]);
 	}
 }
 
@@ -194,7 +192,7 @@ static int spares_alloc(const struct ktwheel_table *table, void **spares,
 static u32 find_gaps(struct ktwheel_table *table, enum part part, u32 first,
 		     u32 end, void **spares)
 {
-	u32 step = part_timers(table, part), gaps = 0, id;
+	u32 step = part_timers(part), gaps = 0, id;
 
 	for (id = round_down(first, step); id < end; id += step) {
 		if (id % KTWHEEL_BLOCK_TIMERS == 0)
@@ -208,8 +206,7 @@ static u32 find_gaps(struct ktwheel_table *table, enum part part, u32 first,
 	return gaps;
 }
 
-int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end,
-			  bool words)
+int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end)
 {
 	enum part part, kinds = PART_WORDS;
 	void *spares[PART_KINDS] = {};
@@ -219,12 +216,10 @@ int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end,
 
 	if (mutex_lock_killable(&table->lock))
 		return -EINTR;
-	if (words || table->shared) {
-		u32 timers = ktwheel_table_page_timers(table);
-
+	if (table->shared) {
 		kinds = PART_KINDS;
-		first = round_down(first, timers);
-		end = min(round_up(end, timers), table->limit);
+		first = round_down(first, KTWHEEL_PAGE_TIMERS);
+		end = min(round_up(end, KTWHEEL_PAGE_TIMERS), table->limit);
 	}
 
 	for (part = 0; part < kinds; part++) {
@@ -307,9 +302,7 @@ static void trim_block(struct ktwheel_table *table, u32 base, u32 first,
 		struct ktwheel_chunk **chunks =
 			&block->chunks[(id - base) / KTWHEEL_CHUNK_TIMERS];
 
-		ids = part_timers(table, *chunks && (*chunks)->words ?
-						 PART_WORDS :
-						 PART_CHUNK);
+		ids = part_timers(table->shared ? PART_WORDS : PART_CHUNK);
 		ids = min(ids, last - id);
 		if (*chunks && id >= first && id + ids <= end)
 			trim_chunks(table, chunks,
@@ -363,7 +356,6 @@ void *ktwheel_table_alloc_area(struct ktwheel_table *table, size_t bytes)
 		uncharge(table, bytes);
 		return ERR_PTR(-ENOMEM);
 	}
-	table->area_bytes = bytes;
 	return table->area;
 }
 

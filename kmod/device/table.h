@@ -14,16 +14,19 @@
 #define KTWHEEL_BLOCK_CHUNKS 512
 #define KTWHEEL_BLOCK_TIMERS (KTWHEEL_BLOCK_CHUNKS * KTWHEEL_CHUNK_TIMERS)
 
+/* How many timers of a shared wheel have their two words on one page. */
+#define KTWHEEL_PAGE_TIMERS \
+	((u32)(PAGE_SIZE / sizeof(struct ktwheel_shared_timer)))
+
 /**
  * struct ktwheel_chunk - the memory of neighbouring ids
  * @nodes: their timers
- * @words: what the process can map of them, or NULL: a u64 for each, or on a
- *	shared wheel a &struct ktwheel_shared_timer
+ * @words: on a shared wheel, what the process can map of them; otherwise NULL
  * @cookies: one for each, unless the wheel is shared
  */
 struct ktwheel_chunk {
 	struct ktwheel_node nodes[KTWHEEL_CHUNK_TIMERS];
-	void *words;
+	struct ktwheel_shared_timer *words;
 	u64 cookies[];
 };
 
@@ -38,8 +41,7 @@ struct ktwheel_block {
  * @shared: it serves a shared wheel; set once, while it is unused
  * @has_chunks: some id has memory
  * @lock: serialises growth, and guards the other fields against other writers
- * @area: the pages of the ring or the queues, or NULL
- * @area_bytes: their size
+ * @area: the pages of a shared wheel's queues, or NULL
  * @bytes: all that has been charged to @quota for this file
  * @quota: the opener's
  *
@@ -54,7 +56,6 @@ struct ktwheel_table {
 	bool has_chunks;
 	struct mutex lock; /* nests inside mmap_lock */
 	void *area;
-	size_t area_bytes;
 	size_t bytes;
 	struct ktwheel_quota *quota;
 };
@@ -77,20 +78,11 @@ static inline bool ktwheel_table_unused(const struct ktwheel_table *table)
 	return !table->has_chunks && !table->area;
 }
 
-/* How many timers have their words on one page. */
-static inline u32 ktwheel_table_page_timers(const struct ktwheel_table *table)
-{
-	return READ_ONCE(table->shared) ?
-		       PAGE_SIZE / sizeof(struct ktwheel_shared_timer) :
-		       PAGE_SIZE / sizeof(u64);
-}
-
 /*
  * Allocates the memory that the ids from @first to @end - 1 still lack, or on
- * failure none of it. On a shared wheel that includes their words, whatever @words is.
+ * failure none of it. On a shared wheel that includes their words.
  */
-int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end,
-			  bool words);
+int ktwheel_table_reserve(struct ktwheel_table *table, u32 first, u32 end);
 
 /*
  * Frees what only idle ids from @first to @end - 1 use, unless the process has it
@@ -142,18 +134,12 @@ ktwheel_node_shared(const struct ktwheel_node *node)
 	return READ_ONCE(node->data);
 }
 
-/* The next two are for a node that has been armed, and so knows its id. */
+/* The chunk of a node that has been armed, and so knows its id. */
 static inline struct ktwheel_chunk *
 ktwheel_node_chunk(struct ktwheel_node *node)
 {
 	return container_of(node - node->id % KTWHEEL_CHUNK_TIMERS,
 			    struct ktwheel_chunk, nodes[0]);
-}
-
-static inline u64 *ktwheel_node_word(struct ktwheel_node *node)
-{
-	return (u64 *)ktwheel_node_chunk(node)->words +
-	       node->id % KTWHEEL_CHUNK_TIMERS;
 }
 
 #endif /* _KTWHEEL_TABLE_H */

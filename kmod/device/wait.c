@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 #include <linux/sched/signal.h>
 
-#include "ring.h"
 #include "shared.h"
 #include "wait.h"
 
@@ -17,19 +16,7 @@ static void begin_drain(struct ktwheel_device *dev, u64 again, u64 now)
 {
 	if (again <= now || again >= KTWHEEL_END_OF_TIME)
 		again = KTWHEEL_NEVER;
-	if (dev->queues)
-		ktwheel_shared_begin_drain(dev, again, now);
-	else
-		ktwheel_ring_begin_drain(dev, again, now);
-}
-
-static bool has_new_operations(const struct ktwheel_device *dev)
-{
-	const struct ktwheel_ring *ring = READ_ONCE(dev->ring);
-
-	if (dev->queues)
-		return READ_ONCE(dev->queues->arm_tail) != dev->drain.end;
-	return ring && READ_ONCE(ring->tail) != dev->drain.end;
+	ktwheel_shared_begin_drain(dev, again, now);
 }
 
 /* A call's first pass, which begins to apply what the process has queued. */
@@ -38,7 +25,7 @@ static u64 first_pass(struct ktwheel_device *dev)
 	struct ktwheel_drive *drive = &dev->drive;
 	u64 now = ktwheel_engine_read_clock(ktwheel_drive_engine(drive));
 
-	if (has_new_operations(dev))
+	if (dev->queues && READ_ONCE(dev->queues->arm_tail) != dev->arm_end)
 		begin_drain(dev, ktwheel_drive_next_drain(drive), now);
 	ktwheel_drive_pass_at(drive, now);
 	return now;
@@ -52,10 +39,7 @@ int ktwheel_wait_drained(struct ktwheel_device *dev, u64 again)
 
 	begin_drain(dev, again, now);
 	do {
-		if (dev->queues)
-			ktwheel_drive_pass_at(drive, now);
-		else
-			ktwheel_ring_continue_drain(dev, now);
+		ktwheel_drive_pass_at(drive, now);
 		if (!ktwheel_drive_draining(drive))
 			break;
 		if (ktwheel_drive_relock(drive))

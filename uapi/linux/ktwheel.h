@@ -49,7 +49,6 @@ struct ktwheel_record {
 
 #define KTWHEEL_ARM_RELATIVE (1U << 0)
 #define KTWHEEL_ARM_EXACT (1U << 1)
-#define KTWHEEL_ARM_MAPPED (1U << 2)
 
 /**
  * struct ktwheel_op - an arm or a cancel
@@ -58,7 +57,6 @@ struct ktwheel_record {
  *	all the fields below must be zero
  * @flags: %KTWHEEL_ARM_RELATIVE counts @deadline_ns from now.
  *	%KTWHEEL_ARM_EXACT does not round it up to the tick.
- *	%KTWHEEL_ARM_MAPPED makes the timer obey its mapped word.
  * @deadline_ns: when to fire; a time that has passed is due now
  * @period_ns: the time between expiries, or 0 for a one-shot
  * @slack_ns: how much later it may fire, to share a wake-up with others
@@ -149,8 +147,6 @@ struct ktwheel_config {
 #define KTWHEEL_FEATURE_EXACT (1ULL << 0)
 #define KTWHEEL_FEATURE_SLACK (1ULL << 1)
 #define KTWHEEL_FEATURE_WAIT (1ULL << 2)
-#define KTWHEEL_FEATURE_WORDS (1ULL << 3)
-#define KTWHEEL_FEATURE_RING (1ULL << 4)
 #define KTWHEEL_FEATURE_STATS (1ULL << 5)
 #define KTWHEEL_FEATURE_SHARED (1ULL << 6)
 #define KTWHEEL_FEATURE_DRIVER (1ULL << 7)
@@ -187,13 +183,11 @@ struct ktwheel_info {
 	__aligned_u64 reserved[8];
 };
 
-#define KTWHEEL_RESERVE_WORDS (1U << 0)
-
 /**
  * struct ktwheel_reserve - ids to allocate memory for
  * @first_id: the first of them
  * @count: how many
- * @flags: %KTWHEEL_RESERVE_WORDS also allocates their mapped words
+ * @flags: none is defined; zero
  * @reserved: zero
  */
 struct ktwheel_reserve {
@@ -209,8 +203,8 @@ struct ktwheel_reserve {
  * @count: how many; the range may go beyond the capacity
  * @reserved: zero
  *
- * A page of words or shared timers goes too, unless it is in some process's page
- * tables. Touching it then raises SIGBUS, until its ids are reserved again.
+ * A page of shared timers goes too, unless it is in some process's page tables.
+ * Touching it then raises SIGBUS, until its ids are reserved again.
  */
 struct ktwheel_trim {
 	__u32 first_id;
@@ -248,9 +242,10 @@ struct ktwheel_query {
  * @live: timers pending now, the ready ones included
  * @ready: timers whose records wait to be read
  * @arms: arms and re-arms
- * @cancels: cancels that found the timer pending, mapped ones included
+ * @cancels: cancels that found the timer pending, and cancelled shared timers that
+ *	were dropped
  * @expiries: times that a timer fell due
- * @moves: times that a cascade or a mapped word moved a timer
+ * @moves: times that a cascade or a postponement moved a timer
  * @passes: passes over the wheel
  * @passes_over_budget: passes that left work for another
  * @interrupts: times that the wheel's own hrtimer ran
@@ -272,42 +267,6 @@ struct ktwheel_stats {
 	__aligned_u64 bytes;
 	__aligned_u64 reserved[6];
 	__aligned_u64 lateness[KTWHEEL_LATENESS_BUCKETS];
-};
-
-/* Offsets for mmap(). The word of timer n is at KTWHEEL_MAP_WORDS + 8 * n. */
-#define KTWHEEL_MAP_RING 0
-#define KTWHEEL_MAP_WORDS 0x100000
-
-/* The two values of a word that are not deadlines. */
-#define KTWHEEL_WORD_CANCELLED 0xfffffffffffffffeULL
-#define KTWHEEL_WORD_DROPPED 0xfffffffffffffffdULL
-
-#define KTWHEEL_RING_ENTRIES 256
-
-/**
- * struct ktwheel_ring - operations queued in shared memory
- * @tail: how many operations the process has ever queued
- * @reserved0: zero
- * @head: how many the kernel has taken
- * @reserved1: zero
- * @drain_ns: when the kernel will next take them without being called, or %KTWHEEL_NEVER
- * @rejected: how many it has skipped as invalid, relative or not reserved
- * @reserved2: zero
- * @ops: operation n is at n modulo %KTWHEEL_RING_ENTRIES
- *
- * The process writes @tail and @ops, and the kernel the cache line between them.
- * Operations given to an ioctl, the wait's included, overtake queued ones, so
- * drain the ring before using both on the same timer.
- */
-struct ktwheel_ring {
-	__u32 tail;
-	__u32 reserved0[15];
-	__u32 head;
-	__u32 reserved1;
-	__aligned_u64 drain_ns;
-	__aligned_u64 rejected;
-	__aligned_u64 reserved2[5];
-	struct ktwheel_op ops[KTWHEEL_RING_ENTRIES];
 };
 
 /*
