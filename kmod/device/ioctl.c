@@ -49,7 +49,7 @@ static long ioctl_configure(struct ktwheel_device *dev,
 		return -EPERM;
 
 	ktwheel_drive_lock(&dev->drive);
-	err = ktwheel_drive_configure(&dev->drive, &config);
+	err = ktwheel_engine_configure(ktwheel_device_engine(dev), &config);
 	if (!err && config.set & KTWHEEL_SET_CAPACITY)
 		WRITE_ONCE(dev->capacity, config.capacity);
 	ktwheel_drive_unlock(&dev->drive);
@@ -185,19 +185,15 @@ static long ioctl_next(struct ktwheel_device *dev, u64 __user *to)
 	return err == -EINTR ? err : put_user(next, to);
 }
 
-static noinline long ioctl_drain(struct ktwheel_device *dev,
-				 const u64 __user *from)
+static noinline long ioctl_drain(struct ktwheel_device *dev)
 {
-	u64 again;
 	int err;
 
-	if (copy_from_user(&again, from, sizeof(again)))
-		return -EFAULT;
 	if (!READ_ONCE(dev->queues))
 		return -ENXIO;
 
 	ktwheel_drive_lock(&dev->drive);
-	err = ktwheel_wait_drained(dev, again);
+	err = ktwheel_wait_drained(dev);
 	ktwheel_drive_unlock(&dev->drive);
 	return err;
 }
@@ -220,13 +216,9 @@ static noinline long ioctl_collect(struct ktwheel_device *dev,
 
 	timeout.until = collect.until_ns;
 	timeout.spin = collect.flags & KTWHEEL_WAIT_SPIN;
-	timeout.without_hrtimer = collect.flags & KTWHEEL_COLLECT_REST;
 	ktwheel_drive_lock(&dev->drive);
 	ret = ktwheel_wait_queued(dev, timeout, &now);
-	if (timeout.without_hrtimer)
-		ktwheel_drive_unlock_without_hrtimer(&dev->drive);
-	else
-		ktwheel_drive_unlock(&dev->drive);
+	ktwheel_drive_unlock(&dev->drive);
 	if (ret < 0)
 		return ret == -ERESTARTSYS ? -ERESTARTNOHAND : ret;
 	return put_user(now, &arg->now_ns) ?: ret;
@@ -343,6 +335,6 @@ long ktwheel_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	if (cmd == KTWHEEL_IOC_COLLECT)
 		return ioctl_collect(dev, user);
 	if (cmd == KTWHEEL_IOC_DRAIN)
-		return ioctl_drain(dev, user);
+		return ioctl_drain(dev);
 	return ioctl_other(dev, cmd, user);
 }

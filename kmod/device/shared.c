@@ -191,81 +191,6 @@ reject:
 	return budget;
 }
 
-static bool prefers_late_pass(const struct ktwheel_device *dev)
-{
-	return READ_ONCE(dev->queues->flags) & KTWHEEL_QUEUES_PATIENT;
-}
-
-/*
- * Goes through the first few timers of the next @slot. It moves those that have
- * been postponed or cancelled, and expires those whose deadlines have passed if
- * the process is being woken anyway. It lists the others for the process, unless
- * there are too many. Returns what is left of @budget.
- */
-static int preview_slot(struct ktwheel_device *dev, struct ktwheel_link *slot,
-			u64 now, int budget)
-{
-	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
-	struct ktwheel_queues *queues = dev->queues;
-	struct ktwheel_link *link = slot->next;
-	u64 due = ktwheel_node_of(link)->due, first = due, last = 0;
-	u64 passed = ktwheel_shared_unread(dev) ? now : 0;
-	unsigned int count = 0;
-
-	for (; link != slot && budget > 0; budget--) {
-		struct ktwheel_node *node = ktwheel_node_of(link);
-		bool pending;
-
-		if (count == KTWHEEL_UPCOMING_MAX)
-			return budget;
-		link = link->next;
-		pending = revise(wheel, node, now);
-		if (node->due == due && node->deadline > passed) {
-			WRITE_ONCE(queues->upcoming[count++], node->id);
-			first = min(first, node->deadline);
-			last = max(last, node->deadline);
-			continue;
-		}
-		ktwheel_wheel_unfile(wheel, node, 0);
-		if (!pending)
-			ktwheel_wheel_drop(wheel, node);
-		else if (node->deadline <= passed ||
-			 node->due <= wheel->position)
-			expire(wheel, node, now);
-		else
-			budget = ktwheel_wheel_refile(wheel, node, budget);
-	}
-	if (count && link == slot) {
-		WRITE_ONCE(queues->upcoming_count, count);
-		WRITE_ONCE(queues->upcoming_ns, last);
-		if (wheel->next == due)
-			ktwheel_drive_defer(&dev->drive,
-					    ktwheel_wheel_best_pass(
-						    wheel, first,
-						    prefers_late_pass(dev)));
-	}
-	return budget;
-}
-
-/* Spares the wheel an interrupt for a tick whose timers have all been moved. */
-static void preview_next_tick(struct ktwheel_device *dev, u64 now, int budget)
-{
-	struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
-
-	WRITE_ONCE(dev->queues->upcoming_ns, KTWHEEL_NEVER);
-	while (budget > 0) {
-		struct ktwheel_link *slot = ktwheel_wheel_next_slot(wheel);
-
-		if (!slot)
-			return;
-		budget = preview_slot(dev, slot, now, budget);
-		if (!ktwheel_list_empty(slot))
-			return;
-		ktwheel_wheel_find_next(wheel);
-		budget -= KTWHEEL_SEARCH_COST;
-	}
-}
-
 static void publish_expiries(struct ktwheel_device *dev, u32 old_tail)
 {
 	struct ktwheel_queues *queues = dev->queues;
@@ -277,7 +202,7 @@ static void publish_expiries(struct ktwheel_device *dev, u32 old_tail)
 	smp_store_release(&queues->backlog, ktwheel_shared_backlog(dev));
 }
 
-void ktwheel_shared_begin_drain(struct ktwheel_device *dev, u64 again, u64 now)
+void ktwheel_shared_begin_drain(struct ktwheel_device *dev, u64 now)
 {
 	u32 queued;
 
@@ -290,22 +215,20 @@ void ktwheel_shared_begin_drain(struct ktwheel_device *dev, u64 again, u64 now)
 	queued = smp_load_acquire(&dev->queues->arm_tail) - dev->arm_head;
 
 	dev->arm_end = dev->arm_head + min_t(u32, queued, ENTRIES);
-	ktwheel_drive_begin_drain(&dev->drive, again, now);
+	ktwheel_drive_begin_drain(&dev->drive, now);
 }
 
 /*
- * Does one budget of draining the arm queue and, if that empties it, of advancing the
+ * Does a @budget of draining the arm queue and, if that empties it, of advancing the
  * wheel. Returns whether the drain is over.
  */
-static bool drain_and_advance(struct ktwheel_device *dev, u64 now)
+static bool drain_and_advance(struct ktwheel_device *dev, u64 now, int budget)
 {
 	struct ktwheel_engine *engine = ktwheel_device_engine(dev);
 	struct ktwheel_drive *drive = &dev->drive;
-	int budget = ktwheel_engine_budget(engine);
 
-	ktwheel_drive_defer(drive, 0);
 	if (!ktwheel_drive_draining(drive))
-		ktwheel_shared_begin_drain(dev, KTWHEEL_NEVER, now);
+		ktwheel_shared_begin_drain(dev, now);
 	if (dev->arm_head != dev->arm_end)
 		budget = take_arms(dev, now, budget);
 	/* The process may reuse the entries once it sees this. */
@@ -313,43 +236,27 @@ static bool drain_and_advance(struct ktwheel_device *dev, u64 now)
 	if (dev->arm_head != dev->arm_end)
 		return false;
 	ktwheel_drive_end_drain(drive);
-
-	/* This drain also serves for one that was promised for a time now past. */
-	if (ktwheel_drive_drain_time(drive) <= now)
-		ktwheel_drive_cancel_drain(drive);
-	budget = ktwheel_engine_pass(engine, now,
-				     max(budget, KTWHEEL_BUDGET_MIN), visit);
+	ktwheel_engine_pass(engine, now, max(budget, KTWHEEL_BUDGET_MIN),
+			    visit);
 	/* The pass has read the clock again, which may have been set back. */
 	now = min(now, ktwheel_engine_last_reading(engine));
 	ktwheel_wheel_skip_to(ktwheel_device_wheel(dev), now);
-	preview_next_tick(dev, now, budget);
 	return true;
-}
-
-/* Whether the expiry queue lacks room for much of what another pass would expire. */
-static bool queue_nearly_full(struct ktwheel_device *dev)
-{
-	unsigned int budget = ktwheel_engine_budget(ktwheel_device_engine(dev));
-
-	return dev->expiry_end - dev->expiry_tail < min(budget, ENTRIES / 2U);
 }
 
 static void pass(struct ktwheel_drive *drive, u64 now)
 {
 	struct ktwheel_device *dev = ktwheel_device_of(drive);
-	const struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
+	int budget = ktwheel_engine_budget(ktwheel_device_engine(dev));
 	u32 old_tail = dev->expiry_tail;
 	bool advanced;
 
 	queue_ready_timers(dev);
-	advanced = (now >= min(wheel->next, ktwheel_drive_drain_time(drive)) ||
+	/* Moving a timer out of the backlog is about half the work of handling one. */
+	budget -= (dev->expiry_tail - old_tail) / 2;
+	advanced = (now >= ktwheel_drive_next(drive) ||
 		    ktwheel_drive_draining(drive)) &&
-		   drain_and_advance(dev, now);
-	/* More passes would only move timers to the ready queue, to wait there. */
-	ktwheel_drive_set_paused(drive,
-				 unlikely(wheel->behind) &&
-					 !ktwheel_drive_draining(drive) &&
-					 queue_nearly_full(dev));
+		   drain_and_advance(dev, now, budget);
 	publish_expiries(dev, old_tail);
 	if (!advanced)
 		return;

@@ -8,8 +8,8 @@
 /* Makes an unused wheel a shared one. Call without a lock. */
 int ktwheel_shared_create(struct ktwheel_device *dev);
 
-/* Starts a drain of the arm queue, and promises the next by @again. */
-void ktwheel_shared_begin_drain(struct ktwheel_device *dev, u64 again, u64 now);
+/* Starts a drain of the arm queue. */
+void ktwheel_shared_begin_drain(struct ktwheel_device *dev, u64 now);
 
 /* Makes the descriptor readable, and wakes whoever waits. */
 void ktwheel_shared_notify(struct ktwheel_device *dev);
@@ -24,8 +24,7 @@ static inline bool ktwheel_shared_unread(const struct ktwheel_device *dev)
 /* Whether due timers are waiting for the process to make room and then call. */
 static inline bool ktwheel_shared_backlog(struct ktwheel_device *dev)
 {
-	return READ_ONCE(ktwheel_device_wheel(dev)->stats.ready) ||
-	       ktwheel_drive_paused(&dev->drive);
+	return READ_ONCE(ktwheel_device_wheel(dev)->stats.ready);
 }
 
 #endif /* _KTWHEEL_SHARED_H */

@@ -12,13 +12,6 @@ bool ktwheel_readable(struct ktwheel_device *dev)
 	return READ_ONCE(ktwheel_device_wheel(dev)->stats.ready);
 }
 
-static void begin_drain(struct ktwheel_device *dev, u64 again, u64 now)
-{
-	if (again <= now || again >= KTWHEEL_END_OF_TIME)
-		again = KTWHEEL_NEVER;
-	ktwheel_shared_begin_drain(dev, again, now);
-}
-
 /* A call's first pass, which begins to apply what the process has queued. */
 static u64 first_pass(struct ktwheel_device *dev)
 {
@@ -26,26 +19,22 @@ static u64 first_pass(struct ktwheel_device *dev)
 	u64 now = ktwheel_engine_read_clock(ktwheel_drive_engine(drive));
 
 	if (dev->queues && READ_ONCE(dev->queues->arm_tail) != dev->arm_end)
-		begin_drain(dev, ktwheel_drive_next_drain(drive), now);
+		ktwheel_shared_begin_drain(dev, now);
 	ktwheel_drive_pass_at(drive, now);
 	return now;
 }
 
-int ktwheel_wait_drained(struct ktwheel_device *dev, u64 again)
+int ktwheel_wait_drained(struct ktwheel_device *dev)
 	__releases(&dev->drive.engine.lock) __acquires(&dev->drive.engine.lock)
 {
 	struct ktwheel_drive *drive = &dev->drive;
-	u64 now = ktwheel_engine_read_clock(ktwheel_drive_engine(drive));
 
-	begin_drain(dev, again, now);
-	do {
-		ktwheel_drive_pass_at(drive, now);
-		if (!ktwheel_drive_draining(drive))
-			break;
+	first_pass(dev);
+	while (ktwheel_drive_draining(drive)) {
 		if (ktwheel_drive_relock(drive))
 			return -EINTR;
-		now = ktwheel_engine_read_clock(ktwheel_drive_engine(drive));
-	} while (ktwheel_drive_draining(drive));
+		ktwheel_drive_pass(drive);
+	}
 	return 0;
 }
 
@@ -71,10 +60,8 @@ int ktwheel_wait_ready(struct ktwheel_device *dev,
 	u64 start = first_pass(dev);
 
 	*now = start;
-	/* What was queued before the call may yet cancel a ready timer. */
-	while (!ktwheel_readable(dev) ||
-	       ktwheel_drive_drain_time(drive) <= start) {
-		if (*now < timeout.until && !ktwheel_readable(dev)) {
+	while (!ktwheel_readable(dev)) {
+		if (*now < timeout.until) {
 			if (signal_pending(current))
 				return -ERESTARTSYS;
 			ktwheel_drive_sleep(drive, &timeout, *now);

@@ -11,8 +11,8 @@
 
 #define KTWHEEL_NO_WAIT ((struct ktwheel_timeout){})
 
-/* Applies all that the process has queued, and drains again at @again. */
-int ktwheel_wait_drained(struct ktwheel_device *dev, u64 again)
+/* Applies all that the process has queued. */
+int ktwheel_wait_drained(struct ktwheel_device *dev)
 	__releases(&dev->drive.engine.lock) __acquires(&dev->drive.engine.lock);
 
 /* Brings the wheel up to the time of the call. */

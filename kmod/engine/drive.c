@@ -70,7 +70,7 @@ static __always_inline void arrange_next_pass(struct ktwheel_drive *drive,
 					      bool new_expiries, u64 earliest)
 {
 	struct ktwheel_engine *engine = &drive->engine;
-	u64 next = drive->paused ? KTWHEEL_NEVER : ktwheel_drive_next(drive);
+	u64 next = ktwheel_drive_next(drive);
 
 	lockdep_assert_held(&engine->lock);
 	/*
@@ -120,13 +120,6 @@ void ktwheel_drive_unlock(struct ktwheel_drive *drive)
 	unlock(drive, 0);
 }
 
-void ktwheel_drive_unlock_without_hrtimer(struct ktwheel_drive *drive)
-	__releases(&drive->engine.lock)
-{
-	/* A poller that this misses takes the lock next, and starts the hrtimer. */
-	unlock(drive, waitqueue_active(&drive->pollers) ? 0 : KTWHEEL_NEVER);
-}
-
 void ktwheel_drive_wake_all(struct ktwheel_drive *drive)
 {
 	LIST_HEAD(sleepers);
@@ -152,7 +145,7 @@ int ktwheel_drive_relock(struct ktwheel_drive *drive)
 	__releases(&drive->engine.lock) __acquires(&drive->engine.lock)
 {
 	struct ktwheel_engine *engine = &drive->engine;
-	bool backlog = drive->draining || engine->wheel.behind;
+	bool backlog = ktwheel_drive_draining(drive) || engine->wheel.behind;
 
 	unlock(drive,
 	       backlog ? ktwheel_engine_now(engine) + TAKE_OVER_AFTER_NS : 0);
@@ -161,20 +154,12 @@ int ktwheel_drive_relock(struct ktwheel_drive *drive)
 	return fatal_signal_pending(current) ? -EINTR : 0;
 }
 
-int ktwheel_drive_configure(struct ktwheel_drive *drive,
-			    const struct ktwheel_config *config)
-{
-	/* The process has been told the time of a drain on the present clock. */
-	if (config->set & KTWHEEL_SET_CLOCK && drive->drain_at != KTWHEEL_NEVER)
-		return -EBUSY;
-	return ktwheel_engine_configure(&drive->engine, config);
-}
-
 bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time)
 {
 	const struct ktwheel_wheel *wheel = &drive->engine.wheel;
 
-	if (drive->drain_at <= time || (drive->draining && wheel->next <= time))
+	if (drive->drain_at <= time ||
+	    (ktwheel_drive_draining(drive) && wheel->next <= time))
 		return true;
 	return wheel->behind && wheel->position <= time;
 }

@@ -25,13 +25,8 @@ typedef void ktwheel_pass_fn(struct ktwheel_drive *drive, u64 now);
  * @pollers: the wait queue of poll(), which is woken after the lock is dropped.
  *	The other fields are under @engine.lock.
  * @pass: the owner's function for making a pass
- * @drain_at: when the owner must next drain the operations that the process has
- *	queued, or %KTWHEEL_NEVER. The wheel must not move past it until then.
- * @drain_again: what @drain_at becomes when the present drain ends
- * @defer_until: the wheel's next pass may wait until this time, or 0
- * @draining: a drain has begun, and needs more passes
- * @paused: the owner has no room to deliver expiries, so no pass is arranged until
- *	the process calls
+ * @drain_at: when the owner began to drain the operations that the process has queued,
+ *	if that needs more passes; otherwise %KTWHEEL_NEVER
  * @delivered: since sleepers were last woken, the owner has delivered expiries
  *	without putting them on the ready queue
  * @dismissed: the driver has been asked to return
@@ -47,10 +42,6 @@ struct ktwheel_drive {
 	wait_queue_head_t pollers;
 	ktwheel_pass_fn *pass;
 	u64 drain_at;
-	u64 drain_again;
-	u64 defer_until;
-	bool draining;
-	bool paused;
 	bool delivered;
 	bool dismissed;
 	u64 announced;
@@ -120,16 +111,10 @@ static inline void ktwheel_drive_poll_wait(struct ktwheel_drive *drive,
 	poll_wait(file, &drive->pollers, table);
 }
 
-static inline bool ktwheel_drive_paused(const struct ktwheel_drive *drive)
-{
-	return READ_ONCE(drive->paused);
-}
-
 /* When the next pass is needed. The answer is only sure under the lock. */
 static inline u64 ktwheel_drive_next(const struct ktwheel_drive *drive)
 {
-	return min(max(drive->engine.wheel.next, drive->defer_until),
-		   drive->drain_at);
+	return min(drive->engine.wheel.next, drive->drain_at);
 }
 
 /* Whether a pass is due. */
@@ -158,22 +143,11 @@ void ktwheel_drive_unlock(struct ktwheel_drive *drive)
 	__releases(&drive->engine.lock);
 
 /*
- * As ktwheel_drive_unlock(), for a caller that will soon wait again. Unless somebody
- * polls, it leaves the hrtimer stopped, so no pass is made until the next call.
- */
-void ktwheel_drive_unlock_without_hrtimer(struct ktwheel_drive *drive)
-	__releases(&drive->engine.lock);
-
-/*
  * Drops the lock and takes it again, so that others can run between two steps of
  * a long job. Returns -EINTR if the task is being killed.
  */
 int ktwheel_drive_relock(struct ktwheel_drive *drive)
 	__releases(&drive->engine.lock) __acquires(&drive->engine.lock);
-
-/* As ktwheel_engine_configure(). After a change of clock, wake all sleepers. */
-int ktwheel_drive_configure(struct ktwheel_drive *drive,
-			    const struct ktwheel_config *config);
 
 /* After a pass at @time or later, whether a timer due by @time may yet expire. */
 bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time);
@@ -199,12 +173,6 @@ static inline u64 ktwheel_drive_pass(struct ktwheel_drive *drive)
 	return now;
 }
 
-/* Lets the wheel's next pass wait until @time, or with 0 ends such a delay. */
-static inline void ktwheel_drive_defer(struct ktwheel_drive *drive, u64 time)
-{
-	drive->defer_until = time;
-}
-
 /* Has the sleepers woken, for expiries that did not go through the ready queue. */
 static inline void ktwheel_drive_note_delivery(struct ktwheel_drive *drive,
 					       bool delivered)
@@ -212,53 +180,22 @@ static inline void ktwheel_drive_note_delivery(struct ktwheel_drive *drive,
 	drive->delivered |= delivered;
 }
 
-/* Says whether passes must stop until the process makes room and calls. */
-static inline void ktwheel_drive_set_paused(struct ktwheel_drive *drive,
-					    bool paused)
-{
-	/* The process may have made room already, and must learn that it has to call. */
-	if (unlikely(paused) && !drive->paused)
-		drive->delivered = true;
-	WRITE_ONCE(drive->paused, paused);
-}
-
-/* Notes that a drain has begun at @now, and that the next is to be at @again. */
+/* Notes that a drain has begun at @now. Passes follow one another until it ends. */
 static inline void ktwheel_drive_begin_drain(struct ktwheel_drive *drive,
-					     u64 again, u64 now)
+					     u64 now)
 {
 	lockdep_assert_held(&drive->engine.lock);
-	drive->drain_again = again;
 	drive->drain_at = min(drive->drain_at, now);
-	drive->draining = true;
 }
 
 static inline void ktwheel_drive_end_drain(struct ktwheel_drive *drive)
-{
-	drive->drain_at = drive->drain_again;
-	drive->draining = false;
-}
-
-/* Withdraws the next drain. None may be under way. */
-static inline void ktwheel_drive_cancel_drain(struct ktwheel_drive *drive)
 {
 	drive->drain_at = KTWHEEL_NEVER;
 }
 
 static inline bool ktwheel_drive_draining(const struct ktwheel_drive *drive)
 {
-	return drive->draining;
-}
-
-/* When the drain that is under way was due, or else when the next one is. */
-static inline u64 ktwheel_drive_drain_time(const struct ktwheel_drive *drive)
-{
-	return drive->drain_at;
-}
-
-/* When the next drain is due, not counting one that is under way. */
-static inline u64 ktwheel_drive_next_drain(const struct ktwheel_drive *drive)
-{
-	return drive->draining ? drive->drain_again : drive->drain_at;
+	return drive->drain_at != KTWHEEL_NEVER;
 }
 
 #endif /* _KTWHEEL_DRIVE_H */

@@ -97,7 +97,7 @@ void ktwheel_drive_sleep(struct ktwheel_drive *drive,
 	timeout->turn = waiter.turn;
 	if (join_waiters(drive, &waiter) && !drive->driver) {
 		waiter.wake_at = min(ktwheel_drive_next(drive), timeout->until);
-		if (waiter.wake_at > now && !timeout->without_hrtimer)
+		if (waiter.wake_at > now)
 			start_hrtimer_ahead(drive, waiter.wake_at);
 	}
 	if (waiter.wake_at > now) {
@@ -123,14 +123,12 @@ static u64 next_driver_pass(struct ktwheel_drive *drive, u64 now)
 	const struct ktwheel_wheel *wheel = &drive->engine.wheel;
 	u64 next = ktwheel_drive_next(drive), soon;
 
-	if (drive->paused)
-		return KTWHEEL_NEVER;
 	if (next > now)
 		return next;
 	soon = ktwheel_engine_read_clock(&drive->engine) + KTWHEEL_MIN_GAP_NS;
-	if (wheel->behind || drive->draining)
+	if (wheel->behind || ktwheel_drive_draining(drive))
 		return soon;
-	return min3(soon, drive->drain_at, ktwheel_wheel_next_expiry(wheel));
+	return min(soon, ktwheel_wheel_next_expiry(wheel));
 }
 
 int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
@@ -149,9 +147,7 @@ int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
 
 		driver.wake_at = next_driver_pass(drive, now);
 		/* Work that the driver has chosen to put off must not wake it. */
-		drive->next_at_driver_sleep = drive->paused ?
-						      KTWHEEL_NEVER :
-						      ktwheel_drive_next(drive);
+		drive->next_at_driver_sleep = ktwheel_drive_next(drive);
 		ktwheel_drive_unlock(drive);
 		sleep_until(clock, &driver, now);
 		ktwheel_drive_lock(drive);

@@ -9,15 +9,12 @@
  * struct ktwheel_timeout - how a thread waits
  * @until: when it gives up; 0 not to wait
  * @spin: it keeps its CPU meanwhile
- * @without_hrtimer: it will drop the lock with
- *	ktwheel_drive_unlock_without_hrtimer()
  * @turn: 0 at first. It keeps the thread's place in the queue from one sleep to
  *	the next; otherwise each waiter that woke would send another to the front.
  */
 struct ktwheel_timeout {
 	u64 until;
 	bool spin;
-	bool without_hrtimer;
 	u64 turn;
 };
 

@@ -38,50 +38,6 @@ ktwheel_wheel_next_slot(struct ktwheel_wheel *wheel)
 	return slot;
 }
 
-/*
- * The latest deadline in a slot. Returns 0 if the slot is empty, holds more than a
- * few timers, or holds one whose deadline is not before @limit.
- */
-static inline u64 ktwheel_slot_last(const struct ktwheel_link *slot, u64 limit)
-{
-	struct ktwheel_link *link = slot->next;
-	unsigned int left = KTWHEEL_UPCOMING_MAX;
-	u64 last = 0;
-
-	for (; link != slot; link = link->next) {
-		u64 deadline = ktwheel_node_of(link)->deadline;
-
-		if (deadline >= limit || !left--)
-			return 0;
-		last = deadline > last ? deadline : last;
-	}
-	return last;
-}
-
-/*
- * The best time for the pass over the next slot, whose earliest deadline is @first.
- * The result is always less than a tick after @first. It is later than wheel->next
- * in two cases. One is that the pass can then expire all of the following slot too.
- * The other is that the owner says @prefer_late, because it often runs due timers
- * when it is awake for other reasons. That delay stops a quarter of a tick short of
- * the limit, so that timers are on average no later for it.
- */
-static inline u64 ktwheel_wheel_best_pass(struct ktwheel_wheel *wheel,
-					  u64 first, bool prefer_late)
-{
-	u64 tick = 1ULL << wheel->shift, next = wheel->next, best;
-
-	best = ktwheel_slot_last(ktwheel_wheel_slot(wheel, 0,
-						    (next >> wheel->shift) + 1),
-				 first + tick);
-	if (prefer_late && best < first + tick - tick / 4)
-		best = first + tick - tick / 4;
-	if (best < next || best > wheel->next_cascade ||
-	    (wheel->heap && best > wheel->heap->due))
-		return next;
-	return best;
-}
-
 /* The level for a timer whose remaining time has @bit as its highest bit. */
 static __always_inline const struct ktwheel_level *
 ktwheel_wheel_level_for_bit(const struct ktwheel_wheel *wheel,

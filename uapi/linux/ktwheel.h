@@ -329,21 +329,18 @@ struct ktwheel_expiry_entry {
  * struct ktwheel_queues - what a process and its shared wheel tell each other
  * @arm_tail: how many entries the process has ever added to @arms
  * @expiry_head: how many it has taken from @expiries
- * @flags: %KTWHEEL_QUEUES_PATIENT says that the process often runs the timers in
- *	@upcoming by itself, so the pass for them should come as late as it may
+ * @flags: %KTWHEEL_QUEUES_PATIENT is a hint that has no effect
  * @reserved0: zero
  * @arm_head: how many the kernel has taken from @arms
  * @expiry_tail: how many it has added to @expiries
  * @look_ns: the time of the kernel's next pass, in which it takes @arms and
  *	expires timers without being called; or %KTWHEEL_NEVER or %KTWHEEL_LOOKING.
- *	Every timer that was filed for an earlier time has expired, or is in
- *	@upcoming.
- * @backlog: 1 if due timers are waiting for room in @expiries, else 0. The kernel
- *	may then do no more, whatever @look_ns says, until the process calls.
- * @upcoming_count: how many ids @upcoming has
- * @upcoming_ns: the latest deadline among them, or %KTWHEEL_NEVER if there is
- *	no such list
- * @upcoming: a hint: the timers that are filed for @look_ns
+ *	Every timer that was filed for an earlier time has expired.
+ * @backlog: 1 if due timers are waiting for room in @expiries, else 0. They may
+ *	wait, whatever @look_ns says, until the process calls.
+ * @upcoming_count: how many ids @upcoming has, which is always 0
+ * @upcoming_ns: always %KTWHEEL_NEVER, which means that there is no such list
+ * @upcoming: unused
  * @rejected: how many of @arms it has skipped as invalid or not reserved
  * @reserved1: zero
  * @arms: entry n is at n modulo %KTWHEEL_QUEUE_ENTRIES
@@ -374,9 +371,8 @@ struct ktwheel_queues {
 /**
  * struct ktwheel_collect - bring a shared wheel up to date, and wait for it
  * @until_ns: when to stop waiting; 0 not to wait, %KTWHEEL_NEVER for no limit
- * @flags: %KTWHEEL_WAIT_SPIN is as for &struct ktwheel_wait. With
- *	%KTWHEEL_COLLECT_REST the kernel need make no pass until the next call
- *	or poll. If the caller will soon wait again, that saves setting an hrtimer.
+ * @flags: %KTWHEEL_WAIT_SPIN is as for &struct ktwheel_wait.
+ *	%KTWHEEL_COLLECT_REST is a hint that has no effect.
  * @reserved0: zero
  * @now_ns: out: the time up to which this call expired timers
  * @reserved: zero
@@ -394,7 +390,8 @@ struct ktwheel_collect {
  * the number that were, WAIT the number of records, and COLLECT 1 if the expiry
  * queue had no room for all that was due. The others return 0.
  *
- * The argument of SHARE, NOTIFY, DRIVE and DISMISS is reserved, and must be 0.
+ * The argument of SHARE, NOTIFY, DRIVE and DISMISS is reserved, and must be 0. That
+ * of DRAIN is ignored.
  */
 #define KTWHEEL_IOC_MAGIC 0xD7
 
