@@ -7,8 +7,8 @@ obj-m := ktwheel.o ktwheel_replay.o
 ktwheel-y := kmod/main.o kmod/params.o kmod/wheel/wheel.o
 ktwheel-y += kmod/api/api.o kmod/api/callbacks.o
 ktwheel-$(CONFIG_DEBUG_OBJECTS_TIMERS) += kmod/api/debug.o
-ktwheel-y += $(addprefix kmod/engine/, debugfs.o drive.o engine.o ration.o \
-	sleep.o)
+ktwheel-y += $(addprefix kmod/engine/, alarm.o debugfs.o drive.o engine.o \
+	ration.o sleep.o)
 ktwheel-y += $(addprefix kmod/device/, describe.o fops.o ioctl.o map.o ops.o \
 	quota.o read.o shared.o table.o wait.o)
 ktwheel_replay-y := kmod/replay/replay.o kmod/replay/systems.o

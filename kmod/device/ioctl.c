@@ -4,6 +4,7 @@
 #include <linux/uaccess.h>
 
 #include "describe.h"
+#include "engine/alarm.h"
 #include "engine/sleep.h"
 #include "ioctl.h"
 #include "ops.h"
@@ -12,11 +13,12 @@
 #include "shared.h"
 #include "wait.h"
 
-#define FEATURES                                           \
-	(KTWHEEL_FEATURE_EXACT | KTWHEEL_FEATURE_SLACK |   \
-	 KTWHEEL_FEATURE_WAIT | KTWHEEL_FEATURE_STATS |    \
-	 KTWHEEL_FEATURE_SHARED | KTWHEEL_FEATURE_DRIVER | \
-	 KTWHEEL_FEATURE_WALL_CLOCKS | KTWHEEL_FEATURE_TRIM)
+#define FEATURES                                              \
+	(KTWHEEL_FEATURE_EXACT | KTWHEEL_FEATURE_SLACK |      \
+	 KTWHEEL_FEATURE_WAIT | KTWHEEL_FEATURE_STATS |       \
+	 KTWHEEL_FEATURE_SHARED | KTWHEEL_FEATURE_DRIVER |    \
+	 KTWHEEL_FEATURE_WALL_CLOCKS | KTWHEEL_FEATURE_TRIM | \
+	 KTWHEEL_FEATURE_ALARM)
 
 static long ioctl_info(struct ktwheel_device *dev,
 		       struct ktwheel_info __user *to)
@@ -49,7 +51,7 @@ static long ioctl_configure(struct ktwheel_device *dev,
 		return -EPERM;
 
 	ktwheel_drive_lock(&dev->drive);
-	err = ktwheel_engine_configure(ktwheel_device_engine(dev), &config);
+	err = ktwheel_drive_configure(&dev->drive, &config);
 	if (!err && config.set & KTWHEEL_SET_CAPACITY)
 		WRITE_ONCE(dev->capacity, config.capacity);
 	ktwheel_drive_unlock(&dev->drive);
@@ -224,6 +226,25 @@ static noinline long ioctl_collect(struct ktwheel_device *dev,
 	return put_user(now, &arg->now_ns) ?: ret;
 }
 
+static noinline long ioctl_alarm(struct ktwheel_device *dev,
+				 const u64 __user *from)
+{
+	u64 when;
+
+	if (get_user(when, from))
+		return -EFAULT;
+	if (!READ_ONCE(dev->queues))
+		return -ENXIO;
+	ktwheel_drive_lock(&dev->drive);
+	ktwheel_alarm_set(&dev->drive, when);
+	/* A time changes nothing about the wheel's passes, and wakes no poller yet. */
+	if (when)
+		ktwheel_engine_unlock(ktwheel_device_engine(dev));
+	else
+		ktwheel_drive_unlock(&dev->drive);
+	return 0;
+}
+
 static long ioctl_notify(struct ktwheel_device *dev)
 {
 	if (!READ_ONCE(dev->queues))
@@ -332,6 +353,8 @@ long ktwheel_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 
 	if (cmd == KTWHEEL_IOC_ARM)
 		return ktwheel_op_arm(dev, user);
+	if (cmd == KTWHEEL_IOC_ALARM)
+		return ioctl_alarm(dev, user);
 	if (cmd == KTWHEEL_IOC_COLLECT)
 		return ioctl_collect(dev, user);
 	if (cmd == KTWHEEL_IOC_DRAIN)

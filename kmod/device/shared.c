@@ -193,13 +193,19 @@ reject:
 
 static void publish_expiries(struct ktwheel_device *dev, u32 old_tail)
 {
+	const struct ktwheel_wheel *wheel = ktwheel_device_wheel(dev);
+	const struct ktwheel_node *waiting =
+		ktwheel_wheel_ready_after(wheel, &wheel->ready);
 	struct ktwheel_queues *queues = dev->queues;
 
 	ktwheel_drive_note_delivery(&dev->drive, dev->expiry_tail != old_tail);
 	/* Pairs with the process's load, which precedes its reading of entries. */
 	smp_store_release(&queues->expiry_tail, dev->expiry_tail);
 	/* A process that sees the backlog gone must see its entries too. */
-	smp_store_release(&queues->backlog, ktwheel_shared_backlog(dev));
+	smp_store_release(&queues->backlog, !!waiting);
+	/* So must one that sees how far they reach. */
+	smp_store_release(&queues->reached_ns,
+			  waiting ? waiting->deadline : wheel->position);
 }
 
 void ktwheel_shared_begin_drain(struct ktwheel_device *dev, u64 now)
@@ -247,7 +253,7 @@ static bool drain_and_advance(struct ktwheel_device *dev, u64 now, int budget)
 static void pass(struct ktwheel_drive *drive, u64 now)
 {
 	struct ktwheel_device *dev = ktwheel_device_of(drive);
-	int budget = ktwheel_engine_budget(ktwheel_device_engine(dev));
+	int budget = ktwheel_drive_budget(drive, now);
 	u32 old_tail = dev->expiry_tail;
 	bool advanced;
 

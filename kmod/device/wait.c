@@ -7,7 +7,8 @@
 bool ktwheel_readable(struct ktwheel_device *dev)
 {
 	if (READ_ONCE(dev->queues))
-		return ktwheel_shared_unread(dev) ||
+		return ktwheel_drive_ringing(&dev->drive) ||
+		       ktwheel_shared_unread(dev) ||
 		       ktwheel_shared_backlog(dev);
 	return READ_ONCE(ktwheel_device_wheel(dev)->stats.ready);
 }

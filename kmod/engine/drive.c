@@ -23,8 +23,7 @@
 /* An upper estimate of the time that it takes to wake one poller. */
 #define POLLER_NS 2000
 
-/* Wakes those of the driving waiters that would sleep beyond @time. */
-static void wake_waiters_due_after(struct ktwheel_drive *drive, u64 time)
+void ktwheel_drive_wake_waiters(struct ktwheel_drive *drive, u64 time)
 {
 	unsigned int left = KTWHEEL_DRIVING_WAITERS;
 	struct ktwheel_waiter *waiter;
@@ -45,7 +44,7 @@ static noinline void arrange_with_driver(struct ktwheel_drive *drive,
 	if (next < driver->wake_at && next != drive->next_at_driver_sleep)
 		ktwheel_waiter_wake(driver);
 	if (new_expiries)
-		wake_waiters_due_after(drive, 0);
+		ktwheel_drive_wake_waiters(drive, 0);
 	ktwheel_engine_program(&drive->engine, KTWHEEL_NEVER);
 }
 
@@ -84,21 +83,22 @@ static __always_inline void arrange_next_pass(struct ktwheel_drive *drive,
 		return;
 	}
 	if (!list_empty(&drive->waiters)) {
-		wake_waiters_due_after(
+		const struct ktwheel_waiter *first =
+			list_first_entry(&drive->waiters, struct ktwheel_waiter,
+					 link);
+
+		ktwheel_drive_wake_waiters(
 			drive,
 			new_expiries || engine->wheel.stats.ready ? 0 : next);
 		/* A poller joins its queue before it takes the lock. */
 		if (!waitqueue_active(&drive->pollers)) {
-			ktwheel_engine_stop_until(engine, next);
+			/* A waiter that is about to leave would only start it again. */
+			ktwheel_engine_stop_until(engine,
+						  min(next, first->wake_at));
 			return;
 		}
 	}
 	ktwheel_engine_schedule(engine, max(next, earliest));
-}
-
-static void wake_pollers(struct ktwheel_drive *drive)
-{
-	wake_up_interruptible_poll(&drive->pollers, EPOLLIN | EPOLLRDNORM);
 }
 
 static __always_inline void unlock(struct ktwheel_drive *drive, u64 earliest)
@@ -111,7 +111,7 @@ static __always_inline void unlock(struct ktwheel_drive *drive, u64 earliest)
 	new_expiries = new_expiries && waitqueue_active(&drive->pollers);
 	raw_spin_unlock_irq(&drive->engine.lock);
 	if (new_expiries)
-		wake_pollers(drive);
+		ktwheel_drive_wake_pollers(drive);
 }
 
 void ktwheel_drive_unlock(struct ktwheel_drive *drive)
@@ -152,6 +152,14 @@ int ktwheel_drive_relock(struct ktwheel_drive *drive)
 	cond_resched();
 	ktwheel_drive_lock(drive);
 	return fatal_signal_pending(current) ? -EINTR : 0;
+}
+
+int ktwheel_drive_configure(struct ktwheel_drive *drive,
+			    const struct ktwheel_config *config)
+{
+	if (config->set & KTWHEEL_SET_CLOCK && drive->alarm.used)
+		return -EBUSY;
+	return ktwheel_engine_configure(&drive->engine, config);
 }
 
 bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time)
@@ -196,11 +204,11 @@ static u64 wake_pollers_from_hrtimer(struct ktwheel_drive *drive, u64 start)
 	u64 before, used, elapsed;
 
 	if (!IS_ENABLED(CONFIG_PREEMPT_RT)) {
-		wake_pollers(drive);
+		ktwheel_drive_wake_pollers(drive);
 		return 0;
 	}
 	before = own_cpu_time();
-	wake_pollers(drive);
+	ktwheel_drive_wake_pollers(drive);
 	elapsed = ktime_get_ns() - start;
 	used = own_cpu_time() - before;
 	if (!used || used >= elapsed)
@@ -228,7 +236,7 @@ static __always_inline void pass_and_charge(struct ktwheel_drive *drive,
 
 	drive->pass(drive, ktwheel_engine_update_time(engine, start));
 	if (take_new_expiries(drive)) {
-		wake_waiters_due_after(drive, 0);
+		ktwheel_drive_wake_waiters(drive, 0);
 		/* A poller that this misses takes the lock next. */
 		if (waitqueue_active(&drive->pollers)) {
 			raw_spin_unlock_irqrestore(&engine->lock, flags);
@@ -311,6 +319,7 @@ void ktwheel_drive_init(struct ktwheel_drive *drive, ktwheel_pass_fn *pass,
 	INIT_LIST_HEAD(&drive->waiters);
 	drive->pass = pass;
 	drive->drain_at = KTWHEEL_NEVER;
+	drive->alarm.at = KTWHEEL_NEVER;
 	drive->claim.rations = rations;
 	drive->claim.run = run_in_turn;
 	ktwheel_engine_init(&drive->engine, &setup);
@@ -318,6 +327,8 @@ void ktwheel_drive_init(struct ktwheel_drive *drive, ktwheel_pass_fn *pass,
 
 void ktwheel_drive_stop(struct ktwheel_drive *drive)
 {
+	if (drive->alarm.used)
+		hrtimer_cancel(&drive->alarm.timer);
 	ktwheel_engine_stop(&drive->engine);
 	ktwheel_ration_withdraw(&drive->claim);
 }

@@ -21,12 +21,33 @@ struct ktwheel_drive;
 typedef void ktwheel_pass_fn(struct ktwheel_drive *drive, u64 now);
 
 /**
+ * struct ktwheel_alarm - the state of the wake-up that alarm.h sets
+ * @at: when it is to ring, or %KTWHEEL_NEVER
+ * @ringing: it has rung since it was last set; also read without the lock
+ * @used: @timer has been set up, so the wheel's clock must stay as it is
+ * @timer: rings it, unless there is a driver
+ */
+struct ktwheel_alarm {
+	u64 at;
+	bool ringing;
+	bool used;
+	struct hrtimer timer;
+};
+
+static inline void ktwheel_alarm_ring(struct ktwheel_alarm *alarm)
+{
+	alarm->at = KTWHEEL_NEVER;
+	WRITE_ONCE(alarm->ringing, true);
+}
+
+/**
  * struct ktwheel_drive - an engine, and all who make its passes or wait for them
  * @pollers: the wait queue of poll(), which is woken after the lock is dropped.
  *	The other fields are under @engine.lock.
  * @pass: the owner's function for making a pass
  * @drain_at: when the owner began to drain the operations that the process has queued,
  *	if that needs more passes; otherwise %KTWHEEL_NEVER
+ * @urgent_at: the last time at which the process has asked to be woken
  * @delivered: since sleepers were last woken, the owner has delivered expiries
  *	without putting them on the ready queue
  * @dismissed: the driver has been asked to return
@@ -35,6 +56,7 @@ typedef void ktwheel_pass_fn(struct ktwheel_drive *drive, u64 now);
  * @turns: how many turns have been given out
  * @driver: the thread in ktwheel_drive_as_driver(), or NULL
  * @next_at_driver_sleep: ktwheel_drive_next() when the driver went to sleep
+ * @alarm: the wake-up that the process has set
  * @claim: the wheel's use of its user's ration of interrupt time
  * @engine: the wheel, with its lock and hrtimer
  */
@@ -42,6 +64,7 @@ struct ktwheel_drive {
 	wait_queue_head_t pollers;
 	ktwheel_pass_fn *pass;
 	u64 drain_at;
+	u64 urgent_at;
 	bool delivered;
 	bool dismissed;
 	u64 announced;
@@ -49,6 +72,7 @@ struct ktwheel_drive {
 	u64 turns;
 	struct ktwheel_waiter *driver;
 	u64 next_at_driver_sleep;
+	struct ktwheel_alarm alarm;
 	struct ktwheel_claim claim;
 	struct ktwheel_engine engine;
 };
@@ -111,17 +135,27 @@ static inline void ktwheel_drive_poll_wait(struct ktwheel_drive *drive,
 	poll_wait(file, &drive->pollers, table);
 }
 
+static inline void ktwheel_drive_wake_pollers(struct ktwheel_drive *drive)
+{
+	wake_up_interruptible_poll(&drive->pollers, EPOLLIN | EPOLLRDNORM);
+}
+
+static inline bool ktwheel_drive_ringing(const struct ktwheel_drive *drive)
+{
+	return READ_ONCE(drive->alarm.ringing);
+}
+
 /* When the next pass is needed. The answer is only sure under the lock. */
 static inline u64 ktwheel_drive_next(const struct ktwheel_drive *drive)
 {
 	return min(drive->engine.wheel.next, drive->drain_at);
 }
 
-/* Whether a pass is due. */
+/* Whether a pass or the alarm is due. */
 static inline bool ktwheel_drive_seems_due(const struct ktwheel_drive *drive)
 {
 	/* If a race makes this wrong, the holder of the lock arranges the pass. */
-	u64 next = data_race(ktwheel_drive_next(drive));
+	u64 next = data_race(min(ktwheel_drive_next(drive), drive->alarm.at));
 
 	return ktwheel_engine_now(&drive->engine) >= next;
 }
@@ -149,6 +183,26 @@ void ktwheel_drive_unlock(struct ktwheel_drive *drive)
 int ktwheel_drive_relock(struct ktwheel_drive *drive)
 	__releases(&drive->engine.lock) __acquires(&drive->engine.lock);
 
+/* Wakes those of the driving waiters that would sleep beyond @time. */
+void ktwheel_drive_wake_waiters(struct ktwheel_drive *drive, u64 time);
+
+/* As ktwheel_engine_configure(). After a change of clock, wake all sleepers. */
+int ktwheel_drive_configure(struct ktwheel_drive *drive,
+			    const struct ktwheel_config *config);
+
+/*
+ * The budget for a pass at @now. It is short around the time at which the process is to
+ * be woken, so that a cascade does not delay the timers that the process keeps itself.
+ */
+static inline int ktwheel_drive_budget(const struct ktwheel_drive *drive,
+				       u64 now)
+{
+	if (now - drive->urgent_at + KTWHEEL_EXACT_SOON_NS <
+	    2 * KTWHEEL_EXACT_SOON_NS)
+		return KTWHEEL_BUDGET_MIN;
+	return drive->engine.budget;
+}
+
 /* After a pass at @time or later, whether a timer due by @time may yet expire. */
 bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time);
 
@@ -162,6 +216,11 @@ static inline void ktwheel_drive_set_pass(struct ktwheel_drive *drive,
 static inline void ktwheel_drive_pass_at(struct ktwheel_drive *drive, u64 now)
 {
 	drive->pass(drive, now);
+	/* The caller may be the driver, or may be keeping the alarm's hrtimer from running. */
+	if (unlikely(now >= drive->alarm.at)) {
+		ktwheel_alarm_ring(&drive->alarm);
+		drive->delivered = true;
+	}
 }
 
 /* The same, but it reads the clock itself and returns the time. */

@@ -229,17 +229,6 @@ void ktwheel_engine_keep_gap(struct ktwheel_engine *engine)
 	ktwheel_engine_program(engine, engine->programmed);
 }
 
-/* Takes the time namespace's offset out of a time, saturating at both ends. */
-static ktime_t host_time(const struct ktwheel_clock *clock, u64 when)
-{
-	s64 host;
-
-	if (when >= KTWHEEL_END_OF_TIME ||
-	    check_sub_overflow((s64)when, clock->offset, &host))
-		return KTIME_MAX;
-	return max_t(s64, host, 0);
-}
-
 void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when)
 {
 	struct hrtimer *timer = &engine->clock->timer;
@@ -255,7 +244,8 @@ void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when)
 	if (when == KTWHEEL_NEVER)
 		hrtimer_try_to_cancel(timer);
 	else
-		hrtimer_start(timer, host_time(engine->clock, when),
+		hrtimer_start(timer,
+			      ktwheel_clock_host_time(engine->clock, when),
 			      engine->mode);
 }
 
@@ -275,14 +265,14 @@ enum hrtimer_restart ktwheel_engine_restart(struct ktwheel_engine *engine,
 	}
 	engine->programmed = max(when, engine->not_before);
 	trace_ktwheel_program(&engine->wheel.identity, engine->programmed);
-	hrtimer_set_expires(timer,
-			    host_time(engine->clock, engine->programmed));
+	hrtimer_set_expires(timer, ktwheel_clock_host_time(engine->clock,
+							   engine->programmed));
 	return HRTIMER_RESTART;
 }
 
 void ktwheel_clock_sleep(const struct ktwheel_clock *clock, u64 when)
 {
-	ktime_t expires = host_time(clock, when);
+	ktime_t expires = ktwheel_clock_host_time(clock, when);
 
 	schedule_hrtimeout_range_clock(expires == KTIME_MAX ? NULL : &expires,
 				       0, HRTIMER_MODE_ABS, clock->id);

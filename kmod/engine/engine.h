@@ -115,6 +115,18 @@ void ktwheel_engine_get_settings(struct ktwheel_engine *engine,
  */
 void ktwheel_clock_sleep(const struct ktwheel_clock *clock, u64 when);
 
+/* Takes the time namespace's offset out of a time, saturating at both ends. */
+static inline ktime_t ktwheel_clock_host_time(const struct ktwheel_clock *clock,
+					      u64 when)
+{
+	s64 host;
+
+	if (when >= KTWHEEL_END_OF_TIME ||
+	    check_sub_overflow((s64)when, clock->offset, &host))
+		return KTIME_MAX;
+	return max_t(s64, host, 0);
+}
+
 static inline struct ktwheel_wheel *
 ktwheel_engine_wheel(struct ktwheel_engine *engine)
 {

@@ -2,6 +2,7 @@
 /* The sleep of a waiter and of a driver. */
 #include <linux/sched/signal.h>
 
+#include "alarm.h"
 #include "sleep.h"
 
 /* Only this many waiters are kept in order, which bounds the time to add one. */
@@ -95,9 +96,11 @@ void ktwheel_drive_sleep(struct ktwheel_drive *drive,
 	};
 
 	timeout->turn = waiter.turn;
+	if (timeout->until < KTWHEEL_END_OF_TIME)
+		drive->urgent_at = timeout->until;
 	if (join_waiters(drive, &waiter) && !drive->driver) {
 		waiter.wake_at = min(ktwheel_drive_next(drive), timeout->until);
-		if (waiter.wake_at > now)
+		if (waiter.wake_at > now && waiter.wake_at < timeout->until)
 			start_hrtimer_ahead(drive, waiter.wake_at);
 	}
 	if (waiter.wake_at > now) {
@@ -131,6 +134,16 @@ static u64 next_driver_pass(struct ktwheel_drive *drive, u64 now)
 	return min(soon, ktwheel_wheel_next_expiry(wheel));
 }
 
+static void set_driver(struct ktwheel_drive *drive,
+		       struct ktwheel_waiter *driver)
+{
+	drive->driver = driver;
+	drive->engine.cascader = driver ? driver->task : NULL;
+	/* The alarm passes from its hrtimer to the driver, or back. */
+	if (drive->alarm.at != KTWHEEL_NEVER)
+		ktwheel_alarm_set(drive, drive->alarm.at);
+}
+
 int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
 	__releases(&drive->engine.lock) __acquires(&drive->engine.lock)
 {
@@ -139,13 +152,13 @@ int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
 
 	if (drive->driver)
 		return -EBUSY;
-	drive->driver = &driver;
-	drive->engine.cascader = current;
+	set_driver(drive, &driver);
 	while (!drive->dismissed && !signal_pending(current)) {
 		const struct ktwheel_clock *clock = drive->engine.clock;
 		u64 now = ktwheel_drive_pass(drive);
 
-		driver.wake_at = next_driver_pass(drive, now);
+		driver.wake_at =
+			min(next_driver_pass(drive, now), drive->alarm.at);
 		/* Work that the driver has chosen to put off must not wake it. */
 		drive->next_at_driver_sleep = ktwheel_drive_next(drive);
 		ktwheel_drive_unlock(drive);
@@ -155,8 +168,7 @@ int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
 	if (!drive->dismissed)
 		err = -ERESTARTSYS;
 	drive->dismissed = false;
-	drive->engine.cascader = NULL;
-	drive->driver = NULL;
+	set_driver(drive, NULL);
 	return err;
 }
 

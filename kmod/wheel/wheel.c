@@ -16,14 +16,6 @@
 #define SLOT_MASK (KTWHEEL_SLOTS - 1)
 #define TOP_LEVEL (KTWHEEL_LEVELS - 1)
 
-/*
- * A full budget of cascading would delay an exact timer that is due this soon, or
- * that has just expired and awaits delivery. The pass then cascades only a short
- * budget. With none at all, frequent exact timers could starve the cascade.
- */
-#define EXACT_SOON_NS 20000
-#define SHORT_BUDGET 16
-
 /* Ties go by id, so that the order does not depend on addresses. */
 static bool due_earlier(const struct ktwheel_node *a,
 			const struct ktwheel_node *b)
@@ -552,9 +544,9 @@ int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 		wheel->position = now;
 	if (!wheel->behind && work <= now && !wheel->expire_only) {
 		exact_is_near |= wheel->heap &&
-				 wheel->heap->due - now < EXACT_SOON_NS;
-		if (exact_is_near && budget > SHORT_BUDGET)
-			budget = SHORT_BUDGET;
+				 wheel->heap->due - now < KTWHEEL_EXACT_SOON_NS;
+		if (exact_is_near && budget > KTWHEEL_BUDGET_MIN)
+			budget = KTWHEEL_BUDGET_MIN;
 		budget = cascade_early(wheel, now, budget, visit);
 		ktwheel_wheel_find_next(wheel);
 	}

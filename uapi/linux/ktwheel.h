@@ -152,6 +152,7 @@ struct ktwheel_config {
 #define KTWHEEL_FEATURE_DRIVER (1ULL << 7)
 #define KTWHEEL_FEATURE_WALL_CLOCKS (1ULL << 8)
 #define KTWHEEL_FEATURE_TRIM (1ULL << 9)
+#define KTWHEEL_FEATURE_ALARM (1ULL << 10)
 
 /**
  * struct ktwheel_info - features, settings and limits
@@ -248,7 +249,7 @@ struct ktwheel_query {
  * @moves: times that a cascade or a postponement moved a timer
  * @passes: passes over the wheel
  * @passes_over_budget: passes that left work for another
- * @interrupts: times that the wheel's own hrtimer ran
+ * @interrupts: times that the wheel's hrtimer, or that of its alarm, ran
  * @bytes: kernel memory that the wheel holds
  * @reserved: zero
  * @lateness: expiries by the time from deadline to firing. Bucket n counts
@@ -342,6 +343,8 @@ struct ktwheel_expiry_entry {
  * @upcoming_ns: always %KTWHEEL_NEVER, which means that there is no such list
  * @upcoming: unused
  * @rejected: how many of @arms it has skipped as invalid or not reserved
+ * @reached_ns: every timer that was filed for an earlier tick has been added to
+ *	@expiries, even if there is a backlog or @look_ns has passed
  * @reserved1: zero
  * @arms: entry n is at n modulo %KTWHEEL_QUEUE_ENTRIES
  * @expiries: likewise
@@ -361,7 +364,8 @@ struct ktwheel_queues {
 	__aligned_u64 upcoming_ns;
 	__u32 upcoming[KTWHEEL_UPCOMING_MAX];
 	__aligned_u64 rejected;
-	__aligned_u64 reserved1[15];
+	__aligned_u64 reached_ns;
+	__aligned_u64 reserved1[14];
 	struct ktwheel_arm_entry arms[KTWHEEL_QUEUE_ENTRIES];
 	struct ktwheel_expiry_entry expiries[KTWHEEL_QUEUE_ENTRIES];
 };
@@ -413,5 +417,6 @@ struct ktwheel_collect {
 #define KTWHEEL_IOC_DRIVE _IO(KTWHEEL_IOC_MAGIC, 15)
 #define KTWHEEL_IOC_DISMISS _IO(KTWHEEL_IOC_MAGIC, 16)
 #define KTWHEEL_IOC_TRIM _IOW(KTWHEEL_IOC_MAGIC, 17, struct ktwheel_trim)
+#define KTWHEEL_IOC_ALARM _IOW(KTWHEEL_IOC_MAGIC, 18, __u64)
 
 #endif /* _UAPI_LINUX_KTWHEEL_H */
