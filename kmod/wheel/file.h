@@ -6,7 +6,7 @@
 #ifndef _KTWHEEL_WHEEL_FILE_H
 #define _KTWHEEL_WHEEL_FILE_H
 
-#include "wheel.h"
+#include "slots.h"
 
 /* The rare cases of the functions below. */
 void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
@@ -22,7 +22,7 @@ void ktwheel_wheel_unfile_rare(struct ktwheel_wheel *wheel,
 static inline struct ktwheel_link *
 ktwheel_wheel_slot(struct ktwheel_wheel *wheel, unsigned int level, u64 number)
 {
-	return &wheel->slots[level * KTWHEEL_SLOTS + number % KTWHEEL_SLOTS];
+	return &wheel->slots[ktwheel_slot_index(level, number)];
 }
 
 /* The slot of level 0 that is due at wheel->next, or NULL if none is. */

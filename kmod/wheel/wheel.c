@@ -1,198 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR MIT
-/*
- * Slots are numbered from time zero: slot n of a level covers the n-th stretch
- * of that level's width, and is stored at n modulo KTWHEEL_SLOTS. A timer goes
- * to a level on which it is two slots or more ahead of the position, unless that
- * is level 0. So when the position enters slot n - 1, no more timers will join
- * slot n, and all that are in it fit the level below. They move there a budget
- * at a time, and have the width of a whole slot in which to do so.
- *
- * If slot n is not empty when its time begins, the position waits there until it
- * is. Under overload, timers are therefore late but stay in order.
- */
-#include "heap.h"
+/* Arming, cancelling, and the passes that expire and cascade timers. */
 #include "visit.h"
-
-#define SLOT_MASK (KTWHEEL_SLOTS - 1)
-#define TOP_LEVEL (KTWHEEL_LEVELS - 1)
-
-/* Ties go by id, so that the order does not depend on addresses. */
-static bool due_earlier(const struct ktwheel_node *a,
-			const struct ktwheel_node *b)
-{
-	return a->due != b->due ? a->due < b->due : a->id < b->id;
-}
-
-static void heap_del(struct ktwheel_wheel *wheel, struct ktwheel_node *node)
-{
-	ktwheel_heap_del(&wheel->heap, node, due_earlier);
-}
-
-static u64 slot_number(const struct ktwheel_wheel *wheel, unsigned int level,
-		       u64 time)
-{
-	return time >> wheel->shift >> (level * KTWHEEL_LEVEL_BITS);
-}
-
-static u64 slot_start(const struct ktwheel_wheel *wheel, unsigned int level,
-		      u64 number)
-{
-	return number << (level * KTWHEEL_LEVEL_BITS) << wheel->shift;
-}
-
-static unsigned int slot_index(unsigned int level, u64 number)
-{
-	return level * KTWHEEL_SLOTS + (number & SLOT_MASK);
-}
-
-static __always_inline void slot_mark_occupied(struct ktwheel_wheel *wheel,
-					       unsigned int level,
-					       unsigned int bit)
-{
-	wheel->occupied[level][bit / 64] |= 1ULL << bit % 64;
-	wheel->levels |= 1U << level;
-}
-
-static __always_inline void slot_mark_empty(struct ktwheel_wheel *wheel,
-					    unsigned int index)
-{
-	unsigned int level = index / KTWHEEL_SLOTS, bit = index & SLOT_MASK;
-	unsigned int word;
-
-	if (level)
-		wheel->next_cascade = 0;
-	wheel->occupied[level][bit / 64] &= ~(1ULL << bit % 64);
-	for (word = 0; word < KTWHEEL_BITMAP_WORDS; word++)
-		if (wheel->occupied[level][word])
-			return;
-	wheel->levels &= ~(1U << level);
-}
-
-/* The number of the first occupied slot of a level that is not empty. */
-static __always_inline u64 first_slot(const struct ktwheel_wheel *wheel,
-				      unsigned int level)
-{
-	u64 current_slot = slot_number(wheel, level, wheel->position);
-	unsigned int from = current_slot & SLOT_MASK, word = from / 64;
-	u64 bits = wheel->occupied[level][word] & (~0ULL << from % 64);
-
-	while (!bits) {
-		word = (word + 1) % KTWHEEL_BITMAP_WORDS;
-		bits = wheel->occupied[level][word];
-	}
-	return current_slot + ((word * 64 + __ffs64(bits) - from) & SLOT_MASK);
-}
-
-/*
- * Returns the node in a coarse slot if it is the only one, and is due within that
- * slot. Such a node is not cascaded ahead of time: the wheel wakes once, when it is
- * due. That saves a sparse wheel most of its wake-ups.
- */
-static const struct ktwheel_node *only_node(const struct ktwheel_wheel *wheel,
-					    unsigned int level, u64 number)
-{
-	const struct ktwheel_link *slot;
-	const struct ktwheel_node *node;
-
-	slot = &wheel->slots[slot_index(level, number)];
-	node = ktwheel_node_of(slot->next);
-	if (slot->next != slot->prev ||
-	    slot_number(wheel, level, node->due) != number)
-		return NULL;
-	return node;
-}
-
-static void lower(u64 *time, u64 candidate)
-{
-	if (candidate < *time)
-		*time = candidate;
-}
-
-static __always_inline void slot_joined(struct ktwheel_wheel *wheel,
-					unsigned int level, u64 number, u64 due)
-{
-	slot_mark_occupied(wheel, level, number & SLOT_MASK);
-	if (level) {
-		if (!only_node(wheel, level, number))
-			due = slot_start(wheel, level, number - 1);
-		lower(&wheel->next_cascade, due);
-	}
-	lower(&wheel->next, due);
-}
-
-void ktwheel_wheel_slot_joined(struct ktwheel_wheel *wheel,
-			       const struct ktwheel_node *node,
-			       const struct ktwheel_level *level)
-{
-	u64 due = node->due, number = due >> level->slot_shift;
-
-	/* With a constant level, the frequent case compiles to a few instructions. */
-	if (level->number)
-		slot_joined(wheel, level->number, number, due);
-	else
-		slot_joined(wheel, 0, number, due);
-}
-
-void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
-			     struct ktwheel_node *node)
-{
-	u64 due = node->due, number = due >> wheel->shift;
-	u64 current_slot = wheel->position >> wheel->shift;
-	unsigned int level = 0;
-
-	if (due >= KTWHEEL_END_OF_TIME) {
-		node->state = KTWHEEL_NODE_NEVER_DUE;
-		return;
-	}
-	while (number - current_slot >= KTWHEEL_SLOTS) {
-		if (level == TOP_LEVEL) {
-			number = current_slot + KTWHEEL_SLOTS - 1;
-			break;
-		}
-		number >>= KTWHEEL_LEVEL_BITS;
-		current_slot >>= KTWHEEL_LEVEL_BITS;
-		level++;
-	}
-	if (!level && number << wheel->shift != due) {
-		node->state = KTWHEEL_NODE_HEAP;
-		ktwheel_heap_add(&wheel->heap, node, due_earlier);
-		lower(&wheel->next, due);
-		return;
-	}
-
-	node->state = level ? KTWHEEL_NODE_COARSE : KTWHEEL_NODE_FINE;
-	node->slot_shift = wheel->shift + level * KTWHEEL_LEVEL_BITS;
-	ktwheel_list_append(ktwheel_wheel_slot(wheel, level, number),
-			    &node->link);
-	slot_joined(wheel, level, number, due);
-}
-
-static void note_if_empty(struct ktwheel_wheel *wheel)
-{
-	if (!wheel->levels && !wheel->heap) {
-		wheel->next = KTWHEEL_NEVER;
-		wheel->behind = false;
-	}
-}
-
-void ktwheel_wheel_slot_left(struct ktwheel_wheel *wheel,
-			     const struct ktwheel_link *slot)
-{
-	slot_mark_empty(wheel, slot - wheel->slots);
-	note_if_empty(wheel);
-}
-
-void ktwheel_wheel_unfile_rare(struct ktwheel_wheel *wheel,
-			       struct ktwheel_node *node)
-{
-	if (node->state == KTWHEEL_NODE_HEAP) {
-		heap_del(wheel, node);
-		note_if_empty(wheel);
-	} else if (node->state == KTWHEEL_NODE_READY) {
-		ktwheel_list_remove(&node->link);
-		wheel->stats.ready--;
-	}
-}
+#include "wheel.h"
 
 /* Files a node, or makes it ready if the position has reached it. */
 static __always_inline void place_node(struct ktwheel_wheel *wheel,
@@ -211,14 +20,15 @@ void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 	wheel->shift = shift;
 	wheel->position = now;
 	for (bit = 0; bit < 64; bit++) {
-		if (bit > shift + KTWHEEL_LEVEL_BITS && number < TOP_LEVEL) {
+		if (bit > shift + KTWHEEL_LEVEL_BITS &&
+		    number < KTWHEEL_TOP_LEVEL) {
 			shift += KTWHEEL_LEVEL_BITS;
 			number++;
 		}
 		wheel->level_by_bit[bit] = number * sizeof(wheel->level[0]);
 		wheel->level[number] = (struct ktwheel_level){
 			/* Bits lost by the shift only send timers to the slow path. */
-			.range = (u64)SLOT_MASK << shift,
+			.range = (u64)KTWHEEL_SLOT_MASK << shift,
 			.forbidden_bits = 1ULL << 63,
 			.slots = ktwheel_wheel_slot(wheel, number, 0),
 			.slot_shift = shift,
@@ -255,7 +65,7 @@ void ktwheel_wheel_rewind(struct ktwheel_wheel *wheel, u64 now)
 	wheel->next = now;
 	wheel->next_cascade = 0;
 	wheel->behind = false;
-	note_if_empty(wheel);
+	ktwheel_note_if_empty(wheel);
 }
 
 bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
@@ -324,7 +134,8 @@ static noinline int move_down(struct ktwheel_wheel *wheel,
 			break;
 		slot = &slots[distance >> slot_shift];
 		if (unlikely(slot->prev == slot))
-			slot_mark_occupied(wheel, to->number, slot - to->slots);
+			ktwheel_slot_mark_occupied(wheel, to->number,
+						   slot - to->slots);
 		link = link->next;
 		ktwheel_list_append(slot, &node->link);
 		node->slot_shift = slot_shift;
@@ -361,7 +172,8 @@ int ktwheel_wheel_visit_plain(struct ktwheel_wheel *wheel,
 			break;
 		/* A distance of half this slot's width belongs on the level below. */
 		to = ktwheel_wheel_level_for_bit(wheel, first->slot_shift - 1);
-		slots = &to->slots[(start >> to->slot_shift) & SLOT_MASK];
+		slots = &to->slots[(start >> to->slot_shift) &
+				   KTWHEEL_SLOT_MASK];
 		budget = move_down(wheel, list, start, to, slots, budget);
 		if (budget)
 			budget +=
@@ -382,7 +194,7 @@ static __always_inline int visit_slot(struct ktwheel_wheel *wheel,
 
 	budget = visit(wheel, slot, now, budget);
 	if (ktwheel_list_empty(slot))
-		slot_mark_empty(wheel, index);
+		ktwheel_slot_mark_empty(wheel, index);
 	return budget;
 }
 
@@ -392,7 +204,7 @@ static noinline int visit_heap_top(struct ktwheel_wheel *wheel, u64 now,
 	struct ktwheel_node *node = wheel->heap;
 	struct ktwheel_link list;
 
-	heap_del(wheel, node);
+	ktwheel_wheel_unfile_rare(wheel, node);
 	ktwheel_list_init(&list);
 	ktwheel_list_append(&list, &node->link);
 	return visit(wheel, &list, now, budget) - KTWHEEL_HEAP_COST;
@@ -415,11 +227,13 @@ first_fine_stop(const struct ktwheel_wheel *wheel)
 	u64 first = wheel->heap ? wheel->heap->due : KTWHEEL_NEVER;
 
 	if (wheel->levels & 1) {
-		u64 number = first_slot(wheel, 0);
+		u64 number = ktwheel_first_slot(wheel, 0);
 
-		if (slot_start(wheel, 0, number) < first)
-			return (struct stop){ slot_start(wheel, 0, number),
-					      (int)slot_index(0, number) };
+		if (ktwheel_slot_start(wheel, 0, number) < first)
+			return (struct stop){
+				ktwheel_slot_start(wheel, 0, number),
+				(int)ktwheel_slot_index(0, number)
+			};
 	}
 	return (struct stop){ first, -1 };
 }
@@ -437,26 +251,29 @@ static u64 search_coarse_levels(const struct ktwheel_wheel *wheel,
 
 	for (levels = wheel->levels & ~1U; levels; levels &= levels - 1) {
 		unsigned int level = __ffs64(levels);
-		u64 number = first_slot(wheel, level);
-		u64 start = slot_start(wheel, level, number);
+		u64 number = ktwheel_first_slot(wheel, level);
+		u64 start = ktwheel_slot_start(wheel, level, number);
 		const struct ktwheel_node *only;
 		const struct ktwheel_link *after;
 
 		if (start < stop->time) {
 			stop->time = start;
-			stop->index = (int)slot_index(level, number);
+			stop->index = (int)ktwheel_slot_index(level, number);
 		}
-		only = only_node(wheel, level, number);
-		lower(expiry, only ? only->due : start);
+		only = ktwheel_only_node(wheel, level, number);
+		ktwheel_lower(expiry, only ? only->due : start);
 		if (!only) {
-			lower(&work,
-			      number ? slot_start(wheel, level, number - 1) :
-				       0);
+			ktwheel_lower(&work,
+				      number ? ktwheel_slot_start(wheel, level,
+								  number - 1) :
+					       0);
 		} else {
 			/* A fuller slot after this one cascades from @start. */
-			after = &wheel->slots[slot_index(level, number + 1)];
-			lower(&work,
-			      after->next != after->prev ? start : only->due);
+			after = &wheel->slots[ktwheel_slot_index(level,
+								 number + 1)];
+			ktwheel_lower(&work, after->next != after->prev ?
+						     start :
+						     only->due);
 		}
 	}
 	return work;
@@ -485,7 +302,7 @@ static __always_inline u64 find_work(struct ktwheel_wheel *wheel, u64 now,
 	work = stop->time;
 	if (unlikely(now >= wheel->next_cascade))
 		*stop = update_next_cascade(wheel, *stop);
-	lower(&work, wheel->next_cascade);
+	ktwheel_lower(&work, wheel->next_cascade);
 	return work;
 }
 
@@ -506,10 +323,10 @@ static noinline int cascade_early(struct ktwheel_wheel *wheel, u64 now,
 	for (levels = wheel->levels & ~1U; levels && budget > 0;
 	     levels &= levels - 1) {
 		unsigned int level = __ffs64(levels);
-		u64 number = slot_number(wheel, level, now) + 1;
+		u64 number = ktwheel_slot_number(wheel, level, now) + 1;
 
-		budget = visit_slot(wheel, slot_index(level, number), now,
-				    budget, visit);
+		budget = visit_slot(wheel, ktwheel_slot_index(level, number),
+				    now, budget, visit);
 	}
 	return budget;
 }
@@ -576,11 +393,14 @@ u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when)
 	work = wheel->next_cascade ?:
 		       search_coarse_levels(wheel, &unused, &unused.time);
 	if (wheel->levels & 1)
-		lower(&work, slot_start(wheel, 0, first_slot(wheel, 0)));
+		ktwheel_lower(&work,
+			      ktwheel_slot_start(wheel, 0,
+						 ktwheel_first_slot(wheel, 0)));
 	if (ktwheel_node_period(first))
-		lower(&work, ktwheel_add_time(first->deadline, first->period));
+		ktwheel_lower(&work,
+			      ktwheel_add_time(first->deadline, first->period));
 	for (side = 0; side < 2; side++)
 		if (first->child[side])
-			lower(&work, first->child[side]->due);
+			ktwheel_lower(&work, first->child[side]->due);
 	return work;
 }

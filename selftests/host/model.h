@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "wheel/visit.h"
+#include "wheel/wheel.h"
 
 #define REQUIRE(condition)                                                 \
 	do {                                                               \
