@@ -14,8 +14,11 @@ static __always_inline void slot_joined(struct ktwheel_wheel *wheel,
 {
 	ktwheel_slot_mark_occupied(wheel, level, number & KTWHEEL_SLOT_MASK);
 	if (level) {
+		u64 from = ktwheel_slot_start(wheel, level, number - 1);
+
 		if (!ktwheel_only_node(wheel, level, number))
-			due = ktwheel_slot_start(wheel, level, number - 1);
+			due = from + wheel->cascade_delay;
+		ktwheel_lower(&wheel->may_cascade, from);
 		ktwheel_lower(&wheel->next_cascade, due);
 	}
 	ktwheel_lower(&wheel->next, due);

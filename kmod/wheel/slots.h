@@ -82,7 +82,11 @@ struct ktwheel_level {
  *	while there is work left.
  * @next: no pass is needed before this time. It may be earlier than necessary,
  *	because cancelling or postponing a timer does not raise it.
- * @next_cascade: the same for the levels above 0 alone, or 0 if it is unknown
+ * @next_cascade: the same for the levels above 0 alone
+ * @may_cascade: a pass from this time on has timers to cascade, although it may not be
+ *	needed until @next_cascade. It is 0 if both have to be found again.
+ * @cascade_delay: the owner may set this to less than the width of a slot of level 1.
+ *	A cascade then waits that long for a pass that is made anyway.
  * @shift: log2 of the tick
  * @levels: a bit for each level that holds a timer
  * @behind: the last pass used up its budget before it had expired all that was due
@@ -104,6 +108,8 @@ struct ktwheel_wheel {
 	u64 position;
 	u64 next;
 	u64 next_cascade;
+	u64 may_cascade;
+	u64 cascade_delay;
 	unsigned int shift;
 	u32 levels;
 	bool behind;
@@ -151,7 +157,7 @@ static __always_inline void ktwheel_slot_mark_empty(struct ktwheel_wheel *wheel,
 	unsigned int word;
 
 	if (level)
-		wheel->next_cascade = 0;
+		wheel->may_cascade = 0;
 	wheel->occupied[level][bit / 64] &= ~(1ULL << bit % 64);
 	for (word = 0; word < KTWHEEL_BITMAP_WORDS; word++)
 		if (wheel->occupied[level][word])
@@ -177,7 +183,7 @@ static __always_inline u64 ktwheel_first_slot(const struct ktwheel_wheel *wheel,
 
 /*
  * Returns the node in a coarse slot if it is the only one, and is due within that
- * slot. Such a node is not cascaded ahead of time: the wheel wakes once, when it is
+ * slot. No pass is made just to cascade such a node: the wheel wakes once, when it is
  * due. That saves a sparse wheel most of its wake-ups.
  */
 static inline const struct ktwheel_node *

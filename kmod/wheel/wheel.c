@@ -49,6 +49,7 @@ void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 		ktwheel_list_init(&wheel->slots[i]);
 	ktwheel_list_init(&wheel->ready);
 	wheel->next = KTWHEEL_NEVER;
+	wheel->next_cascade = KTWHEEL_NEVER;
 	ktwheel_wheel_reset(wheel, tick_ns, now);
 }
 
@@ -63,7 +64,7 @@ void ktwheel_wheel_rewind(struct ktwheel_wheel *wheel, u64 now)
 		return;
 	wheel->position = now;
 	wheel->next = now;
-	wheel->next_cascade = 0;
+	wheel->may_cascade = 0;
 	wheel->behind = false;
 	ktwheel_note_if_empty(wheel);
 }
@@ -144,7 +145,7 @@ static noinline int move_down(struct ktwheel_wheel *wheel,
 	} while (--left && link != list);
 	list->next = link;
 	link->prev = list;
-	wheel->next_cascade = 0;
+	wheel->may_cascade = 0;
 	wheel->stats.moves += budget - left;
 	return left;
 }
@@ -238,54 +239,62 @@ first_fine_stop(const struct ktwheel_wheel *wheel)
 	return (struct stop){ first, -1 };
 }
 
-/*
- * Searches the levels above 0. Replaces @stop if they have an earlier one, and
- * lowers @expiry to the earliest time at which one of their timers can expire.
- * Returns when they next need a pass.
+/**
+ * struct coarse_work - what the levels above 0 hold
+ * @expiry: the earliest time at which one of their timers can expire
+ * @next_cascade: as in &struct ktwheel_wheel
+ * @may_cascade: likewise
  */
-static u64 search_coarse_levels(const struct ktwheel_wheel *wheel,
-				struct stop *stop, u64 *expiry)
+struct coarse_work {
+	u64 expiry;
+	u64 next_cascade;
+	u64 may_cascade;
+};
+
+/* Searches the levels above 0. Replaces @stop if they have an earlier one. */
+static __always_inline struct coarse_work
+search_coarse_levels(const struct ktwheel_wheel *wheel, struct stop *stop)
 {
-	u64 work = KTWHEEL_NEVER;
+	struct coarse_work work = { KTWHEEL_NEVER, KTWHEEL_NEVER,
+				    KTWHEEL_NEVER };
 	u32 levels;
 
 	for (levels = wheel->levels & ~1U; levels; levels &= levels - 1) {
 		unsigned int level = __ffs64(levels);
 		u64 number = ktwheel_first_slot(wheel, level);
 		u64 start = ktwheel_slot_start(wheel, level, number);
-		const struct ktwheel_node *only;
-		const struct ktwheel_link *after;
+		u64 from =
+			number ? ktwheel_slot_start(wheel, level, number - 1) :
+				 0;
+		const struct ktwheel_node *only =
+			ktwheel_only_node(wheel, level, number);
+		const struct ktwheel_link *after =
+			&wheel->slots[ktwheel_slot_index(level, number + 1)];
 
 		if (start < stop->time) {
 			stop->time = start;
 			stop->index = (int)ktwheel_slot_index(level, number);
 		}
-		only = ktwheel_only_node(wheel, level, number);
-		ktwheel_lower(expiry, only ? only->due : start);
-		if (!only) {
-			ktwheel_lower(&work,
-				      number ? ktwheel_slot_start(wheel, level,
-								  number - 1) :
-					       0);
-		} else {
-			/* A fuller slot after this one cascades from @start. */
-			after = &wheel->slots[ktwheel_slot_index(level,
-								 number + 1)];
-			ktwheel_lower(&work, after->next != after->prev ?
-						     start :
-						     only->due);
-		}
+		ktwheel_lower(&work.may_cascade, from);
+		ktwheel_lower(&work.expiry, only ? only->due : start);
+		ktwheel_lower(&work.next_cascade,
+			      only ? only->due : from + wheel->cascade_delay);
+		/* A fuller slot after this one cascades from @start. */
+		if (after->next != after->prev)
+			ktwheel_lower(&work.next_cascade,
+				      start + wheel->cascade_delay);
 	}
 	return work;
 }
 
-/* Finds wheel->next_cascade again. Returns @stop, or an earlier one. */
+/* Finds wheel->next_cascade and wheel->may_cascade. Returns @stop, or an earlier one. */
 static noinline struct stop update_next_cascade(struct ktwheel_wheel *wheel,
 						struct stop stop)
 {
-	u64 unused = 0;
+	struct coarse_work work = search_coarse_levels(wheel, &stop);
 
-	wheel->next_cascade = search_coarse_levels(wheel, &stop, &unused);
+	wheel->next_cascade = work.next_cascade;
+	wheel->may_cascade = work.may_cascade;
 	return stop;
 }
 
@@ -300,7 +309,7 @@ static __always_inline u64 find_work(struct ktwheel_wheel *wheel, u64 now,
 
 	*stop = first_fine_stop(wheel);
 	work = stop->time;
-	if (unlikely(now >= wheel->next_cascade))
+	if (unlikely(now >= wheel->may_cascade))
 		*stop = update_next_cascade(wheel, *stop);
 	ktwheel_lower(&work, wheel->next_cascade);
 	return work;
@@ -359,7 +368,8 @@ int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 	wheel->next = wheel->behind ? stop.time : work;
 	if (!wheel->behind)
 		wheel->position = now;
-	if (!wheel->behind && work <= now && !wheel->expire_only) {
+	if (!wheel->behind && now >= wheel->may_cascade &&
+	    !wheel->expire_only) {
 		exact_is_near |= wheel->heap &&
 				 wheel->heap->due - now < KTWHEEL_EXACT_SOON_NS;
 		if (exact_is_near && budget > KTWHEEL_BUDGET_MIN)
@@ -377,21 +387,19 @@ u64 ktwheel_wheel_next_expiry(const struct ktwheel_wheel *wheel)
 	struct stop stop = first_fine_stop(wheel);
 	u64 expiry = stop.time;
 
-	search_coarse_levels(wheel, &stop, &expiry);
+	ktwheel_lower(&expiry, search_coarse_levels(wheel, &stop).expiry);
 	return expiry;
 }
 
 u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when)
 {
 	const struct ktwheel_node *first = wheel->heap;
-	struct stop unused = { 0 };
 	unsigned int side;
 	u64 work;
 
 	if (!first || first->due != when)
 		return KTWHEEL_NEVER;
-	work = wheel->next_cascade ?:
-		       search_coarse_levels(wheel, &unused, &unused.time);
+	work = wheel->next_cascade;
 	if (wheel->levels & 1)
 		ktwheel_lower(&work,
 			      ktwheel_slot_start(wheel, 0,
