@@ -187,10 +187,14 @@ static long ioctl_next(struct ktwheel_device *dev, u64 __user *to)
 	return err == -EINTR ? err : put_user(next, to);
 }
 
-static noinline long ioctl_drain(struct ktwheel_device *dev)
+static noinline long ioctl_drain(struct ktwheel_device *dev,
+				 const u64 __user *from)
 {
+	u64 hint;
 	int err;
 
+	if (get_user(hint, from))
+		return -EFAULT;
 	if (!READ_ONCE(dev->queues))
 		return -ENXIO;
 
@@ -358,6 +362,6 @@ long ktwheel_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 	if (cmd == KTWHEEL_IOC_COLLECT)
 		return ioctl_collect(dev, user);
 	if (cmd == KTWHEEL_IOC_DRAIN)
-		return ioctl_drain(dev);
+		return ioctl_drain(dev, user);
 	return ioctl_other(dev, cmd, user);
 }

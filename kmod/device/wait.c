@@ -89,8 +89,9 @@ int ktwheel_wait_queued(struct ktwheel_device *dev,
 
 	if (err)
 		return err == -EAGAIN ? 0 : err;
-	while (!ktwheel_shared_backlog(dev) &&
-	       ktwheel_drive_behind(drive, *now)) {
+	while (ktwheel_shared_backlog(dev) ?
+		       ktwheel_drive_draining(drive) :
+		       ktwheel_drive_behind(drive, *now)) {
 		if (ktwheel_drive_relock(drive))
 			return -EINTR;
 		*now = min(*now, ktwheel_drive_pass(drive));

@@ -73,13 +73,12 @@ static __always_inline void arrange_next_pass(struct ktwheel_drive *drive,
 
 	lockdep_assert_held(&engine->lock);
 	/*
-	 * Ready timers count as new each time: when a waiter has left, another has
-	 * become one of the driving ones, and has not been woken for them.
+	 * Ready timers and the alarm count as new each time: when a waiter has left, another
+	 * has become one of the driving ones, and has not been woken for them.
 	 */
+	new_expiries |= engine->wheel.stats.ready || drive->alarm.ringing;
 	if (unlikely(drive->driver)) {
-		arrange_with_driver(drive,
-				    new_expiries || engine->wheel.stats.ready,
-				    next);
+		arrange_with_driver(drive, new_expiries, next);
 		return;
 	}
 	if (!list_empty(&drive->waiters)) {
@@ -87,9 +86,7 @@ static __always_inline void arrange_next_pass(struct ktwheel_drive *drive,
 			list_first_entry(&drive->waiters, struct ktwheel_waiter,
 					 link);
 
-		ktwheel_drive_wake_waiters(
-			drive,
-			new_expiries || engine->wheel.stats.ready ? 0 : next);
+		ktwheel_drive_wake_waiters(drive, new_expiries ? 0 : next);
 		/* A poller joins its queue before it takes the lock. */
 		if (!waitqueue_active(&drive->pollers)) {
 			/* A waiter that is about to leave would only start it again. */

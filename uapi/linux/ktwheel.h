@@ -394,8 +394,8 @@ struct ktwheel_collect {
  * the number that were, WAIT the number of records, and COLLECT 1 if the expiry
  * queue had no room for all that was due. The others return 0.
  *
- * The argument of SHARE, NOTIFY, DRIVE and DISMISS is reserved, and must be 0. That
- * of DRAIN is ignored.
+ * The argument of SHARE, NOTIFY, DRIVE and DISMISS is reserved, and must be 0. The
+ * time that DRAIN is given is a hint that has no effect.
  */
 #define KTWHEEL_IOC_MAGIC 0xD7
 
