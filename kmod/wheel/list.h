@@ -29,6 +29,19 @@ static inline void ktwheel_list_append(struct ktwheel_link *head,
 	head->prev = link;
 }
 
+/* Moves all the nodes of the list @from to the place before @link. */
+static inline void ktwheel_list_splice(struct ktwheel_link *link,
+				       struct ktwheel_link *from)
+{
+	if (ktwheel_list_empty(from))
+		return;
+	from->next->prev = link->prev;
+	link->prev->next = from->next;
+	from->prev->next = link;
+	link->prev = from->prev;
+	ktwheel_list_init(from);
+}
+
 /* Returns whether that empties the list; link->next is then its head. */
 static inline bool ktwheel_list_remove(const struct ktwheel_link *link)
 {

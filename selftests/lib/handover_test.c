@@ -336,8 +336,8 @@ TEST_F(lib, periods_that_wait_for_a_thread_go_with_the_timer)
 	first = ktw_now(threaded) + MS;
 	move_probe(_metadata, &self->a, threaded);
 	ASSERT_EQ(0, ktw_arm_rate(&self->a.timer, first, 3000, 1));
-	while (wheel_stats(threaded).expiries < 5)
-		elapse(threaded, MS);
+	elapse(threaded, 3 * MS);
+	EXPECT_EQ(1, wheel_stats(threaded).ready);
 	EXPECT_EQ(first, ktw_deadline(&self->a.timer));
 	ASSERT_EQ(0, ktw_arm_by(&self->a.timer, first + 1));
 	move_probe(_metadata, &self->a, self->wheel);

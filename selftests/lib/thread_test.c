@@ -111,8 +111,7 @@ TEST_F(pool, periods_missed_during_a_callback_come_as_one_later)
 	ASSERT_EQ(0, task_init(&a, self->wheel, block));
 	ASSERT_EQ(0, ktw_arm_every(&a.timer, ktw_now(self->wheel), MS));
 	sem_wait(&a.started);
-	while (wheel_stats(self->wheel).expiries < 10)
-		elapse(self->wheel, MS);
+	elapse(self->wheel, 10 * MS);
 	sem_post(&a.go);
 	sem_wait(&a.started);
 	EXPECT_GE(a.periods, 8);

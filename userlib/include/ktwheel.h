@@ -35,6 +35,7 @@ extern "C" {
 #define KTW_DRIVER_THREAD (1U << 10)
 #define KTW_TAI (1U << 11)
 #define KTW_REALTIME (1U << 12)
+#define KTW_NO_DRIVER_THREAD (1U << 13)
 
 /* Flags of a timer. */
 #define KTW_EXACT (1U << 0)

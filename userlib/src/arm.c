@@ -1,41 +1,80 @@
 // SPDX-License-Identifier: MIT
 #include "arm.h"
-#include "backends/backend.h"
-#include "due.h"
-#include "jobs.h"
+#include "backends/shared.h"
 #include "period.h"
+#include "wake.h"
 
-/* Discards an expiry whose callback has not started, wherever it is waiting. */
-static void discard_expiry(struct ktw *wheel, struct timer *timer)
+int timer_file(struct timer *timer)
 {
-	if (timer_flags(timer) & TIMER_DUE)
-		due_remove(wheel, timer);
-	if (wheel->jobs)
-		jobs_remove(timer);
+	core_file(timer->wheel, timer);
+	return wake_after_change(timer->wheel);
 }
 
-static int arm_in_backend(struct ktw *wheel, struct timer *timer,
-			  uint64_t deadline)
+int timer_file_first(struct timer *timer)
 {
-	timer->node.deadline = min_u64(deadline, KTWHEEL_END_OF_TIME);
-	if (timer_flags(timer) & TIMER_EXACT) {
-		wheel_note_order(wheel, timer);
-		/*
-		 * The timer thread chose its sleep for a later deadline. Wake it to
-		 * choose again, or it would have no margin before this one.
-		 */
-		if (wheel->threads && deadline < wheel->spin_target) {
-			wheel->spin_target = 0;
-			wheel->backend->wake(wheel);
-		}
-	}
-	return wheel->backend->arm(wheel, timer);
+	timer->wheel->plan.stale = true;
+	return timer_file(timer);
+}
+
+int timer_slot_joined(struct timer *timer, const struct ktwheel_level *level)
+{
+	struct ktw *wheel = timer->wheel;
+
+	ktwheel_wheel_slot_joined(&wheel->core, &timer->node, level);
+	if (!level->number)
+		return 0;
+	core_plan_cascades(wheel);
+	return wake_after_change(wheel);
+}
+
+/* Takes a timer out of the module's hands, or out of the due queue. */
+static void take_back(struct ktw *wheel, struct timer *timer)
+{
+	unsigned int flags = timer_flags(timer);
+
+	if (flags & TIMER_SHARED)
+		shared_store(wheel, timer->node.id, KTW_NEVER);
+	if (flags & TIMER_DUE)
+		due_remove(wheel, timer);
+	timer_set_flags(timer,
+			flags & ~(TIMER_SHARED | TIMER_DUE | TIMER_HELD));
+}
+
+int timer_file_again(struct timer *timer)
+{
+	take_back(timer->wheel, timer);
+	return timer_pending(timer) ? timer_file(timer) : 0;
+}
+
+/* Files a timer that has the deadline @old, or none, for a new one. */
+static int set_deadline(struct ktw *wheel, struct timer *timer,
+			uint64_t deadline)
+{
+	struct ktwheel_node *node = &timer->node;
+	uint64_t old = node->deadline;
+	unsigned int flags = timer_flags(timer);
+
+	node->deadline = min_u64(deadline, KTWHEEL_END_OF_TIME);
+	if (flags == (TIMER_LIVE | TIMER_SHARED) &&
+	    shared_change(wheel, timer, old))
+		return 0;
+	if (flags & (TIMER_SHARED | TIMER_DUE | TIMER_HELD))
+		take_back(wheel, timer);
+	else if (old <= wheel->plan.first)
+		wheel->plan.stale = true;
+	/* The core reads the deadline again at the due time that it has. */
+	else if (node->deadline >= node->due &&
+		 !(flags & (TIMER_EXACT | TIMER_SLACK)))
+		return 0;
+	if (flags & TIMER_EXACT)
+		ids_entry(&wheel->ids, node->id)->order = ++wheel->armings;
+	return timer_file(timer);
 }
 
 /* The grain that the timer has on its wheel without slack. */
 static unsigned int finest_grain(const struct timer *timer)
 {
-	return timer_flags(timer) & TIMER_EXACT ? 0 : timer->wheel->tick_shift;
+	return timer_flags(timer) & TIMER_EXACT ? 0 : timer->wheel->core.shift;
 }
 
 /* Sets the grain for a slack of 2^@slack_shift. Returns @flags with TIMER_SLACK to match. */
@@ -60,13 +99,11 @@ void timer_set_slack(struct timer *timer, uint64_t slack)
 int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
 {
 	struct ktw *wheel = timer->wheel;
-	unsigned int flags;
+	unsigned int flags = timer_flags(timer) & ~TIMER_PERIODIC;
 
-	discard_expiry(wheel, timer);
-	flags = timer_flags(timer) & ~(TIMER_PERIODIC | TIMER_EXTENDED);
 	if (unlikely(flags & TIMER_NEW_SLACK))
 		flags = set_grain(timer, timer->slack_shift,
-				  (flags & ~TIMER_NEW_SLACK) | TIMER_NEW_GRAIN);
+				  flags & ~TIMER_NEW_SLACK);
 	if (period) {
 		flags |= TIMER_PERIODIC;
 		timer->node.period = period;
@@ -75,96 +112,74 @@ int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
 	}
 	timer_set_flags(timer, flags);
 	wheel->pending += !timer_pending(timer);
-	return arm_in_backend(wheel, timer, deadline);
-}
-
-void timer_extend(struct timer *timer, uint64_t extension)
-{
-	timer->extension = extension;
-	timer_set_flags(timer, timer_flags(timer) | TIMER_EXTENDED);
+	return set_deadline(wheel, timer, deadline);
 }
 
 bool timer_cancel(struct timer *timer)
 {
 	struct ktw *wheel = timer->wheel;
+	uint64_t old = timer->node.deadline;
 
-	if (!timer_pending(timer))
+	if (old == KTW_NEVER)
 		return false;
 	if (unlikely(!wheel)) {
 		timer->node.deadline = KTW_NEVER;
 		return true;
 	}
-	discard_expiry(wheel, timer);
-	wheel->pending--;
+	take_back(wheel, timer);
 	timer->node.deadline = KTW_NEVER;
-	wheel->backend->cancel(wheel, timer);
+	wheel->pending--;
+	/* Any other timer stays filed, and is dropped when a pass next meets it. */
+	if (old <= wheel->plan.first || timer_flags(timer) & TIMER_EXACT) {
+		core_remove(wheel, timer);
+		wake_after_change(wheel);
+	}
 	return true;
 }
 
-/* As timer_deadline(). For a periodic timer it also stores that deadline's surplus. */
-static uint64_t find_deadline(const struct timer *timer, uint32_t *surplus)
+void timer_withdraw(struct timer *timer)
 {
-	unsigned int flags = timer_flags(timer);
-
-	if (!timer_pending(timer) || timer->detached)
-		return timer->node.deadline;
-	if (flags & TIMER_EXTENDED)
-		return min_u64(ktwheel_add_time(timer->node.deadline,
-						timer->extension),
-			       KTWHEEL_END_OF_TIME);
-	if (flags & TIMER_PERIODIC && timer->job.expiry.count)
-		return period_first_of(timer, &timer->job.expiry, surplus);
-	return timer->node.deadline;
-}
-
-uint64_t timer_deadline(const struct timer *timer)
-{
-	uint32_t surplus;
-
-	return find_deadline(timer, &surplus);
+	timer_cancel(timer);
+	take_back(timer->wheel, timer);
+	core_remove(timer->wheel, timer);
 }
 
 int timer_attach(struct timer *timer, struct ktw *wheel)
 {
 	unsigned int flags = timer_flags(timer) | TIMER_LIVE;
 	unsigned int slack_shift = timer->slack_shift;
+	uint64_t deadline = timer->node.deadline;
 
 	timer->detached = false;
 	timer_set_wheel(timer, wheel);
-	timer->job = (struct job){ 0 };
 	/* A slack that was set after the arming must still wait for the next. */
 	if (flags & TIMER_NEW_SLACK)
 		slack_shift = flags & TIMER_SLACK ? timer->node.grain : 0;
 	timer_set_flags(timer, set_grain(timer, slack_shift, flags));
 	wheel->info.timers++;
-	if (!timer_pending(timer))
+	if (deadline == KTW_NEVER)
 		return 0;
 	wheel->pending++;
-	return arm_in_backend(wheel, timer, timer->node.deadline);
+	timer->node.deadline = KTW_NEVER;
+	return set_deadline(wheel, timer, deadline);
 }
 
 static inline void leave_wheel(struct timer *timer)
 {
 	struct ktw *wheel = timer->wheel;
 
-	timer_cancel(timer);
-	wheel->backend->remove(wheel, timer);
+	timer_withdraw(timer);
 	ids_release(&wheel->ids, timer->node.id);
 	wheel->info.timers--;
 }
 
 void timer_detach(struct timer *timer)
 {
-	uint32_t surplus = timer->surplus;
-	uint64_t deadline = find_deadline(timer, &surplus);
+	uint64_t deadline = timer->node.deadline;
 
 	leave_wheel(timer);
-	timer_set_flags(timer,
-			timer_flags(timer) & ~(TIMER_LIVE | TIMER_EXTENDED |
-					       TIMER_NEW_GRAIN));
+	timer_set_flags(timer, timer_flags(timer) & ~TIMER_LIVE);
 	timer->node.deadline = deadline;
-	timer->node.due = KTW_NEVER;
-	timer->surplus = surplus;
 	timer->runner = 0;
 	timer->clock = timer->wheel->clock;
 	timer->detached = true;
@@ -177,43 +192,41 @@ void timer_destroy(struct timer *timer)
 	timer_mark_destroyed(timer);
 }
 
-static bool expire_extended(struct ktw *wheel, struct timer *timer,
-			    struct ktw_expiry *expiry, uint64_t now)
-{
-	uint64_t deadline =
-		ktwheel_add_time(expiry->deadline_ns, timer->extension);
-
-	timer_set_flags(timer, timer_flags(timer) & ~TIMER_EXTENDED);
-	if (deadline > now) {
-		/* The statistics must not count this as an expiry. */
-		wheel->due.added--;
-		wheel->due.removed--;
-		arm_in_backend(wheel, timer, deadline);
-		return false;
-	}
-	timer->node.deadline = deadline;
-	expiry->deadline_ns = deadline;
-	expiry->fired_ns = max_u64(expiry->fired_ns, deadline);
-	return true;
-}
-
-bool timer_expire(struct timer *timer, struct ktw_expiry *expiry)
+void timer_start_callback(struct timer *timer, struct ktw_expiry *expiry)
 {
 	unsigned int flags = timer_flags(timer) & ~TIMER_DUE;
 	struct ktw *wheel = timer->wheel;
-	uint64_t now;
+	uint64_t deadline = timer->node.deadline, now = wheel_time(wheel);
 
-	*expiry =
-		(struct ktw_expiry){ timer->node.deadline, timer->node.due, 1 };
-	timer->node.due = KTW_NEVER;
+	*expiry = (struct ktw_expiry){ deadline,
+				       max_u64(wheel->due.found_at, deadline),
+				       1 };
+	/* If periods were missed, lateness is counted from the first of them. */
+	wheel_count_lateness(wheel, now - deadline);
 	timer_set_flags(timer, flags);
-	if (!(flags & (TIMER_PERIODIC | TIMER_EXTENDED)))
-		return true;
+	timer->node.due = KTW_NEVER;
+	timer->node.deadline = KTW_NEVER;
+	if (!(flags & TIMER_PERIODIC)) {
+		wheel->pending--;
+		return;
+	}
+	now = min_u64(max_u64(now, expiry->fired_ns), KTWHEEL_END_OF_TIME - 1);
+	set_deadline(wheel, timer, period_next(timer, expiry, now));
+}
 
-	now = max_u64(wheel_time(wheel), expiry->fired_ns);
-	now = min_u64(now, KTWHEEL_END_OF_TIME - 1);
-	if (flags & TIMER_EXTENDED)
-		return expire_extended(wheel, timer, expiry, now);
-	arm_in_backend(wheel, timer, period_next(timer, expiry, now));
-	return true;
+void timer_hold(struct timer *timer)
+{
+	timer_set_flags(timer, (timer_flags(timer) & ~TIMER_DUE) | TIMER_HELD);
+	timer->node.due = KTW_NEVER;
+}
+
+void timer_release_if_held(struct timer *timer)
+{
+	unsigned int flags = timer_flags(timer);
+
+	if (!(flags & TIMER_HELD))
+		return;
+	timer_set_flags(timer, (flags & ~TIMER_HELD) | TIMER_DUE);
+	ktwheel_list_append(&timer->wheel->due.list, &timer->node.link);
+	timer->wheel->due.removed--;
 }

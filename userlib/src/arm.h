@@ -6,7 +6,7 @@
 #ifndef KTW_ARM_H
 #define KTW_ARM_H
 
-#include "wheel.h"
+#include "core.h"
 
 /*
  * Locks a timer's wheel as wheel_lock() does, and stores it in @wheel. A callback may
@@ -46,29 +46,63 @@ static inline void timer_unlock_if_attached(struct ktw *wheel)
 /* Arms a timer, which is periodic unless @period is 0. */
 int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period);
 
-/* Adds a fraction of a nanosecond to the period that a timer was just armed with. */
-static inline void timer_set_fraction(struct timer *timer,
-				      struct fraction fraction)
-{
-	timer->fraction = fraction;
-}
-
-/*
- * Makes a one-shot that has just been armed fire @extension after its deadline.
- * The backend knows only the deadline. When that comes, timer_expire() arms the timer
- * again for the remainder. A retry is restarted with a random extension, and in this
- * way the backend sees each restart as a cheap postponement.
- */
-void timer_extend(struct timer *timer, uint64_t extension);
-
 /* Returns whether the timer was pending. It may be detached. */
 bool timer_cancel(struct timer *timer);
 
+/* Cancels a timer, and leaves nothing that refers to its memory. */
+void timer_withdraw(struct timer *timer);
+
 /*
- * The deadline that a timer's next callback is for, or KTW_NEVER. It differs from
- * the node's if there is an extension, or periods are waiting for a thread.
+ * The next four file a timer for the deadline that has just been stored in it, and see
+ * to the wake-up. This one files any timer that the module does not hold.
  */
-uint64_t timer_deadline(const struct timer *timer);
+int timer_file(struct timer *timer);
+
+/* The timer's old deadline was one that the next wake-up is for. */
+int timer_file_first(struct timer *timer);
+
+/* The timer has TIMER_SHARED, but the module will not read its deadline in time. */
+int timer_file_again(struct timer *timer);
+
+/* Only for timer_file_quickly(). */
+int timer_slot_joined(struct timer *timer, const struct ktwheel_level *level);
+
+/*
+ * A faster timer_file() for an ordinary one-shot. Every call that this makes is a tail
+ * call, so ktw_arm_at() needs no stack frame.
+ */
+static __always_inline int timer_file_quickly(struct ktw *wheel,
+					      struct timer *timer)
+{
+	struct ktwheel_wheel *core = &wheel->core;
+	struct ktwheel_node *node = &timer->node;
+	uint64_t due = ktwheel_round(node->deadline, node->grain);
+	const struct ktwheel_level *level;
+
+	if (unlikely(node->deadline <= wheel->plan.ahead))
+		return timer_file(timer);
+	level = ktwheel_wheel_level(core, due);
+	if (!ktwheel_wheel_fits(core, level, due))
+		return timer_file(timer);
+	if (node->state == KTWHEEL_NODE_IDLE) {
+		if (unlikely(wheel_time(wheel) >= wheel->share_after))
+			return timer_file(timer);
+		core->stats.live++;
+	} else if (ktwheel_node_can_stay(node, due)) {
+		node->due = due;
+		return 0;
+	} else if (likely(node->state <= KTWHEEL_NODE_COARSE &&
+			  node->link.next != node->link.prev)) {
+		ktwheel_list_remove(&node->link);
+	} else {
+		return timer_file(timer);
+	}
+	node->due = due;
+	core->stats.arms++;
+	if (unlikely(ktwheel_level_add(level, node, due)))
+		return timer_slot_joined(timer, level);
+	return 0;
+}
 
 /*
  * Puts a new or detached timer on a wheel, which has just given it an id, and
@@ -86,19 +120,15 @@ void timer_destroy(struct timer *timer);
 void timer_set_slack(struct timer *timer, uint64_t slack);
 
 /*
- * Fills in @expiry for a timer that has been taken from the due queue, and arms the
- * timer again if it is periodic. Returns false if no callback is to run yet, because
- * the timer's extension has not ended.
+ * Does all that precedes the callback of a timer that has been taken from the due queue,
+ * and fills in @expiry. A one-shot stops being pending, and a periodic timer is armed again.
  */
-bool timer_expire(struct timer *timer, struct ktw_expiry *expiry);
+void timer_start_callback(struct timer *timer, struct ktw_expiry *expiry);
 
-/* A one-shot stops being pending as its callback starts. */
-static inline void timer_start_callback(struct ktw *wheel, struct timer *timer)
-{
-	if (likely(!(timer_flags(timer) & TIMER_PERIODIC))) {
-		timer->node.deadline = KTW_NEVER;
-		wheel->pending--;
-	}
-}
+/* Instead keeps such a timer pending, because its last callback is still running. */
+void timer_hold(struct timer *timer);
+
+/* Puts a timer back in the due queue, if it has been held and not changed since. */
+void timer_release_if_held(struct timer *timer);
 
 #endif /* KTW_ARM_H */

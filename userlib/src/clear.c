@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Cancelling every timer of a wheel, including those of retries. */
 #include "arm.h"
-#include "backends/backend.h"
+#include "backends/shared.h"
 #include "retry.h"
+#include "wake.h"
 
 void ktw_clear(struct ktw *wheel)
 {
@@ -14,11 +15,15 @@ void ktw_clear(struct ktw *wheel)
 		struct timer *timer = ids_entry(&wheel->ids, id)->timer;
 
 		if (timer) {
-			timer_cancel(timer);
-			wheel->backend->remove(wheel, timer);
+			timer_withdraw(timer);
 			retry_cleared(timer);
 		}
+		if (wheel->shared.queues)
+			shared_drop(wheel, id);
 	}
-	wheel->backend->cleared(wheel);
+	/* The module drops the cancelled timers now, so that it is idle afterwards. */
+	if (wheel->shared.queues)
+		shared_flush(wheel);
+	wake_catch_up(wheel);
 	wheel_unlock(wheel);
 }

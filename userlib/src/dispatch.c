@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Running callbacks on the caller's thread. A dispatch has the backend collect the
- * due timers, runs them, and has the backend arrange the next wake-up.
+ * Running callbacks on the caller's thread. A dispatch collects the due timers, runs
+ * them, and sets the alarm for the next wake-up.
  *
  * These calls refuse a wheel with KTW_THREAD, except for ktw_next() and the time-outs,
  * so they hold no lock.
@@ -9,12 +9,12 @@
 #include <limits.h>
 
 #include "arm.h"
-#include "due.h"
-#include "jobs.h"
+#include "backends/backend.h"
+#include "driver.h"
 #include "open.h"
-#include "precision.h"
 #include "registry.h"
 #include "unwind.h"
+#include "wake.h"
 
 /* Returns 0 if the caller may use the descriptor and run the callbacks. */
 static int check_direct(const struct ktw *wheel)
@@ -26,24 +26,7 @@ static int check_direct(const struct ktw *wheel)
 	return wheel->access == ACCESS_LOCKED ? -EBUSY : 0;
 }
 
-/* Does all that precedes a callback. Returns false if none is to run yet. */
-static noinline bool prepare_callback(struct ktw *wheel, struct timer *timer,
-				      struct ktw_expiry *expiry)
-{
-	uint64_t deadline = timer->node.deadline;
-
-	if (!timer_expire(timer, expiry))
-		return false;
-	/* If periods were missed, lateness is counted from the first of them. */
-	wheel_count_lateness(wheel,
-			     wheel_time(wheel) - (expiry->count > 1 ?
-							  deadline :
-							  expiry->deadline_ns));
-	timer_start_callback(wheel, timer);
-	return true;
-}
-
-/* A faster prepare_callback() for an ordinary one-shot. */
+/* A faster timer_start_callback() for an ordinary one-shot. */
 static inline void prepare_plain_callback(struct ktw *wheel,
 					  struct timer *timer,
 					  struct ktw_expiry *expiry)
@@ -51,7 +34,9 @@ static inline void prepare_plain_callback(struct ktw *wheel,
 	struct ktwheel_node *node = &timer->node;
 	uint64_t deadline = node->deadline;
 
-	*expiry = (struct ktw_expiry){ deadline, node->due, 1 };
+	*expiry = (struct ktw_expiry){ deadline,
+				       max_u64(wheel->due.found_at, deadline),
+				       1 };
 	node->due = KTW_NEVER;
 	node->deadline = KTW_NEVER;
 	timer_set_flags(timer, TIMER_LIVE);
@@ -60,8 +45,8 @@ static inline void prepare_plain_callback(struct ktw *wheel,
 }
 
 /*
- * Runs up to @max due timers, and returns how many. Backends add to the queue
- * only as they collect, so what a callback arms waits for the next dispatch.
+ * Runs up to @max due timers, and returns how many. What a callback arms cannot run
+ * before the queue is closed again, so it waits for the next dispatch.
  */
 static __always_inline int run_batch(struct ktw *wheel, int max, uint8_t access)
 {
@@ -75,8 +60,8 @@ static __always_inline int run_batch(struct ktw *wheel, int max, uint8_t access)
 			break;
 		if (likely(timer_flags(timer) == (TIMER_LIVE | TIMER_DUE)))
 			prepare_plain_callback(wheel, timer, &expiry);
-		else if (!prepare_callback(wheel, timer, &expiry))
-			continue;
+		else
+			timer_start_callback(timer, &expiry);
 		timer->callback((struct ktw_timer *)timer, &expiry,
 				timer->data);
 		/* The callback may have closed the wheel, or returned in a child. */
@@ -86,20 +71,20 @@ static __always_inline int run_batch(struct ktw *wheel, int max, uint8_t access)
 	return max - left;
 }
 
-static __always_inline void end_dispatch(struct ktw *wheel, bool unfinished)
+static __always_inline void end_dispatch(struct ktw *wheel)
 {
 	wheel->dispatching = false;
 	registry_set_frame(wheel, 0);
 	if (unlikely(wheel->closed))
 		wheel_free(wheel);
 	else if (wheel->watched && wheel->access != ACCESS_FORKED)
-		wheel->backend->update_wakeup(wheel, unfinished);
+		wake_set_alarm(wheel);
 }
 
 /* The timers whose callbacks had not started stay due for the next dispatch. */
 static void abandon_dispatch(struct ktw *wheel)
 {
-	end_dispatch(wheel, true);
+	end_dispatch(wheel);
 }
 
 /*
@@ -129,7 +114,8 @@ static noinline int run_due(struct ktw *wheel, int max)
 	prepare_to_abandon(wheel);
 	for (;;) {
 		ran += run_batch(wheel, batch, access);
-		if (!due_count(wheel) || ran == max || wheel->access != access)
+		if (!due_can_run(wheel) || ran == max ||
+		    wheel->access != access)
 			return ran;
 		batch = (int)min_u64(min_u64(ran, 64), max - ran);
 		ktw_now(wheel);
@@ -142,8 +128,7 @@ static noinline int collect_or_sleep(struct ktw *wheel, uint64_t until)
 
 	prepare_to_abandon(wheel);
 	pthread_testcancel();
-	err = until ? wheel_wait_may_unlock(wheel, INT_MAX, until) :
-		      wheel->backend->collect(wheel, INT_MAX);
+	err = wake_wait_may_unlock(wheel, INT_MAX, until);
 	/* Prevent a tail call, which would hide this function from the unwinder. */
 	asm volatile("");
 	return err;
@@ -161,26 +146,6 @@ static inline int begin_dispatch(struct ktw *wheel)
 	return 0;
 }
 
-/*
- * Runs what has been collected, and ends the dispatch. A due timer with an extension
- * may need no callback yet. If all were like that, this collects more, so that a
- * result of 0 always means that nothing was due.
- */
-static noinline int run_collected(struct ktw *wheel, int max)
-{
-	bool unfinished;
-	int ran;
-
-	do {
-		unfinished = due_count(wheel) >= (uint64_t)max;
-		ran = run_due(wheel, max);
-		if (unlikely(!ran) && unfinished)
-			ran = wheel->backend->collect(wheel, max);
-	} while (unlikely(!ran) && unfinished);
-	end_dispatch(wheel, unfinished);
-	return ran;
-}
-
 int ktw_dispatch(struct ktw *wheel, unsigned int max)
 {
 	int limit = max && max < INT_MAX ? (int)max : INT_MAX;
@@ -188,13 +153,12 @@ int ktw_dispatch(struct ktw *wheel, unsigned int max)
 
 	if (unlikely(err))
 		return err;
-	err = wheel->backend->collect(wheel, limit);
-	if (due_count(wheel))
-		return run_collected(wheel, limit);
-	/* No callback has run, so none has closed the wheel or forked. */
-	wheel->dispatching = false;
-	if (wheel->watched)
-		wheel->backend->update_wakeup(wheel, false);
+	err = core_collect(wheel, limit, wheel_read_clock(wheel));
+	if (due_count(wheel)) {
+		due_close(wheel, limit);
+		err = run_due(wheel, limit);
+	}
+	end_dispatch(wheel);
 	return err;
 }
 
@@ -206,10 +170,10 @@ int ktw_wait(struct ktw *wheel, uint64_t until_ns)
 		return err;
 	do {
 		err = collect_or_sleep(wheel, until_ns);
-		if (due_count(wheel))
+		if (due_can_run(wheel))
 			ran = run_due(wheel, INT_MAX);
 	} while (!ran && !err && wheel_time(wheel) < until_ns);
-	end_dispatch(wheel, false);
+	end_dispatch(wheel);
 	return ran ?: err;
 }
 
@@ -218,38 +182,26 @@ int ktw_fd(struct ktw *wheel)
 	int err = check_direct(wheel);
 
 	if (!err && !wheel->watched) {
-		if (wheel->backend->flush)
-			err = wheel->backend->flush(wheel);
-		wheel->watched = !err;
-		err = err ?: wheel->backend->update_wakeup(wheel, true);
+		driver_start_if_needed(wheel);
+		core_share_far_timers(wheel);
+		wheel->watched = true;
+		err = wake_set_alarm(wheel);
 	}
-	return err ?: wheel->fd;
+	if (err)
+		return err;
+	return wheel->backend->descriptor ? wheel->backend->descriptor(wheel) :
+					    wheel->fd;
 }
 
-static inline uint64_t next_dispatch(struct ktw *wheel)
-{
-	if (unlikely(!wheel->pending))
-		return KTW_NEVER;
-	return unlikely(due_count(wheel)) ? wheel_time(wheel) :
-					    wheel->backend->next(wheel);
-}
-
-static noinline uint64_t lock_and_find_next(struct ktw *wheel)
+uint64_t ktw_next(struct ktw *wheel)
 {
 	uint64_t next;
 
 	if (wheel_lock(wheel))
 		return KTW_NEVER;
-	next = jobs_first(wheel->jobs) ? wheel_time(wheel) :
-					 next_dispatch(wheel);
+	next = wheel->pending ? wake_next(wheel) : KTW_NEVER;
 	wheel_unlock(wheel);
 	return next;
-}
-
-uint64_t ktw_next(struct ktw *wheel)
-{
-	return check_direct(wheel) ? lock_and_find_next(wheel) :
-				     next_dispatch(wheel);
 }
 
 int64_t ktw_timeout_ns(struct ktw *wheel)

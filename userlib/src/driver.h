@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The thread of KTW_DRIVER_THREAD. These calls take no lock. */
+/* The driver thread, which makes the descriptor readable. These calls take no lock. */
 #ifndef KTW_DRIVER_H
 #define KTW_DRIVER_H
 
@@ -7,6 +7,12 @@
 
 /* Starts the thread, unless the backend has no use for one on this wheel. */
 int driver_start(struct ktw *wheel);
+
+/*
+ * Starts it for the first ktw_fd(), if the caller would otherwise be woken behind tasks of
+ * lower priority. Without the thread the descriptor still works, so this cannot fail.
+ */
+void driver_start_if_needed(struct ktw *wheel);
 
 /* Ends the thread and waits for it, if there is one. A child of fork() has none. */
 void driver_stop(struct ktw *wheel);

@@ -17,42 +17,62 @@ static bool runs_earlier(const struct ktwheel_node *a,
 void due_init(struct due_queue *due)
 {
 	ktwheel_list_init(&due->list);
+	ktwheel_list_init(&due->fresh);
 }
 
-void due_add_in_order(struct ktw *wheel, struct timer *timer, uint64_t fired)
+void due_add_exact(struct ktw *wheel, struct timer *timer)
 {
-	timer_set_flags(timer, timer_flags(timer) | TIMER_DUE);
-	timer->node.due = fired;
 	timer->node.state = KTWHEEL_NODE_HEAP;
-	ktwheel_heap_add(&wheel->due.heap, &timer->node, runs_earlier);
-	wheel->due.added++;
-}
-
-static void unlink_node(struct due_queue *due, struct ktwheel_node *node)
-{
-	if (node->state == KTWHEEL_NODE_HEAP)
-		ktwheel_heap_del(&due->heap, node, runs_earlier);
-	else
-		ktwheel_list_remove(&node->link);
-	node->state = KTWHEEL_NODE_IDLE;
-	due->removed++;
+	ktwheel_heap_add(&wheel->due.exact, &timer->node, runs_earlier);
+	wheel->sort_until = max_u64(wheel->sort_until, timer->node.due);
 }
 
 void due_remove(struct ktw *wheel, struct timer *timer)
 {
-	unlink_node(&wheel->due, &timer->node);
-	timer->node.due = KTW_NEVER;
+	struct ktwheel_node *node = &timer->node;
+
+	if (node->state == KTWHEEL_NODE_HEAP)
+		ktwheel_heap_del(&wheel->due.exact, node, runs_earlier);
+	else
+		ktwheel_list_remove(&node->link);
+	node->state = KTWHEEL_NODE_IDLE;
+	node->due = KTW_NEVER;
 	timer_set_flags(timer, timer_flags(timer) & ~TIMER_DUE);
+	wheel->due.removed++;
 }
 
-struct timer *due_take_in_order(struct ktw *wheel)
+/* Empties the heap of exact timers into the others that are fresh, by deadline. */
+static void merge_exact(struct due_queue *due)
+{
+	struct ktwheel_link *after = due->fresh.next;
+
+	while (due->exact) {
+		struct ktwheel_node *node = due->exact;
+
+		ktwheel_heap_del(&due->exact, node, runs_earlier);
+		node->state = KTWHEEL_NODE_IDLE;
+		while (after != &due->fresh &&
+		       ktwheel_node_of(after)->due <= node->deadline)
+			after = after->next;
+		ktwheel_list_append(after, &node->link);
+	}
+}
+
+void due_close_exact(struct ktw *wheel, unsigned int max)
 {
 	struct due_queue *due = &wheel->due;
-	struct ktwheel_node *node = due->heap;
+	bool had_timers = due_can_run(wheel);
 
-	if (!ktwheel_list_empty(&due->list) &&
-	    ktwheel_node_of(due->list.next)->deadline < node->deadline)
-		node = ktwheel_node_of(due->list.next);
-	unlink_node(due, node);
-	return timer_of_node(node);
+	merge_exact(due);
+	ktwheel_list_splice(&due->list, &due->fresh);
+	if (!had_timers)
+		return;
+	/* The next dispatch runs timers that were closed in separately, so sort its share. */
+	for (; max && due_can_run(wheel); max--) {
+		due_add(wheel, due_take(wheel));
+		due->added--;
+		due->removed--;
+	}
+	merge_exact(due);
+	ktwheel_list_splice(due->list.next, &due->fresh);
 }

@@ -2,8 +2,10 @@
 /*
  * The due queue, which holds timers between their expiry and their callback.
  *
- * Exact timers go into a heap, and leave in order of deadline and then of arming.
- * Other timers go into a list, which is cheaper, and leave in the order they came.
+ * Timers are added in the order in which they fell due, and can run once the queue has
+ * been closed. Closing puts the exact ones among them in order of deadline and then of
+ * arming. A timer never runs in an earlier dispatch than one that was closed in before
+ * it, so none can starve.
  */
 #ifndef KTW_DUE_H
 #define KTW_DUE_H
@@ -11,49 +13,65 @@
 #include "wheel.h"
 
 void due_init(struct due_queue *due);
-
-/* Adds a timer in order of its deadline, whether or not it is exact. */
-void due_add_in_order(struct ktw *wheel, struct timer *timer, uint64_t fired);
-
 void due_remove(struct ktw *wheel, struct timer *timer);
 
-/* What due_take() does if the heap is not empty. */
-struct timer *due_take_in_order(struct ktw *wheel);
+/* Only for due_add() and due_close(). */
+void due_add_exact(struct ktw *wheel, struct timer *timer);
+void due_close_exact(struct ktw *wheel, unsigned int max);
 
 static inline uint64_t due_count(const struct ktw *wheel)
 {
 	return wheel->due.added - wheel->due.removed;
 }
 
-/* Adds a timer that the backend found due at the time @fired, and no longer holds. */
-static __always_inline void due_add(struct ktw *wheel, struct timer *timer,
-				    uint64_t fired)
+static inline bool due_can_run(const struct ktw *wheel)
+{
+	return !ktwheel_list_empty(&wheel->due.list);
+}
+
+/* Adds a timer that is not filed. Its due time must say when it fell due. */
+static __always_inline void due_add(struct ktw *wheel, struct timer *timer)
 {
 	unsigned int flags = timer_flags(timer);
 
-	if (unlikely(flags & TIMER_EXACT)) {
-		due_add_in_order(wheel, timer, fired);
-		return;
-	}
 	timer_set_flags(timer, flags | TIMER_DUE);
-	timer->node.due = fired;
-	ktwheel_list_append(&wheel->due.list, &timer->node.link);
 	wheel->due.added++;
+	if (unlikely(flags & TIMER_EXACT))
+		due_add_exact(wheel, timer);
+	else
+		ktwheel_list_append(&wheel->due.fresh, &timer->node.link);
 }
 
-/* Takes the first timer, or NULL. The caller must clear its TIMER_DUE flag. */
+/* Lets the timers that have been added run. The caller is going to run up to @max. */
+static __always_inline void due_close(struct ktw *wheel, unsigned int max)
+{
+	struct due_queue *due = &wheel->due;
+
+	due->found_at = wheel_time(wheel);
+	wheel->share_after = ktwheel_add_time(due->found_at, wheel->far);
+	if (unlikely(due->exact))
+		due_close_exact(wheel, max);
+	else
+		ktwheel_list_splice(&due->list, &due->fresh);
+}
+
+/* Takes the first timer that can run, or NULL. The caller must clear its TIMER_DUE. */
 static __always_inline struct timer *due_take(struct ktw *wheel)
 {
 	struct ktwheel_link *head = &wheel->due.list, *first = head->next;
 
-	if (unlikely(wheel->due.heap))
-		return due_take_in_order(wheel);
 	if (first == head)
 		return NULL;
 	head->next = first->next;
 	first->next->prev = head;
 	wheel->due.removed++;
 	return timer_of_node(ktwheel_node_of(first));
+}
+
+/* When the program must wake for the queue, which must not be empty. */
+static inline uint64_t due_wake_time(const struct ktw *wheel)
+{
+	return due_can_run(wheel) || wheel->due.exact ? 0 : wheel->due.fresh_by;
 }
 
 #endif /* KTW_DUE_H */

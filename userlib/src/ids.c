@@ -75,11 +75,6 @@ bool ids_take(struct ids *ids, struct timer *timer)
 		id = ids->used++;
 	else
 		return false;
-	/* The backend may still have the grain of the id's previous timer. */
-	if (id < ids->ever_used)
-		timer_set_flags(timer, timer_flags(timer) | TIMER_NEW_GRAIN);
-	else
-		ids->ever_used = id + 1;
 	*ids_entry(ids, id) = (struct id_entry){ .timer = timer };
 	timer->node.id = id;
 	return true;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Timer ids. The module and the kernel backend's lists refer to timers by id and not
- * by address. The entry of an id remains when its timer is freed, so an id that is out
+ * Timer ids. The module refers to timers by id and not by address.
+ * The entry of an id remains when its timer is freed, so an id that is out
  * of date can still be looked up safely.
  */
 #ifndef KTW_IDS_H
@@ -16,7 +16,7 @@
  * @timer: its timer, or NULL if it is free
  * @next_free: for a free id, the next one in the list of free ids
  * @previous_free: for a free id, the previous one in that list
- * @order: for an id in use, the number that wheel_note_order() last gave its timer
+ * @order: for an id in use, the wheel's count of armings when its exact timer was armed
  */
 struct id_entry {
 	struct timer *timer;
@@ -32,14 +32,12 @@ struct id_entry {
  * struct ids - a table of entries, in blocks so that none moves when it grows
  * @blocks: room for a pointer to each block that the wheel can need
  * @used: the ids from here up are free, and not on the list of free ones
- * @ever_used: the ids from here up have never been given out
  * @usable: the ids below this have memory, here and in the backend
  * @first_free: the head of the list of free ids below @used
  */
 struct ids {
 	struct id_entry **blocks;
 	uint32_t used;
-	uint32_t ever_used;
 	uint32_t usable;
 	uint32_t first_free;
 };

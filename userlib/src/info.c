@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* The public calls that read a wheel's clock and statistics, or change its settings. */
-#include "backends/backend.h"
-#include "due.h"
-#include "jobs.h"
+/*
+ * The public calls that read a wheel's clock and statistics, or change its
+ * settings.
+ */
+#include "backends/shared.h"
+#include "wake.h"
 
 const char *ktw_version(void)
 {
@@ -34,14 +36,36 @@ uint64_t ktw_now(struct ktw *wheel)
 	return wheel_read_clock(wheel);
 }
 
+int ktw_set_time(struct ktw *wheel, uint64_t now_ns)
+{
+	int err = wheel_lock(wheel);
+
+	if (err)
+		return err;
+	if (!wheel_is_manual(wheel)) {
+		err = -EOPNOTSUPP;
+	} else if (now_ns < wheel_time(wheel)) {
+		err = -EINVAL;
+	} else {
+		wheel_set_time(wheel, now_ns);
+		/* Finish any cascade, so that the descriptor is readable only for a timer. */
+		do
+			err = wake_catch_up(wheel);
+		while (!err && !wheel->dispatching &&
+		       wheel->plan.wake_at <= wheel->core.position);
+	}
+	wheel_unlock(wheel);
+	return err;
+}
+
 int ktw_flush(struct ktw *wheel)
 {
 	int err = wheel_lock(wheel);
 
 	if (err)
 		return err;
-	if (wheel->backend->flush)
-		err = wheel->backend->flush(wheel);
+	if (wheel->shared.queues)
+		err = shared_flush(wheel);
 	wheel_unlock(wheel);
 	return err;
 }
@@ -52,8 +76,8 @@ int ktw_set_budget(struct ktw *wheel, unsigned int budget)
 
 	if (err)
 		return err;
-	if (wheel->backend->set_budget)
-		err = wheel->backend->set_budget(wheel, budget);
+	if (wheel->shared.queues)
+		err = shared_set_budget(wheel, budget);
 	if (!err)
 		wheel->info.budget = budget;
 	wheel_unlock(wheel);
@@ -72,51 +96,43 @@ int ktw_get_info(struct ktw *wheel, struct ktw_info *info)
 	return 0;
 }
 
-/*
- * Backends notice due timers at different moments. Collecting first makes their
- * statistics mean the same. Asking for statistics must not change them, so the count of
- * system calls and the score of early dispatches are restored.
- */
-static void collect_for_counting(struct ktw *wheel)
+/* Adds the counters of the core, or of the shared wheel. */
+static void add_counters(struct ktw_stats *stats,
+			 const struct ktwheel_stats *raw)
 {
-	uint64_t syscalls = wheel->syscalls;
-	uint8_t early_score = wheel->early_score;
-
-	if (wheel->dispatching || wheel->threads)
-		return;
-	wheel->backend->collect(wheel, UINT32_MAX);
-	wheel->early_score = early_score;
-	if (wheel->watched)
-		wheel->backend->update_wakeup(wheel, due_count(wheel));
-	wheel->syscalls = syscalls;
+	stats->live += raw->live;
+	stats->arms += raw->arms;
+	stats->cancels += raw->cancels;
+	stats->moves += raw->moves;
+	stats->passes += raw->passes;
+	stats->passes_over_budget += raw->passes_over_budget;
+	stats->interrupts += raw->interrupts;
+	stats->kernel_bytes += raw->bytes;
 }
 
 int ktw_get_stats(struct ktw *wheel, struct ktw_stats *stats)
 {
 	int err = stats ? wheel_lock(wheel) : -EINVAL;
-	struct ktwheel_stats raw = { 0 };
+	struct ktwheel_stats shared = { 0 };
 	unsigned int bits;
 
 	if (err)
 		return err;
-	collect_for_counting(wheel);
-	err = wheel->backend->stats(wheel, &raw);
-	*stats = (struct ktw_stats){
-		/* The module does not know of timers that it has not been sent yet. */
-		.live = max_u64(raw.live + due_count(wheel),
-				wheel->threads ? 0 : wheel->pending),
-		.ready = raw.ready + due_count(wheel) +
-			 (wheel->jobs ? wheel->jobs->count : 0),
-		.arms = raw.arms,
-		.cancels = raw.cancels,
-		.expiries = wheel->due.added + raw.ready,
-		.moves = raw.moves,
-		.passes = raw.passes,
-		.passes_over_budget = raw.passes_over_budget,
-		.interrupts = raw.interrupts,
-		.kernel_bytes = raw.bytes,
-		.syscalls = wheel->syscalls,
-	};
+	*stats = (struct ktw_stats){ .syscalls = wheel->syscalls };
+	/* This finds the timers that are due. Its system calls are not counted. */
+	wake_catch_up(wheel);
+	if (wheel->shared.queues)
+		err = shared_ioctl(wheel, KTWHEEL_IOC_STATS, &shared);
+	wheel->syscalls = stats->syscalls;
+
+	add_counters(stats, &wheel->core.stats);
+	add_counters(stats, &shared);
+	stats->ready = due_count(wheel);
+	stats->expiries = wheel->due.added;
+	/* Neither wheel counts the timers that are in the arm queue. */
+	if (!wheel->threads)
+		stats->live =
+			max_u64(stats->live + stats->ready, wheel->pending);
 	/* Bucket 63 counts negative lateness, which comes from a clock being set back. */
 	stats->lateness[0] = wheel->lateness[63];
 	for (bits = 0; bits < 63; bits++)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "backends/backend.h"
+#include "arm.h"
+#include "backends/shared.h"
 #include "memory.h"
 
 /* Ids are made usable this many at a time. */
@@ -31,8 +32,8 @@ int memory_grow_may_unlock(struct ktw *wheel)
 	if (wheel->info.timers == ids->usable && end > ids->usable) {
 		wheel_unlock(wheel);
 		err = ids_allocate(ids, end);
-		if (!err && wheel->backend->reserve)
-			err = wheel->backend->reserve(wheel, end);
+		if (!err && wheel->shared.queues)
+			err = shared_reserve(wheel, end);
 		wheel_lock(wheel);
 		if (!err)
 			ids->usable = end;
@@ -47,8 +48,12 @@ static int drop_last_id(struct ktw *wheel)
 	uint32_t last = wheel->ids.used - 1;
 	struct timer *timer = ids_drop_last(&wheel->ids);
 
-	return wheel->backend->drop_id ?
-		       wheel->backend->drop_id(wheel, last, timer) :
+	if (!wheel->shared.queues)
+		return 0;
+	/* The module knows the timer by its old id, so it must be filed anew. */
+	return shared_drop(wheel, last) ?:
+		       timer && timer_flags(timer) & TIMER_SHARED ?
+		       timer_file_again(timer) :
 		       0;
 }
 
@@ -72,8 +77,8 @@ int ktw_trim(struct ktw *wheel)
 	wheel_unlock(wheel);
 
 	ids_free_from(&wheel->ids, end);
-	if (!err && wheel->backend->trim)
-		err = wheel->backend->trim(wheel, end);
+	if (!err && wheel->shared.queues)
+		err = shared_trim(wheel, end);
 	pthread_mutex_unlock(&wheel->resize_lock);
 	return err;
 }

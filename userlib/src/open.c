@@ -5,16 +5,21 @@
 #include <unistd.h>
 
 #include "backends/backend.h"
+#include "core.h"
 #include "driver.h"
-#include "due.h"
 #include "open.h"
 #include "registry.h"
 #include "system.h"
 #include "threads.h"
 
 #define CLOCK_FLAGS (KTW_BOOTTIME | KTW_TAI | KTW_REALTIME)
+#define DRIVER_FLAGS (KTW_DRIVER_THREAD | KTW_NO_DRIVER_THREAD)
 #define MAX_WORKERS 1024
 #define MAX_TIMERS (1U << 28)
+#define DEFAULT_MAX_TIMERS (1U << 22)
+
+/* No interrupts are off here, so a pass can be longer than in the kernel. */
+#define DEFAULT_BUDGET 512
 
 /* How much of a struct ktw lies in the page that is zeroed in a child of fork(). */
 #define WIPED_BYTES offsetof(struct ktw, pending)
@@ -31,8 +36,8 @@ static bool options_valid(const struct ktw_options *options)
 	uint64_t tick = options->tick_ns ?: KTWHEEL_TICK_DEFAULT_NS;
 
 	return ktw_backend_name(options->backend) &&
-	       !(options->flags &
-		 ~(CLOCK_FLAGS | KTW_THREAD | KTW_DRIVER_THREAD)) &&
+	       !(options->flags & ~(CLOCK_FLAGS | KTW_THREAD | DRIVER_FLAGS)) &&
+	       (options->flags & DRIVER_FLAGS) != DRIVER_FLAGS &&
 	       !(clocks & (clocks - 1)) && tick >= KTWHEEL_TICK_MIN_NS &&
 	       tick <= KTWHEEL_TICK_MAX_NS &&
 	       options->workers <=
@@ -85,16 +90,18 @@ static struct ktw *allocate(enum ktw_backend backend,
 	wheel = memset((char *)memory + page - WIPED_BYTES, 0, size);
 	wheel->backend = backends[backend];
 	wheel->access = options->flags & KTW_THREAD ? ACCESS_LOCKED :
-						      wheel->backend->access;
+						      ACCESS_DIRECT;
 	wheel->fd = -1;
 	wheel->clock = backend == KTW_BACKEND_MANUAL ? MANUAL_CLOCK :
 						       clock_of(options->flags);
 	wheel->flags = options->flags;
 	wheel->info.backend = backend;
+	wheel->info.tick_ns = options->tick_ns ?: KTWHEEL_TICK_DEFAULT_NS;
+	wheel->info.budget = options->budget ?: DEFAULT_BUDGET;
+	wheel->info.max_timers = options->max_timers ?: DEFAULT_MAX_TIMERS;
 	if (!wheel_is_manual(wheel))
 		wheel->max_margin = options->spin_ns;
 	wheel->info.margin_ns = min_u64(wheel->max_margin, KTW_MSEC);
-	due_init(&wheel->due);
 	system_init_lock(&wheel->lock);
 	system_init_lock(&wheel->resize_lock);
 	registry_add(wheel);
@@ -126,11 +133,12 @@ void wheel_free(struct ktw *wheel)
 }
 
 /*
- * Opens a wheel on one backend. If the kernel backend cannot use the device, it stores
- * the errno in @refusal. A later call takes it from there as the reason for falling back.
+ * Opens a wheel on one backend, which the user may have @chosen by name. If the kernel
+ * backend cannot use the device, it stores the errno in @refusal. A later call takes it
+ * from there as the reason for falling back.
  */
 static int open_on(enum ktw_backend backend, const struct ktw_options *options,
-		   struct ktw **result, int *refusal)
+		   bool chosen, struct ktw **result, int *refusal)
 {
 	struct ktw *wheel = allocate(backend, options);
 	int err;
@@ -140,7 +148,10 @@ static int open_on(enum ktw_backend backend, const struct ktw_options *options,
 	wheel->info.fallback_errno = *refusal;
 	err = wheel->backend->open(wheel, options);
 	*refusal = wheel->info.fallback_errno;
-	wheel->info.tick_ns = 1ULL << wheel->tick_shift;
+	core_init(wheel);
+	/* A loop that sleeps by itself gains nothing from the module, unless it insists. */
+	if (chosen || options->flags & KTW_THREAD)
+		core_share_far_timers(wheel);
 	if (!err)
 		err = ids_init(&wheel->ids, wheel->info.max_timers);
 	/* The registry notices fork() too, but not a bare clone() or _Fork(). */
@@ -175,9 +186,11 @@ int ktw_open(struct ktw **wheel, const struct ktw_options *options)
 		return backend;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	err = open_on(backend ?: KTW_BACKEND_KERNEL, options, wheel, &refusal);
+	err = open_on(backend ?: KTW_BACKEND_KERNEL, options, backend, wheel,
+		      &refusal);
 	if (backend == KTW_BACKEND_AUTO && absent_or_denied(refusal))
-		err = open_on(KTW_BACKEND_TIMERFD, options, wheel, &refusal);
+		err = open_on(KTW_BACKEND_TIMERFD, options, false, wheel,
+			      &refusal);
 	pthread_setcancelstate(state, NULL);
 	return err;
 }

@@ -64,26 +64,3 @@ uint64_t period_next(struct timer *timer, struct ktw_expiry *expiry,
 	return ktwheel_add_time(expiry->deadline_ns,
 				span(timer, 1, &timer->surplus));
 }
-
-/* Like span(), but for the deadline that is any number of @periods earlier. */
-static uint64_t span_back(const struct timer *timer, uint64_t periods,
-			  uint32_t *surplus)
-{
-	const struct fraction *fraction = &timer->fraction;
-	uint64_t cycles = periods / fraction->denominator;
-	uint64_t parts = periods % fraction->denominator * fraction->numerator +
-			 timer->surplus;
-
-	*surplus = parts % fraction->denominator;
-	return periods * timer->node.period + cycles * fraction->numerator +
-	       parts / fraction->denominator;
-}
-
-uint64_t period_first_of(const struct timer *timer,
-			 const struct ktw_expiry *expiry, uint32_t *surplus)
-{
-	/* The timer's own deadline is of no use here, as it may have saturated. */
-	uint64_t next = expiry->deadline_ns + span_back(timer, 1, surplus);
-
-	return next - span_back(timer, expiry->count, surplus);
-}

@@ -55,37 +55,21 @@ static double capped(const struct retry *retry, double wait)
 /*
  * Begins a wait. Jitter draws its length evenly from the part of its range that is
  * below the cap.
- *
- * A first wait is armed for the shortest length in that range, and the random part
- * becomes an extension. Restarting it then always postpones the timer, which is the
- * cheapest kind of arm.
  */
 static int begin_wait(struct retry *retry, double wait)
 {
 	struct timer *timer = timer_of(&retry->timer);
-	double jitter = retry->policy->jitter, shortest;
-	uint64_t deadline, extension = 0;
-	int err;
+	double jitter = retry->policy->jitter, length;
 
 	retry->wait = capped(retry, wait);
-	shortest = retry->wait * (1 - jitter);
-	deadline = ktwheel_add_time(ktw_now(timer->wheel), (uint64_t)shortest);
+	length = retry->wait * (1 - jitter);
 	if (jitter > 0)
-		extension =
-			(uint64_t)((capped(retry, retry->wait * (1 + jitter)) -
-				    shortest) *
-				   next_random(retry));
-	/*
-	 * An extension is of no use for a later wait, which is seldom restarted. On an
-	 * exact timer it would upset the order of callbacks.
-	 */
-	if (!extension || retry->attempts > 1 ||
-	    timer_flags(timer) & TIMER_EXACT)
-		return timer_arm(timer, ktwheel_add_time(deadline, extension),
-				 0);
-	err = timer_arm(timer, deadline, 0);
-	timer_extend(timer, extension);
-	return err;
+		length += (capped(retry, retry->wait * (1 + jitter)) - length) *
+			  next_random(retry);
+	return timer_arm(timer,
+			 ktwheel_add_time(ktw_now(timer->wheel),
+					  (uint64_t)length),
+			 0);
 }
 
 static void wait_ended(struct ktw_timer *timer, const struct ktw_expiry *expiry,

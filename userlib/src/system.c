@@ -11,7 +11,8 @@
 
 #define PAUSE_NS 10000000
 
-int system_start_thread(pthread_t *thread, void *(*function)(void *), void *arg)
+int system_start_thread(pthread_t *thread, const pthread_attr_t *attributes,
+			void *(*function)(void *), void *arg)
 {
 	/* If these were blocked, a fault would kill the process without its handler. */
 	static const int faults[] = { SIGBUS,  SIGFPE, SIGILL,
@@ -24,7 +25,7 @@ int system_start_thread(pthread_t *thread, void *(*function)(void *), void *arg)
 	for (i = 0; i < sizeof(faults) / sizeof(*faults); i++)
 		sigdelset(&blocked, faults[i]);
 	pthread_sigmask(SIG_SETMASK, &blocked, &saved);
-	err = pthread_create(thread, NULL, function, arg);
+	err = pthread_create(thread, attributes, function, arg);
 	pthread_sigmask(SIG_SETMASK, &saved, NULL);
 	return -err;
 }

@@ -9,8 +9,8 @@
  * Starts a thread with the caller's priority and CPUs, and with every signal
  * blocked but those that a fault raises. Returns 0 or a negative errno.
  */
-int system_start_thread(pthread_t *thread, void *(*function)(void *),
-			void *arg);
+int system_start_thread(pthread_t *thread, const pthread_attr_t *attributes,
+			void *(*function)(void *), void *arg);
 
 /* Initialises a mutex whose holder runs at the priority of any higher thread that waits. */
 void system_init_lock(pthread_mutex_t *lock);

@@ -30,7 +30,8 @@ static int apply_to_threads(struct ktw *wheel, const struct setting *setting)
 
 	if (err)
 		return err;
-	if (!(wheel->flags & (KTW_THREAD | KTW_DRIVER_THREAD)))
+	if (!(wheel->flags & (KTW_THREAD | KTW_DRIVER_THREAD)) &&
+	    !wheel->has_driver)
 		err = ESRCH;
 	else if (wheel->has_driver)
 		err = setting->apply(wheel->driver, setting);

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * The timer thread turns due timers into jobs. Workers run them, or the timer
- * thread does if there are none. Everything is under the wheel's lock, which is
- * dropped to sleep and to run a callback.
+ * The threads of KTW_THREAD are all alike. One that is free runs the next callback of the
+ * due queue. If that is empty, one of them acts as the timer thread: it collects, or
+ * sleeps until it can. So a thread that has found a timer due runs it without waiting
+ * for another, and none collects while there are callbacks to run.
+ *
+ * Everything is under the wheel's lock, which is dropped to sleep and to run a callback.
  */
 #include <linux/futex.h>
 #include <stdlib.h>
@@ -10,11 +13,10 @@
 #include <unistd.h>
 
 #include "arm.h"
-#include "due.h"
-#include "jobs.h"
-#include "precision.h"
+#include "backends/backend.h"
 #include "system.h"
 #include "threads.h"
+#include "wake.h"
 
 /* The timer thread releases the lock after collecting about this many timers. */
 #define BATCH 256
@@ -37,12 +39,13 @@ struct request {
 };
 
 /**
- * struct runner - the timer thread or a worker
+ * struct runner - one of the threads
  * @thread: its handle
  * @tid: its id in the kernel
  * @wheel: the wheel
  * @timer: the timer whose callback it is in, unless that has left the wheel
  * @requests: the actions on @timer that wait for that callback to end
+ * @in_callback: it is in a callback
  * @closed_the_wheel: its callback has closed the wheel, so it must free that
  */
 struct runner {
@@ -51,15 +54,28 @@ struct runner {
 	struct ktw *wheel;
 	struct timer *timer;
 	struct request *requests;
+	bool in_callback;
 	bool closed_the_wheel;
 };
 
+/**
+ * struct threads - the threads of a wheel
+ * @needed: signalled when there is work for a thread that is free
+ * @free_wheel: frees a wheel that a callback has closed
+ * @stopping: the wheel is being closed
+ * @collecting: one of them is acting as the timer thread
+ * @workers: how many callbacks may run at once; 0 means one, on the only thread
+ * @running: how many are running
+ * @started: how many of @runners have been started
+ * @runners: one more than @workers, so that one is free to collect
+ */
 struct threads {
-	struct jobs jobs;
+	pthread_cond_t needed;
 	void (*free_wheel)(struct ktw *wheel);
 	bool stopping;
-	unsigned int workers, started;
-	struct runner runners[]; /* the timer thread, then the workers */
+	bool collecting;
+	unsigned int workers, running, started;
+	struct runner runners[];
 };
 
 static long futex(uint32_t *word, int operation)
@@ -131,24 +147,47 @@ static void finish_callback(struct runner *runner)
 	}
 	if (runner->timer) {
 		runner->timer->runner = 0;
-		jobs_queue_if_ready(runner->timer);
+		timer_release_if_held(runner->timer);
 		runner->timer = NULL;
 	}
+	runner->wheel->threads->running -= runner->in_callback;
+	runner->in_callback = false;
 }
 
-/* Runs one callback. If that forks, this returns false in the child. */
-static bool run_job_may_unlock(struct runner *runner, struct timer *timer)
+static bool can_run(const struct ktw *wheel)
+{
+	return due_can_run(wheel) &&
+	       wheel->threads->running < (wheel->threads->workers ?: 1);
+}
+
+static bool can_collect(const struct ktw *wheel)
+{
+	return !due_can_run(wheel) && !wheel->threads->collecting;
+}
+
+/* Runs the next callback. If that forks, this returns false in the child. */
+static bool run_next_may_unlock(struct runner *runner)
 {
 	struct ktw *wheel = runner->wheel;
-	struct ktw_expiry expiry = timer->job.expiry;
+	struct threads *threads = wheel->threads;
+	struct timer *timer = due_take(wheel);
 	ktw_callback *callback = timer->callback;
 	void *data = timer->data;
+	struct ktw_expiry expiry;
 
-	jobs_remove(timer);
-	timer_start_callback(wheel, timer);
-	wheel_count_lateness(wheel, ktw_now(wheel) - expiry.deadline_ns);
-	timer->runner = runner - wheel->threads->runners + 1;
+	if (timer->runner) {
+		timer_hold(timer);
+		return true;
+	}
+	wheel_read_clock(wheel);
+	timer_start_callback(timer, &expiry);
+	timer->runner = runner - threads->runners + 1;
 	runner->timer = timer;
+	runner->in_callback = true;
+	threads->running++;
+	/* This callback may be slow, so another thread must see to the other timers. */
+	if (can_run(wheel) || can_collect(wheel))
+		pthread_cond_signal(&threads->needed);
 
 	wheel_unlock(wheel);
 	pthread_setcancelstate(PTHREAD_CANCEL_ENABLE, NULL);
@@ -162,24 +201,21 @@ static bool run_job_may_unlock(struct runner *runner, struct timer *timer)
 	return true;
 }
 
-static void collect_jobs_may_unlock(struct ktw *wheel)
+static void collect_may_unlock(struct ktw *wheel)
 {
-	int err = wheel_wait_may_unlock(wheel, BATCH, KTW_NEVER);
-	struct timer *timer;
+	int err;
 
-	while ((timer = due_take(wheel))) {
-		struct ktw_expiry expiry;
-
-		if (timer_expire(timer, &expiry))
-			jobs_add_expiry(timer, &expiry);
-	}
+	wheel->threads->collecting = true;
+	err = wake_wait_may_unlock(wheel, BATCH, KTW_NEVER);
+	wheel->threads->collecting = false;
+	if (!err || err == -EINTR)
+		return;
 	wheel_unlock(wheel);
 	/*
 	 * The program may have closed the descriptor, or a seccomp filter may refuse
 	 * the call. Do not spin on such an error.
 	 */
-	if (err && err != -EINTR)
-		system_pause();
+	system_pause();
 	wheel_lock(wheel);
 }
 
@@ -187,18 +223,15 @@ static void serve(struct runner *runner)
 {
 	struct ktw *wheel = runner->wheel;
 	struct threads *threads = wheel->threads;
-	bool collects = runner == threads->runners;
 
 	wheel_lock(wheel);
 	runner->tid = syscall(SYS_gettid);
 	while (!threads->stopping) {
-		struct timer *timer = jobs_first(&threads->jobs);
-
-		if (collects && (!timer || threads->workers))
-			collect_jobs_may_unlock(wheel);
-		else if (!timer)
-			pthread_cond_wait(&threads->jobs.added, &wheel->lock);
-		else if (!run_job_may_unlock(runner, timer))
+		if (can_collect(wheel))
+			collect_may_unlock(wheel);
+		else if (!can_run(wheel))
+			pthread_cond_wait(&threads->needed, &wheel->lock);
+		else if (!run_next_may_unlock(runner))
 			break;
 	}
 	wheel_unlock(wheel);
@@ -213,7 +246,8 @@ static void start_successor_may_unlock(struct runner *runner)
 	pthread_t successor;
 
 	while (!wheel->threads->stopping) {
-		if (!system_start_thread(&successor, run_thread, runner)) {
+		if (!system_start_thread(&successor, NULL, run_thread,
+					 runner)) {
 			pthread_detach(runner->thread);
 			runner->thread = successor;
 			return;
@@ -261,19 +295,18 @@ int threads_start(struct ktw *wheel, unsigned int workers,
 				    (workers + 1) * sizeof(struct runner));
 	if (!threads)
 		return -ENOMEM;
-	jobs_init(&threads->jobs);
+	pthread_cond_init(&threads->needed, NULL);
 	threads->free_wheel = free_wheel;
 	threads->workers = workers;
 	wheel->threads = threads;
-	wheel->jobs = &threads->jobs;
-	wheel->watched = true;
 
 	wheel_lock(wheel);
 	while (!err && threads->started <= workers) {
 		struct runner *runner = &threads->runners[threads->started];
 
 		runner->wheel = wheel;
-		err = system_start_thread(&runner->thread, run_thread, runner);
+		err = system_start_thread(&runner->thread, NULL, run_thread,
+					  runner);
 		threads->started += !err;
 	}
 	wheel_unlock(wheel);
@@ -291,7 +324,7 @@ bool threads_stop(struct ktw *wheel)
 	if (!forked) {
 		threads->stopping = true;
 		wheel->backend->wake(wheel);
-		pthread_cond_broadcast(&threads->jobs.added);
+		pthread_cond_broadcast(&threads->needed);
 		wheel_unlock(wheel);
 	}
 

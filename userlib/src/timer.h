@@ -9,8 +9,8 @@
 #include "wheel/wheel.h"
 
 /*
- * An ordinary one-shot has only TIMER_LIVE. One comparison then selects the inline
- * code for arming and cancelling it.
+ * An ordinary one-shot has only TIMER_LIVE, and perhaps TIMER_SHARED. That selects the
+ * inline code for arming and cancelling it.
  *
  * A timer's grain is log2 of what its deadline is rounded up to a multiple of. It is
  * 0 for an exact timer, that of the tick for others, and more with slack.
@@ -19,9 +19,11 @@ enum timer_flags {
 	TIMER_LIVE = 1 << 0, /* it is on a wheel */
 	TIMER_EXACT = 1 << 1,
 	TIMER_SLACK = 1 << 2, /* slack has made its grain coarser */
-	TIMER_NEW_GRAIN = 1 << 3, /* the backend may not know its grain */
-	TIMER_NEW_SLACK = 1 << 4, /* its next arming must change its grain */
-	TIMER_EXTENDED = 1 << 5, /* see timer_extend() */
+	TIMER_NEW_SLACK = 1 << 3, /* its next arming must change its grain */
+	TIMER_SHARED =
+		1 << 4, /* its deadline is stored in the shared wheel too */
+	TIMER_HELD =
+		1 << 5, /* it is due, but its last callback is still running */
 	TIMER_DUE = 1 << 6, /* it is in the due queue */
 	TIMER_PERIODIC = KTWHEEL_NODE_PERIODIC,
 };
@@ -31,28 +33,16 @@ struct fraction {
 };
 
 /**
- * struct job - a callback that waits for a thread, on a wheel with %KTW_THREAD
- * @link: in the queue of jobs; @link.next is NULL while it is not queued
- * @expiry: what the callback will be given. A count of 0 means that none is waiting.
- */
-struct job {
-	struct ktwheel_link link;
-	struct ktw_expiry expiry;
-};
-
-/**
  * struct timer - a timer
  * @wheel: its wheel, or NULL if it is destroyed or detached
  * @callback: what it calls
  * @data: the last argument of @callback
  * @node: holds its id, flags, grain, period and deadline. The deadline is %KTW_NEVER
- *	exactly when the timer is not pending. While the timer is in the due queue,
- *	that uses the node's link and keeps the time of firing in its due time. At
- *	other times those two fields are the backend's.
- * @extension: with %TIMER_EXTENDED, how long after the node's deadline it fires
+ *	exactly when the timer is not pending. Its due time says when the core will next
+ *	read the deadline, and is %KTW_NEVER if it is not filed there. In the due queue,
+ *	which uses the node's link, that is when the timer fell due.
  * @fraction: with %TIMER_PERIODIC, the part of a nanosecond by which the period is
  *	longer than the node's
- * @job: its next callback, on a wheel with %KTW_THREAD
  * @clock: while it is detached, the clock that its deadline is on
  * @surplus: how far a periodic deadline was rounded up to a whole nanosecond, in
  *	units of one over the denominator of @fraction
@@ -68,14 +58,8 @@ struct timer {
 	ktw_callback *callback;
 	void *data;
 	struct ktwheel_node node;
-	union {
-		uint64_t extension;
-		struct fraction fraction;
-	};
-	union {
-		struct job job;
-		clockid_t clock;
-	};
+	struct fraction fraction;
+	clockid_t clock;
 	uint32_t surplus;
 	uint16_t runner;
 	uint8_t slack_shift;

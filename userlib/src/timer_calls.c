@@ -5,8 +5,7 @@
  * function, and from there to arm.c.
  */
 #include "arm.h"
-#include "backends/kernel.h"
-#include "backends/local.h"
+#include "backends/shared.h"
 #include "memory.h"
 #include "threads.h"
 
@@ -144,36 +143,40 @@ static noinline int lock_and_arm(struct timer *timer, uint64_t deadline,
 	return err;
 }
 
-static __always_inline int arm_on_kernel(struct ktw *wheel, struct timer *timer,
+/* Arms an ordinary one-shot that the module does not hold. */
+static __always_inline int arm_in_core(struct ktw *wheel, struct timer *timer,
+				       uint64_t deadline)
+{
+	struct ktwheel_node *node = &timer->node;
+	uint64_t old = node->deadline;
+
+	if (unlikely(old == KTW_NEVER))
+		wheel->pending++;
+	node->deadline = deadline;
+	if (unlikely(old <= wheel->plan.first))
+		return timer_file_first(timer);
+	/* The core reads the deadline again at the due time that it has. */
+	if (deadline >= node->due)
+		return 0;
+	return timer_file_quickly(wheel, timer);
+}
+
+static __always_inline int arm_in_module(struct ktw *wheel, struct timer *timer,
 					 uint64_t deadline)
 {
 	uint64_t old = timer->node.deadline;
 
-	timer->node.deadline = deadline;
-	if (deadline >= old) {
-		kernel_postpone(wheel, timer, deadline);
-		return 0;
-	}
 	if (unlikely(old == KTW_NEVER))
 		wheel->pending++;
-	return kernel_bring_forward(wheel, timer, deadline);
+	timer->node.deadline = deadline;
+	return shared_change(wheel, timer, old) ? 0 : timer_file_again(timer);
 }
 
-static __always_inline int arm_locally(struct ktw *wheel, struct timer *timer,
-				       uint64_t deadline)
+static __always_inline bool has_inline_code(const struct timer *timer,
+					    unsigned int flags)
 {
-	uint64_t due;
-
-	if (unlikely(!timer_pending(timer)))
-		wheel->pending++;
-	timer->node.deadline = deadline;
-	/* The wheel reads the deadline again at the due time that it has. */
-	if (deadline >= timer->node.due)
-		return 0;
-	due = ktwheel_round(deadline, timer->node.grain);
-	if (unlikely(!local_is_ahead(wheel, due)))
-		return wheel->backend->arm(wheel, timer);
-	return local_file(wheel, &timer->node, due);
+	return timer_flags(timer) == flags &&
+	       likely(timer->wheel->access == ACCESS_DIRECT);
 }
 
 int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns)
@@ -181,13 +184,12 @@ int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns)
 	struct timer *self = timer_of(timer);
 
 	/* A deadline that is negative as a signed number never comes. */
-	if (likely(timer_flags(self) == TIMER_LIVE &&
-		   (int64_t)deadline_ns >= 0)) {
-		if (self->wheel->access == ACCESS_KERNEL)
-			return arm_on_kernel(self->wheel, self, deadline_ns);
-		if (likely(self->wheel->access == ACCESS_LOCAL))
-			return arm_locally(self->wheel, self, deadline_ns);
-	}
+	if (unlikely((int64_t)deadline_ns < 0))
+		return lock_and_arm(self, deadline_ns, 0);
+	if (likely(has_inline_code(self, TIMER_LIVE)))
+		return arm_in_core(self->wheel, self, deadline_ns);
+	if (has_inline_code(self, TIMER_LIVE | TIMER_SHARED))
+		return arm_in_module(self->wheel, self, deadline_ns);
 	return lock_and_arm(self, deadline_ns, 0);
 }
 
@@ -198,39 +200,26 @@ static noinline int lock_and_arm_by(struct timer *timer, uint64_t deadline)
 
 	if (err)
 		return err;
-	if (min_u64(deadline, KTWHEEL_END_OF_TIME) < timer_deadline(timer))
+	if (min_u64(deadline, KTWHEEL_END_OF_TIME) < timer->node.deadline)
 		err = timer_arm(timer, deadline, 0);
 	wheel_unlock(wheel);
 	return err;
-}
-
-static __always_inline int arm_by_directly(struct timer *timer,
-					   uint64_t deadline,
-					   enum wheel_access access)
-{
-	/* A deadline before a pending one is within range, so one test is enough. */
-	if (timer_pending(timer)) {
-		if (deadline >= timer->node.deadline)
-			return 0;
-	} else if (unlikely((int64_t)deadline < 0)) {
-		return lock_and_arm_by(timer, deadline);
-	}
-	return access == ACCESS_KERNEL ?
-		       arm_on_kernel(timer->wheel, timer, deadline) :
-		       arm_locally(timer->wheel, timer, deadline);
 }
 
 int ktw_arm_by(struct ktw_timer *timer, uint64_t deadline_ns)
 {
 	struct timer *self = timer_of(timer);
 
-	if (likely(timer_flags(self) == TIMER_LIVE)) {
-		if (self->wheel->access == ACCESS_KERNEL)
-			return arm_by_directly(self, deadline_ns,
-					       ACCESS_KERNEL);
-		if (likely(self->wheel->access == ACCESS_LOCAL))
-			return arm_by_directly(self, deadline_ns, ACCESS_LOCAL);
-	}
+	if (unlikely((int64_t)deadline_ns < 0))
+		return lock_and_arm_by(self, deadline_ns);
+	if (likely(has_inline_code(self, TIMER_LIVE)))
+		return deadline_ns < self->node.deadline ?
+			       arm_in_core(self->wheel, self, deadline_ns) :
+			       0;
+	if (has_inline_code(self, TIMER_LIVE | TIMER_SHARED))
+		return deadline_ns < self->node.deadline ?
+			       arm_in_module(self->wheel, self, deadline_ns) :
+			       0;
 	return lock_and_arm_by(self, deadline_ns);
 }
 
@@ -262,7 +251,7 @@ int ktw_arm_rate(struct ktw_timer *timer, uint64_t first_deadline_ns,
 	if (err)
 		return err;
 	err = timer_arm(self, first_deadline_ns, span / count);
-	timer_set_fraction(self, (struct fraction){ span % count, count });
+	self->fraction = (struct fraction){ span % count, count };
 	wheel_unlock(wheel);
 	return err;
 }
@@ -296,17 +285,14 @@ static __always_inline bool cancel_by_store(struct ktw *wheel,
 bool ktw_cancel(struct ktw_timer *timer)
 {
 	struct timer *self = timer_of(timer);
-	struct ktw *wheel;
 
-	if (unlikely(timer_flags(self) != TIMER_LIVE))
-		return lock_and_cancel(self, false);
-	wheel = self->wheel;
-	if (likely(wheel->access == ACCESS_KERNEL)) {
-		kernel_postpone(wheel, self, KTW_NEVER);
-		return cancel_by_store(wheel, self);
+	if (likely(has_inline_code(self, TIMER_LIVE) &&
+		   self->node.deadline > self->wheel->plan.first))
+		return cancel_by_store(self->wheel, self);
+	if (has_inline_code(self, TIMER_LIVE | TIMER_SHARED)) {
+		shared_store(self->wheel, self->node.id, KTW_NEVER);
+		return cancel_by_store(self->wheel, self);
 	}
-	if (likely(wheel->access == ACCESS_LOCAL))
-		return cancel_by_store(wheel, self);
 	return lock_and_cancel(self, false);
 }
 
@@ -336,7 +322,7 @@ uint64_t ktw_deadline(const struct ktw_timer *timer)
 
 	if (!timer_lock_if_attached(self, &wheel))
 		return KTW_NEVER;
-	deadline = timer_deadline(self);
+	deadline = self->node.deadline;
 	timer_unlock_if_attached(wheel);
 	return deadline < KTWHEEL_END_OF_TIME ? deadline : KTW_NEVER;
 }

@@ -2,10 +2,11 @@
 /*
  * The contents of a struct ktw, and the helpers for its lock and clock.
  *
- * The front end, which is the files in this directory, arms timers through a
- * backend. When asked to collect, the backend moves the timers that have fallen due
- * to the due queue. A dispatch or the timer thread takes them from there and runs
- * their callbacks. Backends call nothing in the front end except due.h and system.h.
+ * The front end, which is the files in this directory, files timers in the core. That is
+ * the timing wheel of kmod/wheel, running in the process. A dispatch or one of the
+ * library's threads collects the timers that have fallen due into the due queue, and runs
+ * their callbacks from there. A backend supplies the sleep and the alarm, and calls
+ * nothing in the front end except system.h.
  *
  * Only a wheel with KTW_THREAD really has a lock; for others wheel_lock() just checks
  * the wheel. A function that is entered with the lock and may release it for a while
@@ -26,26 +27,62 @@
 /* What a public call must do before it uses the wheel. One load tells it. */
 enum wheel_access {
 	ACCESS_FORKED, /* fail, because this process is a child of the opener */
-	ACCESS_KERNEL, /* nothing; it may use the kernel backend's inline code */
-	ACCESS_LOCAL, /* nothing; it may use the inline code in local.h */
+	ACCESS_DIRECT, /* nothing; it may use the inline code of timer_calls.c */
 	ACCESS_CLOSED, /* nothing, but a callback has closed the wheel */
 	ACCESS_LOCKED, /* take the lock, because the wheel has KTW_THREAD */
 };
 
 /**
  * struct due_queue - timers that have fallen due and await their callbacks
- * @list: the timers that need no particular order, in the order they were added
- * @heap: the timers that must run in order of deadline
+ * @list: those that can run, in the order in which they will
+ * @fresh: those that have been added since due_close(), and are not exact
+ * @exact: a heap of the exact ones among those
  * @added: how many timers have ever been added
  * @removed: how many have ever been removed
+ * @fresh_by: when the program must wake for @fresh
+ * @found_at: the time of the last due_close()
  *
  * Its functions are in due.h.
  */
 struct due_queue {
 	struct ktwheel_link list;
-	struct ktwheel_node *heap;
+	struct ktwheel_link fresh;
+	struct ktwheel_node *exact;
 	uint64_t added;
 	uint64_t removed;
+	uint64_t fresh_by;
+	uint64_t found_at;
+};
+
+/**
+ * struct plan - when the core next needs the program
+ * @look_at: there is nothing to collect before this time
+ * @wake_at: the program must be awake by this time
+ * @first: the deadline that @wake_at is for, or 0 if it is for a cascade
+ * @ahead: a deadline after this time can be filed without reading the clock, and
+ *	changes no other field unless its slot has to cascade
+ * @stale: the first timer has changed, so these times may be earlier than necessary
+ */
+struct plan {
+	uint64_t look_at;
+	uint64_t wake_at;
+	uint64_t first;
+	uint64_t ahead;
+	bool stale;
+};
+
+/**
+ * struct shared - the shared wheel in the module; see backends/shared.h
+ * @queues: the arm queue and the expiry queue, or NULL on another backend
+ * @blocks: the mappings of the timers' words, each for %SHARED_BLOCK_IDS ids
+ * @mapped: the ids below this lie in those mappings, whether or not they are reserved
+ * @collected_at: the last call to the module has queued all that was due by this time
+ */
+struct shared {
+	struct ktwheel_queues *queues;
+	struct ktwheel_shared_timer **blocks;
+	uint32_t mapped;
+	uint64_t collected_at;
 };
 
 /**
@@ -54,17 +91,21 @@ struct due_queue {
  *	zeroes in a child of fork(), so that it reads as %ACCESS_FORKED there. The
  *	other fields are on the following pages.
  * @pending: the number of pending timers
- * @dispatching: ktw_dispatch() or ktw_wait() is in progress. It will call the
- *	backend's update_wakeup() at its end, so an arm need not see to that.
- * @watched: a thread may be asleep on the descriptor, or there is a timer thread.
- *	Until then no wake-up has to be kept arranged.
- * @early_score: how often dispatches come before the wake-up; see
- *	wheel_prefers_late()
+ * @dispatching: ktw_dispatch() or ktw_wait() is in progress. It will set the alarm at
+ *	its end, so an arm need not see to that.
+ * @watched: ktw_fd() has been called, so the alarm must be kept set
+ * @may_postpone: the alarm has not been put off since the last dispatch ended
  * @now: the latest reading of the clock. On a manual wheel this is the clock.
+ * @alarm_at: what the alarm is set for or, with %KTW_THREAD, when the timer thread's
+ *	sleep ends. It is 0 if nobody needs to be told of an earlier wake-up.
+ * @far: the module may hold timers that are this far away, or %KTW_NEVER if none
+ * @share_after: it does not before this time, which is @far after the last callback
+ * @sort_until: exact timers that fall due by this time must be collected together
+ * @plan: when the core next needs the program
  * @due: the due queue
+ * @shared: the shared wheel, on the kernel backend
  * @ids: the table of timers by id
- * @armings: counts the armings of timers whose order matters; see
- *	wheel_note_order()
+ * @armings: counts the armings of exact timers, to keep them in order
  * @dispatcher: the thread that last dispatched, or 0 if that thread has ended
  * @frame: the stack address of that dispatch, or 0 unless it is in a callback or
  *	a sleep. It tells which of several nested dispatches is the innermost.
@@ -74,24 +115,21 @@ struct due_queue {
  * @link: in the registry of wheels, under the registry's lock
  * @backend: the operations of the backend
  * @threads: the timer thread and workers, or NULL without %KTW_THREAD
- * @jobs: the queue of callbacks for those threads, or NULL
  * @driver: the driver thread, if @has_driver is set
  * @has_driver: a driver thread has been started
  * @flags: the flags that the wheel was opened with
  * @clock: the clock, or %MANUAL_CLOCK
  * @fd: the descriptor, or -1
  * @wiped_on_fork: the kernel has agreed to zero the page of @access in a child
- * @tick_shift: log2 of the tick
  * @info: what ktw_get_info() reports, except that the pending count is @pending
  * @syscalls: how many system calls the library has made for this wheel
  * @max_margin: the most that precision waiting may wake early, or 0 if it is off
  * @wakeups: how many wake-ups the margin has been learnt from
- * @spin_target: while a thread sleeps with a margin, the time that it will then
- *	spin until; otherwise 0
  * @lock: with %KTW_THREAD, guards the timers and every field that can change
  * @resize_lock: held while memory for timers is added or freed, which is done
  *	without @lock so that timers keep firing. It is taken before @lock.
  * @lateness: a histogram of callbacks, by the number of bits in their lateness
+ * @core: the timers that are kept in the process
  * @state: the backend's own structure
  */
 struct ktw {
@@ -100,10 +138,16 @@ struct ktw {
 	_Alignas(64) uint32_t pending;
 	bool dispatching;
 	bool watched;
-	uint8_t early_score;
+	bool may_postpone;
 
 	_Alignas(8) uint64_t now;
+	uint64_t alarm_at;
+	uint64_t far;
+	uint64_t share_after;
+	uint64_t sort_until;
+	struct plan plan;
 	struct due_queue due;
+	struct shared shared;
 	struct ids ids;
 	uint64_t armings;
 
@@ -115,24 +159,22 @@ struct ktw {
 
 	const struct backend *backend;
 	struct threads *threads;
-	struct jobs *jobs;
 	pthread_t driver;
 	bool has_driver;
 	uint32_t flags;
 	clockid_t clock;
 	int fd;
 	bool wiped_on_fork;
-	unsigned int tick_shift;
 	struct ktw_info info;
 	uint64_t syscalls;
 
 	uint64_t max_margin;
 	uint32_t wakeups;
-	uint64_t spin_target;
 
 	pthread_mutex_t lock;
 	pthread_mutex_t resize_lock;
 	uint64_t lateness[64];
+	struct ktwheel_wheel core;
 	char state[] __attribute__((aligned(64)));
 };
 
@@ -206,29 +248,19 @@ static inline uint64_t read_clock(clockid_t clock)
 	return (uint64_t)now.tv_sec * KTW_SEC + now.tv_nsec;
 }
 
-/* Reads a real clock, and remembers the result for wheel_time(). */
+/*
+ * Reads the clock, and remembers the result for wheel_time(). A manual clock may be set
+ * to any time, but a deadline from INT64_MAX on must never come.
+ */
 static inline uint64_t wheel_read_clock(struct ktw *wheel)
 {
-	uint64_t now = read_clock(wheel->clock);
+	uint64_t now;
 
+	if (unlikely(wheel_is_manual(wheel)))
+		return min_u64(wheel_time(wheel), KTWHEEL_END_OF_TIME - 1);
+	now = read_clock(wheel->clock);
 	wheel_set_time(wheel, now);
 	return now;
-}
-
-/*
- * The time against which to test whether a new deadline has passed. During a dispatch
- * the last reading of the clock is recent enough.
- */
-static inline uint64_t wheel_arming_time(struct ktw *wheel)
-{
-	return wheel->dispatching ? wheel_time(wheel) : wheel_read_clock(wheel);
-}
-
-/* Records that a timer is to run after those already armed for the same deadline. */
-static inline void wheel_note_order(struct ktw *wheel,
-				    const struct timer *timer)
-{
-	ids_entry(&wheel->ids, timer->node.id)->order = ++wheel->armings;
 }
 
 static inline void wheel_count_lateness(struct ktw *wheel, uint64_t late)

@@ -1,22 +1,24 @@
 // SPDX-License-Identifier: MIT
+#include <unistd.h>
+
 #include "../system.h"
 #include "timerfd_driver.h"
 
-int timerfd_driver_open(struct timerfd_driver *driver, struct ktw *wheel)
+int timerfd_driver_open(struct timerfd_driver *driver, clockid_t clock)
 {
-	int err = sleeper_open(&driver->sleeper, wheel->clock);
+	int err = sleeper_open(&driver->sleeper, clock);
 
-	if (err)
-		return err;
 	system_init_lock(&driver->lock);
 	driver->when = KTW_NEVER;
-	wheel->fd = system_create_event();
-	return wheel->fd < 0 ? wheel->fd : 0;
+	driver->fd = err ?: system_create_event();
+	return driver->fd < 0 ? driver->fd : 0;
 }
 
 void timerfd_driver_close(struct timerfd_driver *driver)
 {
 	sleeper_close(&driver->sleeper);
+	if (driver->fd >= 0)
+		close(driver->fd);
 }
 
 int timerfd_driver_set(struct timerfd_driver *driver, struct ktw *wheel,
@@ -27,7 +29,7 @@ int timerfd_driver_set(struct timerfd_driver *driver, struct ktw *wheel,
 	pthread_mutex_lock(&driver->lock);
 	if (driver->readable) {
 		wheel->syscalls++;
-		system_clear_event(wheel->fd);
+		system_clear_event(driver->fd);
 	}
 	driver->readable = false;
 	driver->when = when;
@@ -49,7 +51,7 @@ void timerfd_driver_run(struct timerfd_driver *driver, const struct ktw *wheel)
 		if (read_clock(wheel->clock) >= driver->when) {
 			driver->when = KTW_NEVER;
 			driver->readable = true;
-			system_post_event(wheel->fd);
+			system_post_event(driver->fd);
 		}
 		when = driver->when;
 		driver->sleeps_until = when;

@@ -10,11 +10,12 @@
 
 /**
  * struct timerfd_driver - what the wheel's user and the driver thread share
- * @lock: guards every other field but @sleeper
+ * @lock: guards the fields from @when to @stopping
  * @when: when to make the descriptor readable, or %KTW_NEVER
  * @sleeps_until: when the driver will read @when again, or 0 if it is about to
  * @readable: the descriptor is readable now
  * @stopping: the driver is to return
+ * @fd: the descriptor
  * @sleeper: the driver's sleep
  */
 struct timerfd_driver {
@@ -23,11 +24,12 @@ struct timerfd_driver {
 	uint64_t sleeps_until;
 	bool readable;
 	bool stopping;
+	int fd;
 	struct sleeper sleeper;
 };
 
-/* Creates the wheel's descriptor. timerfd_driver_close() must follow even a failure. */
-int timerfd_driver_open(struct timerfd_driver *driver, struct ktw *wheel);
+/* timerfd_driver_close() must follow even a failure. */
+int timerfd_driver_open(struct timerfd_driver *driver, clockid_t clock);
 void timerfd_driver_close(struct timerfd_driver *driver);
 
 /* Makes the descriptor readable at @when, and not before. */

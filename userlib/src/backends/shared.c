@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: MIT
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "shared.h"
+
+#define ENTRIES KTWHEEL_QUEUE_ENTRIES
+#define TIMER_BYTES sizeof(struct ktwheel_shared_timer)
+
+static int call(struct ktw *wheel, unsigned long request, void *arg)
+{
+	wheel->syscalls++;
+	return shared_ioctl(wheel, request, arg);
+}
+
+static int drain(struct ktw *wheel)
+{
+	return call(wheel, KTWHEEL_IOC_DRAIN, &(uint64_t){ KTW_NEVER });
+}
+
+/* Adds an id to the arm queue, and makes sure that the module takes it by @due. */
+static int enqueue(struct ktw *wheel, uint32_t id, uint64_t due)
+{
+	struct ktwheel_queues *queues = wheel->shared.queues;
+	uint32_t tail = queues->arm_tail;
+	uint64_t look;
+
+	/* The acquire ensures that the module has read the entries before its head. */
+	if (tail - LOAD(queues->arm_head, ACQUIRE) == ENTRIES) {
+		int err = drain(wheel);
+
+		if (err)
+			return err;
+	}
+	queues->arms[tail % ENTRIES] =
+		(struct ktwheel_arm_entry){ id, wheel->core.shift };
+	/* Either a pass sees this tail, or this load sees that the pass has begun. */
+	look = STORE_THEN_LOAD(queues->arm_tail, tail + 1, queues->look_ns);
+	return look <= due && look != KTWHEEL_LOOKING ? 0 : drain(wheel);
+}
+
+bool shared_hand_over(struct ktw *wheel, const struct timer *timer)
+{
+	if (shared_change(wheel, timer, KTW_NEVER) ||
+	    !enqueue(wheel, timer->node.id,
+		     ktwheel_round(timer->node.deadline, wheel->core.shift)))
+		return true;
+	shared_store(wheel, timer->node.id, KTW_NEVER);
+	return false;
+}
+
+int shared_drop(struct ktw *wheel, uint32_t id)
+{
+	shared_store(wheel, id, KTW_NEVER);
+	if (LOAD(shared_timer(wheel, id)->filed_ns, RELAXED) == KTW_NEVER)
+		return 0;
+	return enqueue(wheel, id, KTW_NEVER);
+}
+
+int shared_flush(struct ktw *wheel)
+{
+	const struct ktwheel_queues *queues = wheel->shared.queues;
+
+	return queues->arm_tail == LOAD(queues->arm_head, RELAXED) ?
+		       0 :
+		       drain(wheel);
+}
+
+int shared_note_collected(struct ktw *wheel,
+			  const struct ktwheel_collect *collect, int result)
+{
+	if (result < 0)
+		return result;
+	wheel_set_time(wheel, collect->now_ns);
+	wheel->shared.collected_at = result ? 0 : collect->now_ns;
+	return 0;
+}
+
+int shared_collect(struct ktw *wheel)
+{
+	struct ktwheel_collect collect = { 0 };
+
+	return shared_note_collected(wheel, &collect,
+				     call(wheel, KTWHEEL_IOC_COLLECT,
+					  &collect));
+}
+
+uint64_t shared_reached(struct ktw *wheel, uint64_t now)
+{
+	const struct ktwheel_queues *queues = wheel->shared.queues;
+	uint64_t collected_at = wheel->shared.collected_at;
+
+	/* This is used only once, because the clock may be set back afterwards. */
+	wheel->shared.collected_at = 0;
+	if (collected_at >= now || (LOAD(queues->look_ns, ACQUIRE) > now &&
+				    !LOAD(queues->backlog, ACQUIRE)))
+		return now;
+	return min_u64(LOAD(queues->reached_ns, ACQUIRE), now - 1);
+}
+
+struct timer *shared_take(struct ktw *wheel)
+{
+	struct ktwheel_queues *queues = wheel->shared.queues;
+
+	while (queues->expiry_head != LOAD(queues->expiry_tail, ACQUIRE)) {
+		uint32_t id =
+			queues->expiries[queues->expiry_head % ENTRIES].id;
+
+		STORE(queues->expiry_head, queues->expiry_head + 1, RELEASE);
+		/* A trim may since have taken the id out of use. */
+		if (id >= wheel->ids.used ||
+		    LOAD(shared_timer(wheel, id)->deadline_ns, RELAXED) ==
+			    KTW_NEVER)
+			continue;
+		shared_store(wheel, id, KTW_NEVER);
+		return ids_entry(&wheel->ids, id)->timer;
+	}
+	return NULL;
+}
+
+uint64_t shared_next(struct ktw *wheel)
+{
+	uint64_t next = LOAD(wheel->shared.queues->look_ns, ACQUIRE);
+
+	/* If the module is only cascading, the program need not wake for that. */
+	if (shared_has_work(wheel, wheel_time(wheel)) &&
+	    call(wheel, KTWHEEL_IOC_NEXT, &next))
+		return wheel_time(wheel);
+	return next < KTWHEEL_END_OF_TIME ? next : KTW_NEVER;
+}
+
+int shared_set_budget(struct ktw *wheel, unsigned int budget)
+{
+	struct ktwheel_config config = { .set = KTWHEEL_SET_BUDGET,
+					 .budget = budget };
+
+	return call(wheel, KTWHEEL_IOC_CONFIGURE, &config);
+}
+
+/* Maps part of the device. On failure it sets errno and returns NULL. */
+static void *map(const struct ktw *wheel, size_t size, off_t offset)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_POPULATE, wheel->fd, offset);
+
+	if (memory != MAP_FAILED)
+		return memory;
+	/* EAGAIN means that the process is at its limit of locked memory. */
+	if (errno == EAGAIN)
+		errno = ENOMEM;
+	return NULL;
+}
+
+/* Maps the whole of the block in which the mapped ids end. A trim may have left a part. */
+static int map_next_block(struct ktw *wheel)
+{
+	struct shared *shared = &wheel->shared;
+	uint32_t index = shared->mapped / SHARED_BLOCK_IDS,
+		 part = shared->mapped % SHARED_BLOCK_IDS;
+	uint32_t first = shared->mapped - part;
+	uint32_t count =
+		min_u64(SHARED_BLOCK_IDS, wheel->info.max_timers - first);
+	struct ktwheel_shared_timer *old = shared->blocks[index], *block;
+
+	block = map(wheel, count * TIMER_BYTES,
+		    KTWHEEL_MAP_TIMERS + (off_t)first * TIMER_BYTES);
+	if (!block)
+		return -errno;
+	wheel_lock(wheel);
+	shared->blocks[index] = block;
+	wheel->syscalls += 1 + !!part;
+	wheel_unlock(wheel);
+	shared->mapped = first + count;
+	if (part)
+		munmap(old, part * TIMER_BYTES);
+	return 0;
+}
+
+/* Unmaps the whole pages that hold only ids from @end up. Returns how many calls it made. */
+static unsigned int unmap_from(struct shared *shared, uint32_t end)
+{
+	uint32_t page_ids = getpagesize() / TIMER_BYTES, calls = 0;
+
+	end = (end + page_ids - 1) / page_ids * page_ids;
+	for (; shared->mapped > end; calls++) {
+		uint32_t index = (shared->mapped - 1) / SHARED_BLOCK_IDS;
+		uint32_t first =
+			max_u64(end, (uint64_t)index * SHARED_BLOCK_IDS);
+
+		munmap(&shared->blocks[index][first % SHARED_BLOCK_IDS],
+		       (shared->mapped - first) * TIMER_BYTES);
+		shared->mapped = first;
+	}
+	return calls;
+}
+
+/* Counts system calls for a caller that does not hold the lock. */
+static void count_calls(struct ktw *wheel, unsigned int calls)
+{
+	wheel_lock(wheel);
+	wheel->syscalls += calls;
+	wheel_unlock(wheel);
+}
+
+int shared_reserve(struct ktw *wheel, uint32_t end)
+{
+	struct ktwheel_reserve range = {
+		.first_id = wheel->ids.usable,
+		.count = end - wheel->ids.usable,
+	};
+	int err = shared_ioctl(wheel, KTWHEEL_IOC_RESERVE, &range);
+	uint32_t id;
+
+	count_calls(wheel, 1);
+	while (!err && end > wheel->shared.mapped)
+		err = map_next_block(wheel);
+	/* Write to the new pages now, so that arming takes no page fault. */
+	for (id = range.first_id; !err && id < end; id++)
+		shared_store(wheel, id, KTW_NEVER);
+	return err;
+}
+
+int shared_trim(struct ktw *wheel, uint32_t end)
+{
+	struct ktwheel_trim range = { .first_id = end, .count = UINT32_MAX };
+
+	/* The module frees no page that is mapped, so the mappings go first. */
+	count_calls(wheel, unmap_from(&wheel->shared, end) + 1);
+	return shared_ioctl(wheel, KTWHEEL_IOC_TRIM, &range);
+}
+
+int shared_open(struct ktw *wheel)
+{
+	struct shared *shared = &wheel->shared;
+	int err = shared_ioctl(wheel, KTWHEEL_IOC_SHARE, NULL);
+
+	if (err)
+		return err;
+	shared->blocks = calloc(wheel->info.max_timers / SHARED_BLOCK_IDS + 1,
+				sizeof(struct ktwheel_shared_timer *));
+	if (!shared->blocks)
+		return -ENOMEM;
+	shared->queues =
+		map(wheel, sizeof(*shared->queues), KTWHEEL_MAP_QUEUES);
+	return shared->queues ? 0 : -errno;
+}
+
+void shared_close(struct ktw *wheel)
+{
+	struct shared *shared = &wheel->shared;
+
+	unmap_from(shared, 0);
+	free(shared->blocks);
+	if (shared->queues)
+		munmap(shared->queues, sizeof(*shared->queues));
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The process's half of the protocol of the shared wheel, which docs/shared.md describes.
+ *
+ * A timer's shared deadline is KTW_NEVER unless the timer is pending and the module holds
+ * it. An entry of the expiry queue may be out of date, and is ignored then.
+ */
+#ifndef KTW_SHARED_H
+#define KTW_SHARED_H
+
+#include <sys/ioctl.h>
+
+#include "../wheel.h"
+#include "ordering.h"
+
+/* The timers' words are mapped in blocks, so that growing takes a bounded time. */
+#define SHARED_BLOCK_IDS 16384U
+
+/* Makes the wheel's descriptor a shared wheel. shared_close() must follow even a failure. */
+int shared_open(struct ktw *wheel);
+void shared_close(struct ktw *wheel);
+
+/*
+ * These provide memory for the ids below @end, and free that of the ids from @end up. They
+ * are called with the resize lock, and without the wheel's. All other calls need that.
+ */
+int shared_reserve(struct ktw *wheel, uint32_t end);
+int shared_trim(struct ktw *wheel, uint32_t end);
+
+/* Has the module hold an ordinary one-shot. Returns false if a system call failed. */
+bool shared_hand_over(struct ktw *wheel, const struct timer *timer);
+
+/* Cancels the timer with that id, and has the module's next pass drop it. */
+int shared_drop(struct ktw *wheel, uint32_t id);
+
+/* Has the module take what is in the arm queue. */
+int shared_flush(struct ktw *wheel);
+
+/* Has the module add what is due to the expiry queue, and updates wheel_time(). */
+int shared_collect(struct ktw *wheel);
+
+/* Notes what such a call has stored in @collect. Returns its @result if that is an error. */
+int shared_note_collected(struct ktw *wheel,
+			  const struct ktwheel_collect *collect, int result);
+
+/*
+ * Returns a time, @now at the latest, by which all that was due is in the expiry queue.
+ * @now must have been read before this call.
+ */
+uint64_t shared_reached(struct ktw *wheel, uint64_t now);
+
+/* Takes the next timer from the expiry queue, or NULL. The module no longer holds it. */
+struct timer *shared_take(struct ktw *wheel);
+
+/* The time before which the module will hand no timer back. */
+uint64_t shared_next(struct ktw *wheel);
+
+int shared_set_budget(struct ktw *wheel, unsigned int budget);
+
+/* Returns the result of an ioctl, or a negative errno. */
+static inline int shared_ioctl(const struct ktw *wheel, unsigned long request,
+			       void *arg)
+{
+	int result = ioctl(wheel->fd, request, arg);
+
+	return result < 0 ? -errno : result;
+}
+
+static inline struct ktwheel_shared_timer *shared_timer(const struct ktw *wheel,
+							uint32_t id)
+{
+	return &wheel->shared
+			.blocks[id / SHARED_BLOCK_IDS][id % SHARED_BLOCK_IDS];
+}
+
+/* Stores a deadline that is no earlier than the last. The module will read it in time. */
+static inline void shared_store(struct ktw *wheel, uint32_t id,
+				uint64_t deadline)
+{
+	STORE(shared_timer(wheel, id)->deadline_ns, deadline, RELAXED);
+}
+
+/* Stores a timer's deadline in place of @old. Returns whether the module will read it in time. */
+static __always_inline bool
+shared_change(struct ktw *wheel, const struct timer *timer, uint64_t old)
+{
+	struct ktwheel_shared_timer *shared =
+		shared_timer(wheel, timer->node.id);
+	uint64_t deadline = timer->node.deadline;
+
+	if (deadline >= old) {
+		STORE(shared->deadline_ns, deadline, RELAXED);
+		return true;
+	}
+	/* Either the module sees this deadline, or this sees its new filed time. */
+	return deadline >=
+	       STORE_THEN_LOAD(shared->deadline_ns, deadline, shared->filed_ns);
+}
+
+/* Whether the module has handed timers back, or has a pass to make by @now. */
+static inline bool shared_has_work(const struct ktw *wheel, uint64_t now)
+{
+	const struct ktwheel_queues *queues = wheel->shared.queues;
+
+	return LOAD(queues->look_ns, ACQUIRE) <= now ||
+	       LOAD(queues->backlog, ACQUIRE) ||
+	       LOAD(queues->expiry_tail, RELAXED) != queues->expiry_head;
+}
+
+#endif /* KTW_SHARED_H */

@@ -1,0 +1,386 @@
+// SPDX-License-Identifier: MIT
+#include "core.h"
+#include "wheel/visit.h"
+
+/*
+ * How much scan() may do in vain. Moving a timer that has been postponed takes 1 from
+ * this, and passing one whose deadline is still to come takes WAITING_COST. So a tick in
+ * which 64 timers are waiting is left until it ends.
+ */
+#define SCAN_BUDGET 512
+#define WAITING_COST 8
+
+static struct ktw *wheel_of(struct ktwheel_wheel *core)
+{
+	return container_of(core, struct ktw, core);
+}
+
+/* How far level 0 reaches. A timer that is further away has to cascade. */
+static uint64_t fine_range(const struct ktw *wheel)
+{
+	return (uint64_t)KTWHEEL_SLOTS << wheel->core.shift;
+}
+
+void core_init(struct ktw *wheel)
+{
+	ktwheel_wheel_init(&wheel->core, wheel->info.tick_ns,
+			   wheel_read_clock(wheel));
+	wheel->info.tick_ns = 1ULL << wheel->core.shift;
+	/* A busy program is awake within this time anyway, and needs no wake-up to cascade. */
+	wheel->core.cascade_delay = fine_range(wheel) / 8;
+	wheel->far = KTW_NEVER;
+	wheel->share_after = KTW_NEVER;
+	due_init(&wheel->due);
+	core_plan(wheel);
+}
+
+void core_share_far_timers(struct ktw *wheel)
+{
+	if (!wheel->shared.queues)
+		return;
+	wheel->far = fine_range(wheel);
+	wheel->share_after = wheel->due.found_at + wheel->far;
+}
+
+/*
+ * The rule for waking. A timer that is filed for @due may wait until a tick after its
+ * @deadline, unless it is exact. The later the wake-up, the more timers share it, and the
+ * more often the program is awake before it for some other reason.
+ */
+static inline uint64_t latest_wake(const struct ktw *wheel, uint64_t deadline,
+				   uint64_t due, bool exact)
+{
+	return exact ? due : max_u64(due, deadline + wheel->info.tick_ns - 1);
+}
+
+/* A timer can be collected once its deadline has passed and its tick has begun. */
+static inline uint64_t earliest_look(const struct ktw *wheel, uint64_t deadline,
+				     uint64_t due)
+{
+	return max_u64(deadline, due - min_u64(due, wheel->info.tick_ns - 1));
+}
+
+/*
+ * The module can cascade and drop a timer without waking the program. That is worth what
+ * handing it over costs only if the timer is an ordinary one-shot, since most of those
+ * never fire; if it is far enough away to cascade; and if no callbacks are waking the
+ * program anyway.
+ */
+static bool module_should_hold(struct ktw *wheel, const struct timer *timer)
+{
+	uint64_t deadline = timer->node.deadline, now = wheel_time(wheel);
+
+	if (now < wheel->share_after || timer_flags(timer) != TIMER_LIVE ||
+	    timer->node.state != KTWHEEL_NODE_IDLE ||
+	    deadline >= KTWHEEL_END_OF_TIME)
+		return false;
+	/* The last reading may be old, which matters only if a system call is at stake. */
+	if (deadline >= now + wheel->far && shared_has_work(wheel, deadline))
+		return true;
+	return deadline >= wheel_read_clock(wheel) + wheel->far;
+}
+
+/*
+ * Reads the clock to see whether a new deadline has passed, and moves the position up to
+ * that time unless an earlier timer has yet to be collected. During a dispatch the last
+ * reading is recent enough.
+ */
+static uint64_t time_for_filing(struct ktw *wheel)
+{
+	struct ktwheel_wheel *core = &wheel->core;
+	uint64_t now = wheel->dispatching ? min_u64(wheel_time(wheel),
+						    KTWHEEL_END_OF_TIME - 1) :
+					    wheel_read_clock(wheel);
+
+	if (unlikely(now < core->position)) {
+		ktwheel_wheel_rewind(core, now);
+		core_plan(wheel);
+	}
+	if (!wheel->shared.queues || !shared_has_work(wheel, now))
+		ktwheel_wheel_skip_to(core, now);
+	wheel->plan.ahead = max_u64(wheel->plan.wake_at, now);
+	return now;
+}
+
+/*
+ * A timer that is armed overdue falls due @now, behind all that have already. If it is
+ * not exact it may wait for a moment, to share a wake-up. Returns false if it must be
+ * filed, because some of those others have not been collected.
+ */
+static noinline bool fall_due(struct ktw *wheel, struct timer *timer,
+			      uint64_t now)
+{
+	struct ktwheel_node *node = &timer->node;
+	bool exact = timer_flags(timer) & TIMER_EXACT;
+
+	if (exact)
+		wheel->sort_until = now;
+	if (now > wheel->core.position) {
+		node->due = exact ? now : ktwheel_round(now, wheel->core.shift);
+		return false;
+	}
+	if (ktwheel_list_empty(&wheel->due.fresh))
+		wheel->due.fresh_by = now + min_u64(wheel->info.tick_ns,
+						    KTWHEEL_TICK_DEFAULT_NS);
+	node->due = now;
+	ktwheel_wheel_release(&wheel->core, node);
+	due_add(wheel, timer);
+	return true;
+}
+
+/* Files a node that is not linked anywhere, and brings the plan forward if it must. */
+static __always_inline void file_and_plan(struct ktw *wheel,
+					  struct ktwheel_node *node)
+{
+	struct plan *plan = &wheel->plan;
+	uint64_t deadline = node->deadline, due = node->due, wake_at;
+
+	ktwheel_wheel_file(&wheel->core, node, due, 0);
+	if (node->state == KTWHEEL_NODE_COARSE) {
+		core_plan_cascades(wheel);
+		return;
+	}
+	if (deadline > plan->wake_at ||
+	    unlikely(node->state == KTWHEEL_NODE_NEVER_DUE))
+		return;
+	plan->look_at =
+		min_u64(plan->look_at, earliest_look(wheel, deadline, due));
+	wake_at = latest_wake(wheel, deadline, due, node->flags & TIMER_EXACT);
+	if (wake_at <= plan->wake_at) {
+		plan->wake_at = wake_at;
+		plan->first = deadline;
+		plan->stale = false;
+	}
+}
+
+void core_file(struct ktw *wheel, struct timer *timer)
+{
+	struct ktwheel_node *node = &timer->node;
+	uint64_t now = wheel->core.position;
+
+	if (unlikely(module_should_hold(wheel, timer)) &&
+	    shared_hand_over(wheel, timer)) {
+		timer_set_flags(timer, TIMER_LIVE | TIMER_SHARED);
+		return;
+	}
+	if (node->deadline <= wheel->plan.ahead || node->flags & TIMER_SLACK)
+		now = time_for_filing(wheel);
+	/* The wake-up may have been for its old place, if it had that to itself. */
+	if (node->state == KTWHEEL_NODE_COARSE &&
+	    node->link.next == node->link.prev)
+		wheel->plan.stale = true;
+	ktwheel_wheel_unfile(&wheel->core, node, 0);
+	wheel->core.stats.arms++;
+	if (likely(node->deadline > now))
+		node->due = ktwheel_node_round(node, node->deadline);
+	else if (fall_due(wheel, timer, now))
+		return;
+	file_and_plan(wheel, node);
+}
+
+void core_remove(struct ktw *wheel, struct timer *timer)
+{
+	wheel->plan.stale |= ktwheel_wheel_cancel(&wheel->core, &timer->node);
+	timer->node.due = KTW_NEVER;
+}
+
+/* The ktwheel_revise_fn, which acts on a deadline that was only stored. */
+static __always_inline bool revise(struct ktwheel_wheel *core,
+				   struct ktwheel_node *node, u64 now)
+{
+	uint64_t deadline = node->deadline;
+
+	if (deadline <= node->due)
+		return true;
+	node->due = deadline == KTW_NEVER ? KTW_NEVER :
+					    ktwheel_node_round(node, deadline);
+	return deadline != KTW_NEVER;
+}
+
+static __always_inline void expire(struct ktwheel_wheel *core,
+				   struct ktwheel_node *node, u64 now)
+{
+	ktwheel_wheel_release(core, node);
+	due_add(wheel_of(core), timer_of_node(node));
+}
+
+static int visit(struct ktwheel_wheel *core, struct ktwheel_link *list, u64 now,
+		 int budget)
+{
+	return ktwheel_wheel_visit(core, list, now, budget, revise, expire);
+}
+
+static noinline void move_or_drop(struct ktwheel_wheel *core,
+				  struct ktwheel_node *node)
+{
+	ktwheel_list_remove(&node->link);
+	if (revise(core, node, 0))
+		ktwheel_wheel_refile(core, node, 0);
+	else
+		ktwheel_wheel_drop(core, node);
+}
+
+/*
+ * Goes through level 0 up to the first slot in which a timer is still waiting, and makes
+ * the plan. On the way it collects up to @room timers whose deadlines have passed at @now,
+ * and moves those that have been postponed, so that they cause no wake-up.
+ */
+static __always_inline void scan(struct ktw *wheel, uint64_t now, uint64_t room)
+{
+	struct plan plan = { .look_at = KTW_NEVER, .wake_at = KTW_NEVER };
+	struct ktwheel_wheel *core = &wheel->core;
+	uint64_t next = KTW_NEVER;
+	int budget = SCAN_BUDGET;
+
+	while (core->levels & 1) {
+		uint64_t number = ktwheel_first_slot(core, 0),
+			 due = number << core->shift;
+		struct ktwheel_link *slot = ktwheel_wheel_slot(core, 0, number),
+				    *link;
+		uint64_t first = due,
+			 passed = now + wheel->info.tick_ns > due ? now + 1 : 0;
+		unsigned int flags = 0;
+
+		for (link = slot->next; link != slot && budget > 0;) {
+			struct ktwheel_node *node = ktwheel_node_of(link);
+
+			link = link->next;
+			if (node->deadline > due) {
+				move_or_drop(core, node);
+				budget--;
+			} else if (room && node->deadline < passed) {
+				ktwheel_list_remove(&node->link);
+				node->due = min_u64(due, now);
+				expire(core, node, now);
+				room--;
+			} else {
+				first = min_u64(first, node->deadline);
+				flags |= node->flags;
+				budget -= WAITING_COST;
+			}
+		}
+		if (ktwheel_list_empty(slot)) {
+			ktwheel_slot_mark_empty(core,
+						ktwheel_slot_index(0, number));
+			continue;
+		}
+		/* The timers that were not looked at may be exact, or due earlier. */
+		plan.wake_at = latest_wake(wheel, first, due,
+					   flags & TIMER_EXACT || link != slot);
+		plan.look_at = earliest_look(wheel, first, due);
+		plan.first = first;
+		next = due;
+		break;
+	}
+
+	if (unlikely(core->heap)) {
+		next = min_u64(next, core->heap->due);
+		plan.look_at = min_u64(plan.look_at, core->heap->due);
+		if (core->heap->due < plan.wake_at) {
+			plan.wake_at = core->heap->due;
+			plan.first = core->heap->due;
+		}
+	}
+	if (unlikely(!core->may_cascade))
+		ktwheel_wheel_find_next(core);
+	if (likely(!core->behind)) {
+		core->next = min_u64(next, core->next_cascade);
+		ktwheel_wheel_skip_to(core, now);
+	} else {
+		plan.look_at = 0;
+		plan.wake_at = core->position;
+	}
+	wheel->plan = plan;
+	core_plan_cascades(wheel);
+	wheel->plan.ahead =
+		max_u64(wheel->plan.wake_at, max_u64(now, core->position));
+}
+
+void core_plan(struct ktw *wheel)
+{
+	scan(wheel, 0, 0);
+}
+
+static uint64_t room_in_queue(const struct ktw *wheel, unsigned int max)
+{
+	return max - min_u64(max, due_count(wheel));
+}
+
+/* Exact timers are sorted only with those that are collected together with them. */
+static bool wants_more(const struct ktw *wheel, unsigned int max, uint64_t from)
+{
+	return due_count(wheel) < max ||
+	       (wheel->due.exact && from <= wheel->sort_until);
+}
+
+/* What core_collect_filed() does if there is more to it than a few timers on level 0. */
+static noinline void collect_in_passes(struct ktw *wheel, unsigned int max,
+				       uint64_t now)
+{
+	struct ktwheel_wheel *core = &wheel->core;
+
+	ktwheel_wheel_rewind(core, now);
+	while (wants_more(wheel, max, core->next)) {
+		ktwheel_wheel_advance(core, now, (int)wheel->info.budget,
+				      visit);
+		if (core->behind)
+			continue;
+		scan(wheel, now, room_in_queue(wheel, max));
+		return;
+	}
+	core_plan(wheel);
+}
+
+void core_collect_filed(struct ktw *wheel, unsigned int max, uint64_t now)
+{
+	struct ktwheel_wheel *core = &wheel->core;
+
+	wheel->due.fresh_by = 0;
+	if (likely(now < core->may_cascade && now >= core->position &&
+		   !core->heap && !core->behind)) {
+		core->stats.passes++;
+		scan(wheel, now, room_in_queue(wheel, max));
+		if (likely(core->next > now))
+			return;
+	}
+	collect_in_passes(wheel, max, now);
+}
+
+/* Files a timer that the module has handed back, in the place of its present deadline. */
+static void take_over(struct ktw *wheel, struct timer *timer)
+{
+	struct ktwheel_node *node = &timer->node;
+
+	timer_set_flags(timer, timer_flags(timer) & ~TIMER_SHARED);
+	node->due = ktwheel_node_round(node, max_u64(node->deadline,
+						     wheel->core.position + 1));
+	wheel->core.stats.live++;
+	file_and_plan(wheel, node);
+}
+
+/*
+ * The core must not move past a timer that the module still holds. So while the module
+ * has more to hand back, this collects only as far as that has reached.
+ */
+int core_collect_shared(struct ktw *wheel, unsigned int max, uint64_t now)
+{
+	struct ktwheel_wheel *core = &wheel->core;
+
+	for (;;) {
+		uint64_t reached = shared_reached(wheel, now);
+		struct timer *timer;
+		int err;
+
+		ktwheel_wheel_rewind(core, now);
+		while ((timer = shared_take(wheel)))
+			take_over(wheel, timer);
+		reached = max_u64(reached, core->position);
+		core_collect_filed(wheel, max, reached);
+		if (reached == now || !wants_more(wheel, max, reached))
+			return 0;
+		err = shared_collect(wheel);
+		if (err)
+			return err;
+		now = min_u64(now, wheel_time(wheel));
+	}
+}
