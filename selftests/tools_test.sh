@@ -225,6 +225,7 @@ check_asks_for_a_driver_thread_only_on_preempt_rt()
 
 check_fails_once_the_module_is_unloaded()
 {
+	unload_the_replay_module
 	eventually rmmod ktwheel
 	trap 'insmod /modules/ktwheel.ko' EXIT
 	diagnoses not-built

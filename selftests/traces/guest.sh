@@ -23,6 +23,11 @@ load_the_replay_module()
 	[ -d /sys/module/ktwheel_replay ] || insmod /modules/ktwheel_replay.ko
 }
 
+unload_the_replay_module()
+{
+	[ ! -d /sys/module/ktwheel_replay ] || rmmod ktwheel_replay
+}
+
 # values KEY: each of its values in the JSON in $out, on one line.
 values()
 {
@@ -61,6 +66,7 @@ replay_runs_in_real_time_on()
 
 replay_says_how_to_reach_the_kernel()
 {
+	unload_the_replay_module
 	refuses 'modprobe ktwheel_replay' $ktwheel replay --backend in-kernel -
 	load_the_replay_module
 	refuses 'run as root' as_user $ktwheel replay --backend in-kernel -
@@ -216,11 +222,14 @@ record_says_what_went_wrong()
 
 the_replay_module_unloads()
 {
+	load_the_replay_module
+	$ktwheel replay --backend in-kernel /tmp/known.csv
 	rmmod ktwheel_replay
 }
 
 record_needs_the_module_only_for_ktwheel()
 {
+	unload_the_replay_module
 	eventually rmmod ktwheel
 	trap 'insmod /modules/ktwheel.ko' EXIT
 	refuses 'module is not loaded' $ktwheel record -o $trace --systems ktwheel true
