@@ -66,12 +66,24 @@ hold_wheel()
 	read -r pid _ </proc/self/stat
 }
 
-# Starts a process with timers running, and sets $pid.
-start_busy_wheel()
+# Starts "ktwheel $@" until the check ends, and sets $pid.
+start()
 {
-	$ktwheel latency -D 0 -i 5ms "$@" >/dev/null &
+	$ktwheel "$@" >/dev/null &
 	pid=$!
 	trap 'kill -9 $pid; wait' EXIT
+}
+
+# The library gives these timers to the module, since they are distant and few expire:
+# one every 100 ms for a minute, and 1,000 after an hour.
+start_busy_wheel()
+{
+	{
+		echo time_ns,timer,op,deadline_ns
+		seq 600 | sed 's/.*/0,soon&,arm,&00000000/'
+		seq 1000 | sed 's/.*/0,late&,arm,3600000000000/'
+	} >/tmp/distant.csv
+	start replay --backend kernel /tmp/distant.csv
 	eventually grep -qs '^ktwheel-expiries:.[1-9]' "/proc/$pid/fdinfo/3"
 }
 
@@ -107,8 +119,8 @@ placed()
 # Three measuring threads and their three drivers share two CPUs.
 latency_places_its_threads_and_their_drivers()
 {
-	start_busy_wheel -p 10 -t 3 -a 0-1 --epoll -i 50ms
-	placed '0 0 0 0 1 1'
+	start latency -D 0 -p 10 -t 3 -a 0-1 --epoll -i 50ms
+	eventually placed '0 0 0 0 1 1'
 }
 
 latency_stops_tracing_at_a_late_wake_up()
@@ -172,10 +184,22 @@ stat_reports_every_counter_of_fdinfo()
 	eventually stat_agrees_with_fdinfo
 }
 
-stat_shows_background_timers_and_rates()
+has_woken()
 {
-	start_busy_wheel --background 100
-	$ktwheel stat | grep -E "^ *$pid +3 +10[01] .* ktwheel$"
+	grep -qs '^ktwheel-interrupts:.[1-9]' "/proc/$pid/fdinfo/3"
+}
+
+stat_names_the_clock()
+{
+	start latency -D 0 -i 5ms --methods ktwheel-epoll -c "$1"
+	eventually has_woken
+	$ktwheel stat "$pid" | grep -i "CLOCK_$1,"
+}
+
+stat_shows_the_timers_that_the_module_holds_and_rates()
+{
+	start_busy_wheel
+	$ktwheel stat | grep -E "^ *$pid +3 +1[0-5][0-9][0-9] .* ktwheel$"
 	out=$($ktwheel stat -n 2 -d 20ms "$pid")
 	has 'lateness <'
 	[ "$(echo "$out" | grep -c 'expiries.*/s$')" = 1 ]
@@ -211,15 +235,15 @@ check_passes_with_the_module()
 	has 'ignore the module'
 }
 
-check_asks_for_a_driver_thread_only_on_preempt_rt()
+check_explains_the_driver_thread_only_on_preempt_rt()
 {
 	out=$($ktwheel check --json)
 	if uname -v | grep PREEMPT_RT; then
 		has '"driver_thread_needed":true'
-		has 'needs a driver thread'
+		has 'starts a driver thread'
 	else
 		has '"driver_thread_needed":false'
-		fails has 'needs a driver thread'
+		fails has 'starts a driver thread'
 	fi
 }
 
@@ -431,7 +455,10 @@ check latency_says_when_it_cannot_stop_tracing
 check latency_says_when_it_falls_back
 check latency_explains_a_refused_priority
 check stat_reports_every_counter_of_fdinfo
-check stat_shows_background_timers_and_rates
+check stat_shows_the_timers_that_the_module_holds_and_rates
+for clock in monotonic realtime boottime tai; do
+	check stat_names_the_clock $clock
+done
 check stat_keeps_a_process_name_as_text
 check stat_says_what_it_may_not_inspect
 check replay_runs_in_real_time_on kernel
@@ -447,7 +474,7 @@ check record_cleans_up_however_it_ends
 check record_says_what_went_wrong
 check the_replay_module_unloads
 check check_passes_with_the_module
-check check_asks_for_a_driver_thread_only_on_preempt_rt
+check check_explains_the_driver_thread_only_on_preempt_rt
 check check_finds_a_user_at_the_limit
 check check_fails_once_the_module_is_unloaded
 check record_needs_the_module_only_for_ktwheel

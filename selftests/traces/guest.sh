@@ -150,22 +150,25 @@ record_converts_a_date_and_cancels_what_is_pending()
 	[ "$(rows 'op == "cancel" && cause == "end"')" = 1 ]
 }
 
-# Wheels are numbered in order, so the one after next is the command's second.
+# Wheels are numbered in order, and each replay opens one to try the backend and one to
+# run on. The timers are distant enough for the library to give them to the module.
 record_follows_one_wheel_of_the_device()
 {
-	local wheel expiries
+	local wheel
 
 	exec 4</dev/ktwheel
-	wheel=$(awk '/^ktwheel-wheel:/ { print $2 + 2 }' /proc/self/fdinfo/4)
+	wheel=$(awk '/^ktwheel-wheel:/ { print $2 + 4 }' /proc/self/fdinfo/4)
 	out=$($ktwheel record --json -o $trace --wheel "$wheel" sh -c '
 		for timers in 50 10; do
-			$0 latency -l 3 -i 20ms --methods ktwheel --background $timers
+			{
+				echo time_ns,timer,op,deadline_ns
+				seq $timers | sed "s/.*/0,&,arm,1000000000/"
+			} | $0 replay --backend kernel -
 		done' $ktwheel)
 	cat $trace
-	values timers | grep -x '1[01]'
-	expiries=$(values expiries)
+	[ "$(values timers) $(values expiries)" = '10 10' ]
 	out=$($ktwheel replay --json --tick exact $trace)
-	[ "$(values expiries)" = "$expiries $expiries" ]
+	[ "$(values expiries)" = '10 10' ]
 }
 
 record_reports_lost_events()

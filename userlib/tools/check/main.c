@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <poll.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,12 +23,13 @@
 #define GROUP "ktwheel"
 #define SYSFS_MODULE "/sys/module/ktwheel"
 #define MAX_ADVICE 6
+#define TIME_OUT_MS 10000
 
 static const char help[] =
 	"Usage: ktwheel check [--json]\n"
 	"\n"
 	"Runs a timer on /dev/ktwheel. If that fails, says why and what to do, and\n"
-	"exits with status 1. Also says if programs here need a driver thread.\n";
+	"exits with status 1. Also says when a driver thread matters here.\n";
 
 struct verdict {
 	const char *status; /* for programs; listed in ktwheel(1) */
@@ -57,6 +59,21 @@ static void on_expiry(struct ktw_timer *timer, const struct ktw_expiry *expiry,
 {
 }
 
+/* Only a wheel whose descriptor is watched is sure to be woken by the module. */
+static int wait_for_descriptor(struct ktw *wheel)
+{
+	struct pollfd watched = { .fd = ktw_fd(wheel), .events = POLLIN };
+	uint64_t end = ktw_now(wheel) + TIME_OUT_MS * KTW_MSEC;
+	int ran = 0;
+
+	if (watched.fd < 0)
+		return watched.fd;
+	while (!ran && ktw_now(wheel) < end &&
+	       poll(&watched, 1, TIME_OUT_MS) > 0)
+		ran = ktw_dispatch(wheel, 0);
+	return ran;
+}
+
 static int try_backend(void)
 {
 	struct ktw_options options = { .backend = KTW_BACKEND_KERNEL };
@@ -68,7 +85,7 @@ static int try_backend(void)
 		return err;
 	err = ktw_timer_init(&timer, wheel, 0, on_expiry, NULL);
 	err = err ?: ktw_arm_in(&timer, KTW_MSEC);
-	err = err ?: ktw_wait(wheel, ktw_now(wheel) + 10 * KTW_SEC);
+	err = err ?: wait_for_descriptor(wheel);
 	ktw_close(wheel);
 	return err > 0 ? 0 : err ?: -ETIME;
 }
@@ -260,7 +277,7 @@ static void advise_on_driver(struct verdict *verdict)
 
 	if (system_is_preempt_rt())
 		advise(verdict,
-		       "This is a PREEMPT_RT kernel, so a real-time thread that polls ktw_fd() needs a driver thread: open the wheel with KTW_DRIVER_THREAD. ktw_wait() and time-outs from ktw_timeout_ns() need none. To compare them: sudo ktwheel latency --epoll -p 80");
+		       "This is a PREEMPT_RT kernel, so a wheel starts a driver thread when a real-time thread first calls ktw_fd(). If your thread gets its priority only after that, open the wheel with KTW_DRIVER_THREAD and call ktw_set_thread_priority(). To see what the driver gains: sudo ktwheel latency --epoll -p 80");
 	if (system_isolated_cpus(isolated, sizeof(isolated)))
 		advise(verdict,
 		       "To keep a wheel's interrupts off the isolated CPUs (%s), open it with KTW_DRIVER_THREAD and move that driver thread with ktw_set_thread_cpus().",

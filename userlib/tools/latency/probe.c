@@ -115,6 +115,8 @@ static void open_wheel(struct probe *probe)
 
 	if (probe->method == METHOD_SPIN)
 		options.spin_ns = settings->spin_ns;
+	if (probe->method == METHOD_EPOLL)
+		options.flags |= KTW_NO_DRIVER_THREAD;
 	if (probe->method == METHOD_DRIVER)
 		options.flags |= KTW_DRIVER_THREAD;
 	err = ktw_open(&probe->wheel, &options);

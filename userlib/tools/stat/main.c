@@ -20,7 +20,8 @@ static const char help[] =
 	"Usage: ktwheel stat [OPTION...] [PID]\n"
 	"\n"
 	"Lists the kernel wheels that processes have open. With a PID, shows all the\n"
-	"counters of that process's wheels.\n"
+	"counters of that process's wheels. They count only the timers that the module\n"
+	"holds; the library keeps most of its timers in the process.\n"
 	"\n"
 	"  -w, --watch       refresh every second, and show rates\n"
 	"  -d, --delay TIME  refresh at this interval, such as 500ms or 2s\n"
@@ -123,6 +124,20 @@ static void print_table(const struct view *view)
 	}
 }
 
+static const char *clock_name(uint64_t id)
+{
+	switch (id) {
+	case CLOCK_REALTIME:
+		return "CLOCK_REALTIME";
+	case CLOCK_BOOTTIME:
+		return "CLOCK_BOOTTIME";
+	case CLOCK_TAI:
+		return "CLOCK_TAI";
+	default:
+		return "CLOCK_MONOTONIC";
+	}
+}
+
 static void print_details(const struct view *view, const struct wheel *wheel)
 {
 	const uint64_t *fields = wheel->fields;
@@ -131,8 +146,7 @@ static void print_details(const struct view *view, const struct wheel *wheel)
 	printf(" (%d), fd %d: wheel %" PRIu64 ", %s, tick %s, budget %" PRIu64
 	       "\n",
 	       wheel->pid, wheel->fd, fields[FIELD_WHEEL],
-	       fields[FIELD_CLOCKID] == CLOCK_BOOTTIME ? "CLOCK_BOOTTIME" :
-							 "CLOCK_MONOTONIC",
+	       clock_name(fields[FIELD_CLOCKID]),
 	       PRETTY_NS(fields[FIELD_TICK_NS]), fields[FIELD_BUDGET]);
 	for (int i = FIELD_LIVE; i < FIELDS; i++) {
 		double per_second = rate(view, wheel, i);
@@ -163,6 +177,8 @@ static void print_text(const struct view *view)
 		fputs(i ? "\n" : "", stdout);
 		print_details(view, &view->now.wheels[i]);
 	}
+	if (view->now.count)
+		puts("\nTimers that the library keeps in the process are not counted.");
 	if (view->now.denied)
 		printf("Processes that you may not inspect: %u.\n",
 		       view->now.denied);
