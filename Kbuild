@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
 # The release. The Makefile and the packaging read it from here.
-KTWHEEL_VERSION := 1.1.0
+KTWHEEL_VERSION := 1.2.0
 
 obj-m := ktwheel.o ktwheel_replay.o
 ktwheel-y := kmod/main.o kmod/params.o kmod/wheel/file.o kmod/wheel/wheel.o

@@ -19,7 +19,7 @@ extern "C" {
 
 /* The release that this header belongs to. ktw_version() gives the library's. */
 #define KTW_VERSION_MAJOR 1
-#define KTW_VERSION_MINOR 1
+#define KTW_VERSION_MINOR 2
 #define KTW_VERSION_PATCH 0
 
 /* A time that never comes. So does any deadline from INT64_MAX upwards. */
@@ -807,7 +807,7 @@ unsigned int ktw_retry_attempts(const struct ktw_retry *retry);
  * It may be later than the header that the program was compiled with, whose release
  * is in %KTW_VERSION_MAJOR, %KTW_VERSION_MINOR and %KTW_VERSION_PATCH.
  *
- * Return: a string such as "1.1.0".
+ * Return: a string such as "1.2.0".
  */
 const char *ktw_version(void);
 

@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.13)
 project(consumer C)
 
-find_package(ktwheel 1.1 REQUIRED)
+find_package(ktwheel 1.2 REQUIRED)
 # In a large project, several parts ask for the same package.
 find_package(ktwheel REQUIRED)
 

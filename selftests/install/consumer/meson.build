@@ -3,4 +3,4 @@
 project('consumer', 'c')
 
 executable('with-shared', 'main.c',
-  dependencies: dependency('ktwheel', version: '>=1.1'))
+  dependencies: dependency('ktwheel', version: '>=1.2'))
