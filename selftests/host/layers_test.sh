@@ -22,10 +22,57 @@ includes()
 	done
 }
 
-# The inline parts of the wheel, in file.h and visit.h, count as the wheel itself.
-includes_form_no_circle()
+# Prints "A B" for each file A.c or A.h under the directory $1 that calls a function
+# which B.c defines. This reads the source, because objects would show neither inline
+# functions nor the code for other kernels. It relies on the kernel's coding style.
+calls()
 {
-	includes "$1" | sed -E 's,wheel/(file|visit)\b,wheel/wheel,g' | tsort >/dev/null
+	local file
+
+	find "$1" -name '*.[ch]' | while read -r file; do
+		echo "@ $file"
+		cc -w -fpreprocessed -dD -E -P "$file"
+	done | awk '
+		$1 == "@" { unit = substr($2, 1, length($2) - 2); next }
+		{ gsub(/"([^"\\]|\\.)*"/, "") }
+		/^[a-z_]/ {
+			if (!type_alone)
+				is_static = /(^| )static /
+			type_alone = !/[(;={]/
+			name = match($0, /[a-z_0-9]+\(/) ? substr($0, RSTART, RLENGTH) : ""
+			# A header that several files share may call what it declares.
+			if (!is_static)
+				own[unit, name]
+			next
+		}
+		/^\{/ {
+			own[unit, name]
+			if (!is_static)
+				home[name] = unit
+		}
+		{
+			for (rest = $0; match(rest, /[.>]?[A-Za-z_0-9]+\(/);
+			     rest = substr(rest, RSTART + RLENGTH))
+				called[unit, substr(rest, RSTART, RLENGTH)]
+		}
+		END {
+			for (call in called) {
+				split(call, part, SUBSEP)
+				if (!(call in own) && part[2] in home)
+					print part[1], home[part[2]]
+			}
+		}'
+}
+
+# tsort names the files of each circle.
+calls_and_includes_form_no_circle()
+{
+	local found
+
+	set +x
+	found=$(calls "$1")
+	[ -n "$found" ]
+	{ echo "$found" && includes "$1"; } | tsort >/dev/null
 }
 
 # layer_includes_none_of LAYER OTHERS
@@ -41,8 +88,9 @@ only_the_engine_uses_its_fields()
 		fails grep -vE '#include|__(releases|acquires)\('
 }
 
-check includes_form_no_circle kmod
-check includes_form_no_circle userlib/src
+for directory in kmod userlib/src userlib/tools selftests/bench; do
+	check calls_and_includes_form_no_circle $directory
+done
 check layer_includes_none_of wheel 'engine|device|api|replay'
 check layer_includes_none_of engine 'device|api|replay'
 check layer_includes_none_of device 'api|replay'
