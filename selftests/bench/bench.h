@@ -25,6 +25,7 @@
  * @kprobes: a replay counts how often the clock is set, and measures nothing else
  * @loop: the name of the loop that the workload "loops" runs
  * @load: the name of its load
+ * @preempt_rt: the kernel has PREEMPT_RT
  * @icount: the clock counts instructions
  */
 struct run {
@@ -43,6 +44,7 @@ struct run {
 	bool kprobes;
 	const char *loop;
 	const char *load;
+	bool preempt_rt;
 	bool icount;
 };
 
@@ -69,7 +71,6 @@ void run_mix(void);
 void run_ops(void);
 void run_pacing(void);
 void run_replay(void);
-void run_restart(void);
 void run_swing(void);
 void run_threads(void);
 void run_touched(void);

@@ -37,9 +37,10 @@ void report_init(void)
 		clock_name = getenv("KTWHEEL_GUEST") ? "guest" : "native";
 
 	uname(&system);
+	run.preempt_rt = strstr(system.version, "PREEMPT_RT");
 	sscanf(system.release, "%u.%u", &major, &minor);
 	snprintf(kernel, sizeof(kernel), "%u.%u%s", major, minor,
-		 strstr(system.version, "PREEMPT_RT") ? "-rt" : "");
+		 run.preempt_rt ? "-rt" : "");
 }
 
 static void print_row(const char *metric, const char *value, const char *unit)

@@ -29,6 +29,7 @@
  * @all_exact: no timer should be rounded to the tick
  * @periodic: timers will be armed with @arm_every, if the subject has it
  * @priority: the SCHED_FIFO priority for any thread that the subject starts, or 0
+ * @preempt_rt: the kernel has PREEMPT_RT
  * @retry_ns: the wait that a subject's @restart begins, or 0 if it is not used
  * @memory: where a subject that has @timer_bytes must put its timers, or NULL
  */
@@ -40,14 +41,9 @@ struct setup {
 	bool all_exact;
 	bool periodic;
 	int priority;
+	bool preempt_rt;
 	uint64_t retry_ns;
 	void *memory;
-};
-
-/* The counters of the same names in &struct ktw_stats. */
-struct wheel_counts {
-	uint64_t arms;
-	uint64_t interrupts;
 };
 
 /*
@@ -56,7 +52,7 @@ struct wheel_counts {
  */
 #define FOR_OPS (1U << 0) /* ops and advance */
 #define FOR_GENERAL (1U << 1) /* any workload that is not named here */
-#define FOR_RETRIES (1U << 2) /* jittered and restart */
+#define FOR_RETRIES (1U << 2) /* jittered */
 #define FOR_PROBE (1U << 3) /* latency and busy, which wait for %PROBE alone */
 #define FOR_CASCADE (1U << 4)
 #define FOR_PACING (1U << 5) /* needs the setup's @all_exact */
@@ -104,7 +100,7 @@ struct wheel_counts {
  *	cancel.
  * @syscalls: optional; how many system calls it has made, apart from the wait
  *	of its @loop
- * @counts: optional; reads libktwheel's counters
+ * @interrupts: optional; how many times the module's hrtimer has run for it
  *
  * Those that return an int return a negative errno on failure.
  */
@@ -130,7 +126,7 @@ struct subject {
 	int (*wait)(uint64_t until);
 	int (*loop)(int socket, bool (*receive)(void));
 	uint64_t (*syscalls)(void);
-	struct wheel_counts (*counts)(void);
+	uint64_t (*interrupts)(void);
 };
 
 /* Adds a subject to the program. */

@@ -73,6 +73,7 @@ void open_instance(struct setup setup)
 	if (!setup.tick_shift)
 		setup.tick_shift = TICK_SHIFT;
 	setup.priority = run.priority;
+	setup.preempt_rt = run.preempt_rt;
 	must_create(run.subject->open(&setup));
 }
 

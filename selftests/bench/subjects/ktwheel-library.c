@@ -42,10 +42,19 @@ static int open_spinning(const struct setup *setup, enum ktw_backend backend)
 	return open_on(setup, backend, 0, SPIN_NS);
 }
 
+static int open_no_driver(const struct setup *setup, enum ktw_backend backend)
+{
+	return open_on(setup, backend, KTW_NO_DRIVER_THREAD, 0);
+}
+
 static int open_with_driver(const struct setup *setup, enum ktw_backend backend)
 {
-	int err = open_on(setup, backend, KTW_DRIVER_THREAD, 0);
+	int err;
 
+	/* The workload has its priority before ktw_fd(), which starts the driver. */
+	if (setup->priority && setup->preempt_rt)
+		return open_plain(setup, backend);
+	err = open_on(setup, backend, KTW_DRIVER_THREAD, 0);
 	if (err || !setup->priority)
 		return err;
 	return ktw_set_thread_priority(wheel, setup->priority);
@@ -239,18 +248,18 @@ static uint64_t library_syscalls(void)
 	return stats.syscalls;
 }
 
-static struct wheel_counts library_counts(void)
+static uint64_t library_interrupts(void)
 {
 	struct ktw_stats stats = {};
 
 	ktw_get_stats(wheel, &stats);
-	return (struct wheel_counts){ stats.arms, stats.interrupts };
+	return stats.interrupts;
 }
 
 #define LIBRARY_SUBJECT(variable, ...)                                        \
 	SUBJECT(variable, .create = library_create, .cancel = library_cancel, \
 		.flush = library_flush, .syscalls = library_syscalls,         \
-		.counts = library_counts,                                     \
+		.interrupts = library_interrupts,                             \
 		.timer_bytes = sizeof(struct ktw_timer), __VA_ARGS__)
 
 /* Adds ktwheel-lib@suffix, on the module, and ktwheel-timerfd@suffix, without it. */
@@ -297,11 +306,12 @@ ON_BOTH_BACKENDS(shared, "-shared", "one KTW_THREAD wheel for all threads",
 		 open_shared, .suits = FOR_THREADS, .shared = true,
 		 .arm = library_arm, .loop = shared_loop);
 
-ON_BOTH_BACKENDS(epoll, "-epoll", "exact timers through ktw_fd()", open_plain,
-		 .suits = FOR_LATENESS, .arm = library_arm,
+ON_BOTH_BACKENDS(epoll, "-epoll",
+		 "exact timers through ktw_fd(), with no driver",
+		 open_no_driver, .suits = FOR_LATENESS, .arm = library_arm,
 		 .arm_every = library_arm_every, .wait = epoll_wait_once,
 		 .loop = fd_loop);
-ON_BOTH_BACKENDS(driver, "-driver", "ktw_fd() with KTW_DRIVER_THREAD",
+ON_BOTH_BACKENDS(driver, "-driver", "ktw_fd() with a driver thread",
 		 open_with_driver, .suits = FOR_LATENESS, .arm = library_arm,
 		 .arm_every = library_arm_every, .wait = epoll_wait_once,
 		 .loop = fd_loop);

@@ -81,19 +81,10 @@ static int retry_wait(uint64_t until)
 	return ktw_wait(wheel, until);
 }
 
-static struct wheel_counts retry_counts(void)
-{
-	struct ktw_stats stats = {};
-
-	ktw_get_stats(wheel, &stats);
-	return (struct wheel_counts){ stats.arms, stats.interrupts };
-}
-
 #define RETRY_SUBJECT(variable, ...)                                \
 	SUBJECT(variable, .create = retry_create, .arm = retry_arm, \
 		.restart = retry_restart, .cancel = retry_cancel,   \
-		.flush = retry_flush, .wait = retry_wait,           \
-		.counts = retry_counts, __VA_ARGS__)
+		.flush = retry_flush, .wait = retry_wait, __VA_ARGS__)
 
 RETRY_SUBJECT(kernel, .name = "ktwheel-lib-retry", .suits = FOR_RETRIES,
 	      .summary = "ktw_retry_start() and ktw_retry_ack(), on the module",

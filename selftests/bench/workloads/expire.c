@@ -14,6 +14,9 @@
 /* The kernel's housekeeping can distort a small sample, so take the median of these. */
 #define SMALL_SAMPLE_ROUNDS 5
 
+/* libktwheel gives timers to the module only when no callback has run lately. */
+#define PAUSE_NS (20 * MSEC)
+
 static uint32_t delivered;
 
 static void count(uint32_t id)
@@ -60,7 +63,10 @@ void run_expire(void)
 		   60 * SEC);
 	for (i = 0; i < sample; i++)
 		ops[i].id = ids[i];
-	for (i = 0; i < rounds; i++)
+	for (i = 0; i < rounds; i++) {
+		if (i)
+			wait_until(now_ns() + PAUSE_NS);
 		costs[i] = expire_once(ops, sample);
+	}
 	report_cost("expire", median(costs, rounds));
 }

@@ -24,7 +24,7 @@ static long wakeups_during_span(void)
 
 static uint64_t interrupts(void)
 {
-	return run.subject->counts ? run.subject->counts().interrupts : 0;
+	return run.subject->interrupts ? run.subject->interrupts() : 0;
 }
 
 void run_idle(void)
@@ -36,7 +36,7 @@ void run_idle(void)
 	arm_spread(SPARSE_TIMERS, run.timers, now_ns() + 3600 * SEC, 60 * SEC);
 	before = interrupts();
 	report("none-due", wakeups_during_span(), "wake-ups");
-	if (run.subject->counts)
+	if (run.subject->interrupts)
 		report("interrupts", interrupts() - before, "interrupts");
 
 	arm_spread(0, SPARSE_TIMERS, now_ns() + SPAN_NS / SPARSE_TIMERS / 2,

@@ -12,7 +12,7 @@
  * The cost is all the CPU divided by the packets, so it includes sleeping,
  * interrupts, cascades and the moves that a subject has deferred.
  *
- * Three variants draw each time-out at random; see &enum variant.
+ * Two variants draw each time-out at random; see &enum variant.
  */
 #include "../bench.h"
 
@@ -28,13 +28,11 @@
  * @FIXED: always the same
  * @JITTERED: those of a retry with jitter. A subject with no retries of its own
  *	is charged for drawing the random number.
- * @RESTARTS: the same, but nothing is cancelled and nothing expires
  * @VARIED: from half to one and a half times the usual one
  */
 enum variant {
 	FIXED,
 	JITTERED,
-	RESTARTS,
 	VARIED,
 };
 
@@ -103,7 +101,7 @@ static void receive(void)
 			position = 0;
 		if (id < silent)
 			continue;
-		if (id & 1 && variant != RESTARTS)
+		if (id & 1)
 			must(subject->cancel(id), "cannot cancel");
 		must(arm(id), "cannot arm");
 		packets++;
@@ -151,29 +149,20 @@ static void arm_all(void)
 	apply_all(ops, run.timers);
 }
 
-/* Restarts need a whole time-out, so that the wheel has visited every timer. */
 static void warm_up(void)
 {
-	uint64_t count = variant == RESTARTS ? packets_per_timeout() :
-					       run.timers;
-
 	stage_begin();
-	while (next_packet < count) {
+	while (next_packet < run.timers) {
 		play_turn();
-		stage_progress(next_packet, count);
+		stage_progress(next_packet, run.timers);
 	}
-}
-
-static uint64_t wheel_arms(void)
-{
-	return run.subject->counts ? run.subject->counts().arms : 0;
 }
 
 static void run_variant(enum variant chosen)
 {
 	unsigned int stretch = 0;
 	double overhead, before, cost;
-	uint64_t last, give_up, arms;
+	uint64_t last, give_up;
 
 	/* With fewer moves, the shortest time-outs would end between packets. */
 	if (chosen == VARIED && run.moves < 3)
@@ -186,7 +175,7 @@ static void run_variant(enum variant chosen)
 		stop("unsupported");
 	timeout = TIMEOUT_NS << stretch;
 	jitter = timeout * JITTER_PERCENT / 100;
-	silent = variant == RESTARTS ? 0 : run.timers / 100;
+	silent = run.timers / 100;
 	order = shuffled_ids(run.timers);
 	overdue = allocate(run.timers, sizeof(*overdue));
 	expired = note_expiry;
@@ -205,7 +194,6 @@ static void run_variant(enum variant chosen)
 	last = next_packet + packets_per_timeout();
 	give_up = run.icount ? NEVER : now_ns() + MAX_NATIVE_NS;
 	packets = 0;
-	arms = wheel_arms();
 	stage_begin();
 	profile_begin();
 	before = meter_read();
@@ -216,9 +204,6 @@ static void run_variant(enum variant chosen)
 	cost = meter_read() - before;
 	profile_end("packet", packets);
 	report_cost("packet", cost / packets - overhead);
-	if (run.subject->counts)
-		report("reached-wheel", 100.0 * (wheel_arms() - arms) / packets,
-		       "percent");
 	report("stretch", 1U << stretch, "times");
 	report("packets", packets, "packets");
 	report("expired", expiries, "timers");
@@ -232,11 +217,6 @@ void run_mix(void)
 void run_jittered(void)
 {
 	run_variant(JITTERED);
-}
-
-void run_restart(void)
-{
-	run_variant(RESTARTS);
 }
 
 void run_varied(void)
