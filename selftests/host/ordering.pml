@@ -116,9 +116,9 @@ init {
 #define FORBIDDEN (SAW(PROCESS, 0) && !(SAW(PROCESS, 1) && SAW(PROCESS, 2)))
 
 #elif defined(NOTHING_MISSING)
-	/* A later look_ns, or a backlog that is gone, vouches for the tail. */
+	/* A later look_ns or reached_ns, or a backlog that is gone, vouches for the tail. */
 	add(KERNEL, store, 0, RELAXED);		/* expiry_tail */
-	add(KERNEL, store, 1, RELEASE);		/* look_ns or backlog */
+	add(KERNEL, store, 1, RELEASE);		/* one of those three */
 	add(PROCESS, load, 1, ACQUIRE);
 	add(PROCESS, load, 0, RELAXED);
 #define FORBIDDEN (SAW(PROCESS, 0) && !SAW(PROCESS, 1))

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * One timer of a shared wheel, between a process (userlib/src/backends/kernel.c)
+ * One timer of a shared wheel, between a process that follows ktwheel(4)
  * and the kernel (kmod/device/shared.c), in every interleaving of their accesses.
  * ordering.pml shows that the barriers keep those in order.
  *
@@ -60,7 +60,7 @@ end:	do
 		:: else
 		fi;
 		atomic { time = 0; old = 0; process_busy = false }
-	/* A cancel, or a callback that a dispatch runs before the tick. */
+	/* A cancel, or a timer that the process expires by itself. */
 	:: atomic { steps < STEPS && deadline != NEVER -> steps++; deadline = NEVER }
 	:: atomic { expiries -> expiries--; process_busy = true; time = deadline }
 		if
