@@ -118,7 +118,7 @@ static inline void set_timer(const struct jobs *jobs, uint32_t id,
 
 static inline void drain(const struct jobs *jobs)
 {
-	need(!shared_drain(&jobs->wheel, KTWHEEL_NEVER), "draining");
+	need(!shared_drain(&jobs->wheel), "draining");
 }
 
 static inline void empty_expiry_queue(const struct jobs *jobs)

@@ -56,6 +56,7 @@ TEST(structures_have_their_sizes_and_offsets)
 	AT(queues, arm_head, 64);
 	AT(queues, look_ns, 72);
 	AT(queues, rejected, 128);
+	AT(queues, reached_ns, 136);
 	AT(queues, arms, 256);
 	SIZE(collect, 32);
 }
@@ -74,6 +75,25 @@ TEST(ioctls_have_their_numbers)
 	EXPECT_EQ(0x0000d709U, KTWHEEL_IOC_CANCEL_ALL);
 	EXPECT_EQ(0x4008d70aU, KTWHEEL_IOC_DRAIN);
 	EXPECT_EQ(0x8180d70bU, KTWHEEL_IOC_STATS);
+	EXPECT_EQ(0x0000d70cU, KTWHEEL_IOC_SHARE);
+	EXPECT_EQ(0xc020d70dU, KTWHEEL_IOC_COLLECT);
+	EXPECT_EQ(0x0000d70eU, KTWHEEL_IOC_NOTIFY);
+	EXPECT_EQ(0x0000d70fU, KTWHEEL_IOC_DRIVE);
+	EXPECT_EQ(0x0000d710U, KTWHEEL_IOC_DISMISS);
+	EXPECT_EQ(0x4010d711U, KTWHEEL_IOC_TRIM);
+	EXPECT_EQ(0x4008d712U, KTWHEEL_IOC_ALARM);
+}
+
+/* Programs built for release 1.0 may still pass these, so they must never be reused. */
+TEST_F(wheel, retired_flags_are_refused_and_retired_features_not_offered)
+{
+	struct ktwheel_op op = { .flags = 1U << 2 };
+
+	EXPECT_EQ(-EINVAL, CALL(self->fd, ARM, &op));
+	EXPECT_EQ(-EINVAL, arm_many(self->fd, 0, 2, op, 0));
+	EXPECT_EQ(-EINVAL, RESERVE(self->fd, .count = 1, .flags = 1U << 0));
+	EXPECT_EQ(0, stats_of(self->fd).arms);
+	EXPECT_EQ(0, info_of(self->fd).features & (1U << 3 | 1U << 4));
 }
 
 TEST_F(wheel, pointers_and_64_bit_values_get_through)

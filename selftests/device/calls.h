@@ -120,6 +120,12 @@ static inline struct ktwheel_info info_of(int fd)
 	return info;
 }
 
+/* The function of a thread that is lent to the wheel @fd. */
+static inline void *drive(void *fd)
+{
+	return (void *)CALL((long)fd, DRIVE, 0);
+}
+
 static inline void *map_shared(int fd, size_t size, off_t offset)
 {
 	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd,

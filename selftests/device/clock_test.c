@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Time namespaces. */
 #include "device.h"
+#include "shared.h"
 
 static int check_clock(clockid_t clock)
 {
@@ -25,9 +26,27 @@ static int check_clock(clockid_t clock)
 	return stats_of(fd).interrupts > 4 ? 5 : 0;
 }
 
+static int check_alarm(clockid_t clock)
+{
+	uint64_t when = clock_ns(clock) + 20 * MS;
+	int fd = open_wheel(0);
+
+	if (set_clock(fd, clock) || CALL(fd, SHARE, 0) || set_alarm(fd, when))
+		return 11;
+	if (!readable(fd, 60000) || clock_ns(clock) < when)
+		return 12;
+	/* These two are beyond either end of the host's clock, with some offsets. */
+	if (set_alarm(fd, INT64_MAX - 1) || readable(fd, 10))
+		return 13;
+	return set_alarm(fd, 1) || !readable(fd, 60000) ? 14 : 0;
+}
+
 static int check_both_clocks(void)
 {
-	return check_clock(CLOCK_MONOTONIC) ?: check_clock(CLOCK_BOOTTIME);
+	return check_clock(CLOCK_MONOTONIC)	    ?:
+		       check_clock(CLOCK_BOOTTIME)  ?:
+		       check_alarm(CLOCK_MONOTONIC) ?:
+						      check_alarm(CLOCK_BOOTTIME);
 }
 
 static void run_with_offsets(CHECKS, int (*check)(void), long long monotonic,

@@ -3,11 +3,6 @@
 #include "device.h"
 #include "shared.h"
 
-static void *drive(void *fd)
-{
-	return (void *)CALL((long)fd, DRIVE, 0);
-}
-
 /* Fires a timer through poll(). Returns whether the hrtimer had a part in it. */
 static bool hrtimer_drives(int fd)
 {
@@ -126,14 +121,14 @@ TEST_F(wheel, driver_goes_on_with_a_crowd_once_the_expiry_queue_has_room)
 		  pthread_create(&driver, NULL, drive, (void *)(long)self->fd));
 	for (id = 0; id < 2048; id++)
 		shared_set(&wheel, id, deadline, TICK_GRAIN);
-	ASSERT_EQ(0, shared_drain(&wheel, KTWHEEL_NEVER));
+	ASSERT_EQ(0, shared_drain(&wheel));
 	while (taken < 2048) {
 		ASSERT_TRUE(readable(self->fd, 60000));
 		for (; shared_unread(&wheel); taken++)
 			shared_take(&wheel);
 		/* This makes one pass, and leaves the rest to the driver. */
 		if (wheel.queues->backlog)
-			ASSERT_EQ(0, shared_drain(&wheel, KTWHEEL_NEVER));
+			ASSERT_EQ(0, shared_drain(&wheel));
 	}
 }
 

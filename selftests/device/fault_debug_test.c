@@ -247,6 +247,7 @@ TEST_F(faults, failed_copy_of_an_argument_changes_nothing)
 	static const unsigned long commands[] = {
 		KTWHEEL_IOC_INFO,  KTWHEEL_IOC_CONFIGURE, KTWHEEL_IOC_ARM,
 		KTWHEEL_IOC_QUERY, KTWHEEL_IOC_DRAIN,	  KTWHEEL_IOC_STATS,
+		KTWHEEL_IOC_ALARM,
 	};
 	unsigned int i;
 

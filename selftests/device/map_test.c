@@ -22,6 +22,15 @@ TEST_F(shared, mapping_can_be_neither_private_nor_enlarged)
 				     MREMAP_MAYMOVE));
 }
 
+TEST_F(wheel, wheel_that_is_not_shared_cannot_be_mapped)
+{
+	EXPECT_EQ(NULL, map_shared(self->fd, PAGE, KTWHEEL_MAP_QUEUES));
+	EXPECT_EQ(ENXIO, errno);
+	EXPECT_EQ(NULL, map_shared(self->fd, PAGE, KTWHEEL_MAP_TIMERS));
+	EXPECT_EQ(ENXIO, errno);
+	EXPECT_EQ(0, CALL(self->fd, SHARE, 0));
+}
+
 /* Returns 0 if a child finds the timer idle, or minus the signal that killed it. */
 static int touch(volatile struct ktwheel_shared_timer *timer)
 {
@@ -51,7 +60,7 @@ TEST_F(shared, timer_is_a_bus_error_unless_it_is_reserved)
 TEST_F(shared, mapping_keeps_the_wheel_running_without_a_descriptor)
 {
 	shared_set(WHEEL, 5, now_ns() + 30 * MS, 0);
-	ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+	ASSERT_EQ(0, shared_drain(WHEEL));
 	close(FD);
 	while (!shared_unread(WHEEL))
 		sleep_ns(5 * MS);

@@ -29,15 +29,20 @@ static inline int share(struct shared *wheel, int fd, uint32_t count)
 	return wheel->queues && wheel->timers ? 0 : -errno;
 }
 
-static inline int shared_drain(const struct shared *wheel, uint64_t again)
+static inline int shared_drain(const struct shared *wheel)
 {
-	return CALL(wheel->fd, DRAIN, &again);
+	return CALL(wheel->fd, DRAIN, &(uint64_t){ KTWHEEL_NEVER });
 }
 
 static inline int shared_collect(const struct shared *wheel, uint64_t until)
 {
 	return CALL(wheel->fd, COLLECT,
 		    &(struct ktwheel_collect){ .until_ns = until });
+}
+
+static inline int set_alarm(int fd, uint64_t when)
+{
+	return CALL(fd, ALARM, &when);
 }
 
 /* Queues an id, with a call only if the queue is full. */
@@ -47,7 +52,7 @@ static inline void shared_queue(const struct shared *wheel, uint32_t id,
 	volatile struct ktwheel_queues *queues = wheel->queues;
 
 	if (queues->arm_tail - queues->arm_head == ENTRIES)
-		shared_drain(wheel, KTWHEEL_NEVER);
+		shared_drain(wheel);
 	queues->arms[queues->arm_tail % ENTRIES] =
 		(struct ktwheel_arm_entry){ id, grain };
 	__atomic_store_n(&queues->arm_tail, queues->arm_tail + 1,
@@ -96,7 +101,7 @@ static inline void scribble(volatile void *memory, size_t bytes, uint64_t *seed)
 static inline void shared_repair(const struct shared *wheel)
 {
 	wheel->queues->arm_tail = wheel->queues->arm_head;
-	shared_drain(wheel, KTWHEEL_NEVER);
+	shared_drain(wheel);
 	wheel->queues->arm_tail = wheel->queues->arm_head;
 }
 

@@ -25,15 +25,15 @@ TEST_F(shared, drain_publishes_the_filed_time_and_the_next_look)
 
 	shared_set(WHEEL, 3, deadline, TICK_GRAIN);
 	EXPECT_EQ(NEVER, TIMER(3).filed_ns);
-	ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+	ASSERT_EQ(0, shared_drain(WHEEL));
 	EXPECT_EQ(1, QUEUES->arm_head);
 	EXPECT_EQ(tick_of(deadline), TIMER(3).filed_ns);
 	EXPECT_EQ(tick_of(deadline), QUEUES->look_ns);
 
 	shared_set(WHEEL, 3, deadline - 1, 0);
-	ASSERT_EQ(0, shared_drain(WHEEL, deadline - HOUR / 2));
+	ASSERT_EQ(0, shared_drain(WHEEL));
 	EXPECT_EQ(deadline - 1, TIMER(3).filed_ns);
-	EXPECT_EQ(deadline - HOUR / 2, QUEUES->look_ns);
+	EXPECT_LE(QUEUES->look_ns, deadline - 1);
 }
 
 TEST_F(shared, queued_timer_is_filed_for_the_deadline_that_it_has_by_then)
@@ -44,7 +44,7 @@ TEST_F(shared, queued_timer_is_filed_for_the_deadline_that_it_has_by_then)
 	shared_set(WHEEL, 1, later - HOUR, 0);
 	TIMER(0).deadline_ns = later;
 	TIMER(1).deadline_ns = NEVER;
-	ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+	ASSERT_EQ(0, shared_drain(WHEEL));
 	EXPECT_EQ(later, TIMER(0).filed_ns);
 	EXPECT_EQ(NEVER, TIMER(1).filed_ns);
 	EXPECT_EQ(1, stats_of(FD).live);
@@ -65,7 +65,7 @@ TEST_F(shared, expiry_arrives_with_no_call_and_poll_compares_the_positions)
 	struct ktwheel_expiry_entry entry;
 
 	shared_set(WHEEL, 7, deadline, TICK_GRAIN);
-	ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+	ASSERT_EQ(0, shared_drain(WHEEL));
 	while (!shared_unread(WHEEL))
 		sleep_ns(MS);
 	EXPECT_TRUE(readable(FD, 0));
@@ -87,7 +87,7 @@ TEST_F(shared, stores_postpone_and_cancel_and_wake_nobody)
 			shared_take(WHEEL);
 		shared_set(WHEEL, 0, now_ns() + 100 * MS, 0);
 		shared_set(WHEEL, 1, TIMER(0).deadline_ns, 0);
-		ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+		ASSERT_EQ(0, shared_drain(WHEEL));
 		TIMER(0).deadline_ns = later;
 		TIMER(1).deadline_ns = NEVER;
 	} while (now_ns() >= TIMER(0).filed_ns || TIMER(0).filed_ns == NEVER);
@@ -102,22 +102,21 @@ TEST_F(shared, full_expiry_queue_loses_nothing_and_keeps_the_order)
 {
 	uint64_t first = now_ns() + 20 * MS;
 	uint32_t id;
-	int more;
 
 	for (id = 0; id < TIMERS; id++)
 		shared_set(WHEEL, id, first + id * 10, 0);
-	ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+	ASSERT_EQ(0, shared_drain(WHEEL));
 	while (!QUEUES->backlog)
 		sleep_ns(MS);
 
 	id = 0;
 	do {
-		more = shared_collect(WHEEL, NEVER);
-		ASSERT_GE(more, 0);
+		ASSERT_GE(shared_collect(WHEEL, NEVER), 0);
 		ASSERT_LE(shared_unread(WHEEL), ENTRIES);
 		while (shared_unread(WHEEL))
 			ASSERT_EQ(id++, shared_take(WHEEL).id);
-		ASSERT_TRUE(!more || readable(FD, 0));
+		/* Passes may have refilled the queue meanwhile, and ended the backlog. */
+		ASSERT_TRUE(!QUEUES->backlog || readable(FD, 0));
 	} while (id < TIMERS);
 	EXPECT_EQ(0, QUEUES->backlog);
 	EXPECT_FALSE(readable(FD, 0));
@@ -132,38 +131,60 @@ TEST_F(shared, timers_that_wait_for_room_can_still_be_cancelled)
 	ASSERT_EQ(1, shared_collect(WHEEL, 0));
 	EXPECT_EQ(10, stats_of(FD).ready);
 	shared_set(WHEEL, ENTRIES + 9, NEVER, 0);
-	ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+	ASSERT_EQ(0, shared_drain(WHEEL));
 
 	QUEUES->expiry_head = ENTRIES;
 	ASSERT_EQ(0, shared_collect(WHEEL, 0));
 	EXPECT_EQ(9, shared_unread(WHEEL));
 }
 
-TEST(next_tick_is_listed_and_postponed_timers_leave_it)
+TEST_F(shared, collect_takes_the_whole_arm_queue_even_with_a_backlog)
 {
-	uint64_t tick = 1ULL << 29, due = (now_ns() / tick + 100) * tick;
-	struct shared wheel;
-	int fd = open_wheel(0), id;
+	uint32_t id;
 
-	ASSERT_EQ(0, CONFIGURE(fd, .set = KTWHEEL_SET_TICK, .tick_ns = tick));
-	ASSERT_EQ(0, share(&wheel, fd, 16));
-	shared_set(&wheel, 4, due - 5, 29);
-	shared_set(&wheel, 5, due - 9, 29);
-	ASSERT_EQ(0, shared_drain(&wheel, NEVER));
-	EXPECT_EQ(2, wheel.queues->upcoming_count);
-	EXPECT_EQ(5, wheel.queues->upcoming[1]);
-	EXPECT_EQ(due - 5, wheel.queues->upcoming_ns);
+	for (id = 0; id < ENTRIES + 10; id++)
+		shared_set(WHEEL, id, 0, 0);
+	ASSERT_EQ(1, shared_collect(WHEEL, 0));
+	for (id = 0; id < ENTRIES; id++)
+		shared_set(WHEEL, 1000 + id, now_ns() + HOUR, 0);
+	ASSERT_EQ(1, shared_collect(WHEEL, 0));
+	EXPECT_EQ(QUEUES->arm_tail, QUEUES->arm_head);
+}
 
-	wheel.timers[4].deadline_ns = due + tick;
-	wheel.timers[5].deadline_ns = NEVER;
-	ASSERT_EQ(0, shared_drain(&wheel, NEVER));
-	EXPECT_EQ(due + tick, wheel.queues->look_ns);
-	EXPECT_EQ(1, wheel.queues->upcoming_count);
+TEST_F(shared, reached_time_follows_the_clock_when_nothing_waits)
+{
+	uint64_t deadline = now_ns() + 5 * MS;
 
-	for (id = 6; id < 6 + KTWHEEL_UPCOMING_MAX; id++)
-		shared_set(&wheel, id, due + tick, 29);
-	ASSERT_EQ(0, shared_drain(&wheel, NEVER));
-	EXPECT_EQ(NEVER, wheel.queues->upcoming_ns);
+	shared_set(WHEEL, 0, deadline, TICK_GRAIN);
+	shared_set(WHEEL, 1, deadline + HOUR, TICK_GRAIN);
+	ASSERT_EQ(0, shared_collect(WHEEL, NEVER));
+	EXPECT_GE(QUEUES->reached_ns, deadline);
+	EXPECT_LE(QUEUES->reached_ns, now_ns());
+}
+
+TEST_F(shared, reached_time_never_passes_a_timer_that_waits_for_room)
+{
+	uint64_t tick = 1 << TICK_GRAIN, first = now_ns() + 300 * MS, reached;
+	uint32_t id, taken = 0;
+
+	for (id = 0; id < TIMERS; id++)
+		shared_set(WHEEL, id, tick_of(first) + id * tick, TICK_GRAIN);
+	ASSERT_EQ(0, shared_drain(WHEEL));
+	while (!QUEUES->backlog)
+		sleep_ns(MS);
+	sleep_ns(TIMERS * tick);
+
+	while (taken < TIMERS) {
+		reached =
+			__atomic_load_n(&QUEUES->reached_ns, __ATOMIC_ACQUIRE);
+		while (shared_unread(WHEEL))
+			ASSERT_EQ(taken++, shared_take(WHEEL).id);
+		/* It is not beyond the first that is missing, nor far behind it. */
+		if (taken < TIMERS)
+			ASSERT_LE(reached, TIMER(taken).deadline_ns);
+		ASSERT_GE(reached, TIMER(taken - 1).deadline_ns);
+		ASSERT_GE(shared_collect(WHEEL, 0), 0);
+	}
 }
 
 TEST_F(shared, notify_gives_an_edge_and_at_most_one_entry)
@@ -193,52 +214,54 @@ TEST_F(shared, bad_entries_are_skipped_and_counted)
 	EXPECT_EQ(2, shared_take(WHEEL).id);
 }
 
-TEST_F(shared, wheel_rests_after_a_collect_that_says_so_until_it_is_polled)
+TEST_F(shared, wheel_goes_on_by_itself_after_the_hint_that_it_may_rest)
 {
 	struct ktwheel_collect rest = { .flags = KTWHEEL_COLLECT_REST };
-	int taken;
+	int waits;
 
 	shared_set(WHEEL, 0, now_ns() + 50 * MS, 0);
-	shared_set(WHEEL, 1, now_ns() + 300 * MS, 0);
 	ASSERT_EQ(0, CALL(FD, COLLECT, &rest));
-	taken = shared_unread(WHEEL);
-	sleep_ns(100 * MS);
-	EXPECT_EQ(taken, shared_unread(WHEEL));
-	for (taken = 0; taken < 2; taken++) {
-		ASSERT_TRUE(readable(FD, -1));
-		EXPECT_EQ(taken, shared_take(WHEEL).id);
-	}
+	for (waits = 0; waits < 6000 && !shared_unread(WHEEL); waits++)
+		sleep_ns(10 * MS);
+	EXPECT_EQ(1, shared_unread(WHEEL));
+}
+
+TEST_F(shared, patience_and_the_time_given_to_a_drain_change_nothing)
+{
+	uint64_t deadline = now_ns() + HOUR, again = deadline - HOUR / 2;
+
+	QUEUES->flags = KTWHEEL_QUEUES_PATIENT;
+	shared_set(WHEEL, 0, deadline, TICK_GRAIN);
+	ASSERT_EQ(0, CALL(FD, DRAIN, &again));
+	EXPECT_EQ(tick_of(deadline), QUEUES->look_ns);
+
+	shared_set(WHEEL, 0, now_ns() + 5 * MS, TICK_GRAIN);
+	ASSERT_EQ(0, shared_collect(WHEEL, NEVER));
+	EXPECT_EQ(0, shared_take(WHEEL).id);
+}
+
+TEST(timers_of_the_next_tick_are_not_listed)
+{
+	uint64_t tick = 1ULL << 29, due = (now_ns() / tick + 100) * tick;
+	int fd = open_wheel(0);
+	struct shared wheel;
+
+	ASSERT_EQ(0, CONFIGURE(fd, .set = KTWHEEL_SET_TICK, .tick_ns = tick));
+	ASSERT_EQ(0, share(&wheel, fd, 16));
+	wheel.queues->flags = KTWHEEL_QUEUES_PATIENT;
+	shared_set(&wheel, 4, due - 5, 29);
+	ASSERT_EQ(0, shared_drain(&wheel));
+	EXPECT_EQ(due, wheel.queues->look_ns);
+	EXPECT_EQ(0, wheel.queues->upcoming_count);
+	EXPECT_EQ(NEVER, wheel.queues->upcoming_ns);
 }
 
 TEST_F(shared, reserved_id_beyond_the_capacity_is_skipped)
 {
 	ASSERT_EQ(0, CONFIGURE(FD, KTWHEEL_SET_CAPACITY, .capacity = 10));
 	shared_set(WHEEL, 10, now_ns() + HOUR, 0);
-	ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+	ASSERT_EQ(0, shared_drain(WHEEL));
 	EXPECT_EQ(1, QUEUES->rejected);
-}
-
-TEST_F(shared, wheel_that_stops_for_room_gives_an_edge_even_with_no_new_entry)
-{
-	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
-	uint64_t deadline = now_ns() + SECOND;
-	int epoll = epoll_create1(0), id;
-
-	/* With so long a tick, no cascade meets the timers before they are due. */
-	ASSERT_EQ(0, CONFIGURE(FD, KTWHEEL_SET_TICK, .tick_ns = 1 << 27));
-	for (id = 0; id < TIMERS; id++)
-		shared_set(WHEEL, id, id < 200 ? 1 : deadline, 27);
-	ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
-	ASSERT_EQ(0, shared_collect(WHEEL, 0));
-	for (id = 200; id < TIMERS; id++)
-		TIMER(id).deadline_ns = NEVER;
-	ASSERT_EQ(0, epoll_ctl(epoll, EPOLL_CTL_ADD, FD, &event));
-	ASSERT_EQ(1, epoll_wait(epoll, &event, 1, 0));
-
-	/* The pass that drops the cancelled timers posts nothing. */
-	if (!QUEUES->backlog)
-		EXPECT_EQ(1, epoll_wait(epoll, &event, 1, -1));
-	EXPECT_TRUE(QUEUES->backlog);
 }
 
 TEST_F(shared, calls_that_need_cookies_or_records_are_refused)
@@ -325,7 +348,7 @@ TEST_F(shared, garbage_harms_only_its_writer_and_causes_bounded_work)
 		for (id = 0; id < TIMERS; id++)
 			shared_set(WHEEL, id, now_ns() + id * 5 * US,
 				   random_below(&seed, 64));
-		ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+		ASSERT_EQ(0, shared_drain(WHEEL));
 		ASSERT_EQ(0, arm_in(other, round, MS));
 		scribble(&TIMER(0), TIMERS * sizeof(TIMER(0)), &seed);
 		scribble(QUEUES, sizeof(*QUEUES), &seed);
@@ -337,7 +360,7 @@ TEST_F(shared, garbage_harms_only_its_writer_and_causes_bounded_work)
 		shared_repair(WHEEL);
 		for (id = 0; id < TIMERS; id++)
 			shared_set(WHEEL, id, NEVER, 0);
-		ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+		ASSERT_EQ(0, shared_drain(WHEEL));
 		ASSERT_EQ(0, stats_of(FD).live);
 		QUEUES->expiry_head = QUEUES->expiry_tail;
 	}
@@ -348,7 +371,7 @@ TEST_F(shared, garbage_harms_only_its_writer_and_causes_bounded_work)
 		QUEUES->arms[id] = (struct ktwheel_arm_entry){ 0, TICK_GRAIN };
 	arms = stats_of(FD).arms;
 	QUEUES->arm_tail += 1U << 30;
-	ASSERT_EQ(0, shared_drain(WHEEL, NEVER));
+	ASSERT_EQ(0, shared_drain(WHEEL));
 	sleep_ns(20 * MS);
 	EXPECT_EQ(ENTRIES, stats_of(FD).arms - arms);
 }

@@ -94,7 +94,7 @@ static void arm_wheel(CHECKS, const struct storm *storm, struct shared *wheel,
 	ASSERT_EQ(0, share(wheel, fd, storm->timers));
 	for (id = 0; id < storm->timers; id++)
 		shared_set(wheel, id, first + id * storm->step, 0);
-	ASSERT_EQ(0, shared_drain(wheel, KTWHEEL_NEVER));
+	ASSERT_EQ(0, shared_drain(wheel));
 }
 
 static void make_stores(const struct storm *storm, const struct shared *wheel)

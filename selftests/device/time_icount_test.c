@@ -211,7 +211,7 @@ TEST_F(timed, stores_postpone_and_cancel_with_no_wake_up)
 	ASSERT_EQ(0, share(&wheel, self->fd, 2));
 	for (id = 0; id < 2; id++)
 		shared_set(&wheel, id, start + 20 * MS, TICK_GRAIN);
-	ASSERT_EQ(0, shared_drain(&wheel, KTWHEEL_NEVER));
+	ASSERT_EQ(0, shared_drain(&wheel));
 	wheel.timers[0].deadline_ns = KTWHEEL_NEVER;
 	wheel.timers[1].deadline_ns = start + 500 * MS;
 	EXPECT_EQ(1, take_shared(&wheel, variant->polls));
@@ -229,7 +229,7 @@ TEST_F(timed, promised_look_takes_the_arm_queue_with_no_call)
 			       .budget = KTWHEEL_BUDGET_MIN));
 	ASSERT_EQ(0, share(&wheel, self->fd, queued + 1));
 	shared_set(&wheel, queued, look, 0);
-	ASSERT_EQ(0, shared_drain(&wheel, KTWHEEL_NEVER));
+	ASSERT_EQ(0, shared_drain(&wheel));
 	ASSERT_LE(wheel.queues->look_ns, look);
 	wheel.timers[queued].deadline_ns = KTWHEEL_NEVER;
 	/* The last in the queue is due first, before the drain can end. */

@@ -119,7 +119,7 @@ TEST_F(wheel, trim_is_safe_beside_mapping_and_collecting)
 			ASSERT_EQ(0, RESERVE(self->fd, id, 1));
 		} while (madvise(page, PAGE, MADV_POPULATE_WRITE));
 		shared_set(&wheel, id, now_ns() + 100 * US, 0);
-		ASSERT_EQ(0, shared_drain(&wheel, KTWHEEL_NEVER));
+		ASSERT_EQ(0, shared_drain(&wheel));
 		ASSERT_EQ(0, wheel.queues->rejected);
 		ASSERT_EQ(0, madvise(page, PAGE, MADV_DONTNEED));
 		ASSERT_EQ(0, shared_collect(&wheel, KTWHEEL_NEVER));

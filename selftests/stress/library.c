@@ -32,7 +32,7 @@ static void fired(struct ktw_timer *timer, const struct ktw_expiry *expiry,
 	counts->deliveries++;
 }
 
-static void *drive(void *fd)
+static void *make_passes(void *fd)
 {
 	uint64_t next;
 
@@ -102,7 +102,7 @@ void stress_library(uint64_t seed, uint64_t end, struct totals *totals)
 	for (i = 0; i < TIMERS; i++)
 		REQUIRE(!ktw_timer_init(&entries[i].timer, wheel, i % 2, fired,
 					&entries[i]));
-	REQUIRE(!pthread_create(&driver, NULL, drive,
+	REQUIRE(!pthread_create(&driver, NULL, make_passes,
 				(void *)(long)ktw_fd(wheel)));
 	pin_to_cpu(0);
 

@@ -30,8 +30,9 @@ int main(int argc, char **argv)
 	printf("1..1\n# seed %s\n", argv[2]);
 
 	do {
-		stress_device(random_next(&seed), now_ns() + round * 2 / 3,
+		stress_device(random_next(&seed), now_ns() + round / 2,
 			      &totals);
+		stress_alarm(random_next(&seed), now_ns() + round / 6, &totals);
 		stress_library(random_next(&seed), now_ns() + round / 3,
 			       &totals);
 		printf("# %llu s: %llu operations; %llu armings = %llu delivered + %llu cancelled\n",

@@ -21,6 +21,7 @@ struct totals {
 
 /* Each runs random operations until @end, then closes its ledger. */
 void stress_device(uint64_t seed, uint64_t end, struct totals *totals);
+void stress_alarm(uint64_t seed, uint64_t end, struct totals *totals);
 void stress_library(uint64_t seed, uint64_t end, struct totals *totals);
 
 /* Mostly soon, so that operations race with expiries and cascades. */
