@@ -253,8 +253,8 @@ static bool drain_and_advance(struct ktwheel_device *dev, u64 now, int budget)
 static void pass(struct ktwheel_drive *drive, u64 now)
 {
 	struct ktwheel_device *dev = ktwheel_device_of(drive);
-	/* With its shared words to read and write, a timer is a third more work here. */
-	int budget = ktwheel_drive_budget(drive, now) * 3 / 4;
+	/* With its shared words to read and write, a timer is over half as much work again here. */
+	int budget = ktwheel_drive_budget(drive, now) * 5 / 8;
 	u32 old_tail = dev->expiry_tail;
 	bool advanced;
 

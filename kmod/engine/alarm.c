@@ -51,7 +51,9 @@ void ktwheel_alarm_set(struct ktwheel_drive *drive, u64 when)
 			      HRTIMER_MODE_ABS);
 		return;
 	}
-	hrtimer_try_to_cancel(&alarm->timer);
+	/* While its function is running it cannot be cancelled, but may be queued again. */
+	if (hrtimer_try_to_cancel(&alarm->timer) < 0)
+		hrtimer_start(&alarm->timer, KTIME_MAX, HRTIMER_MODE_ABS);
 	if (drive->driver && alarm->at < drive->driver->wake_at)
 		ktwheel_waiter_wake(drive->driver);
 }
