@@ -53,13 +53,6 @@ static inline uint64_t latest_wake(const struct ktw *wheel, uint64_t deadline,
 	return exact ? due : max_u64(due, deadline + wheel->info.tick_ns - 1);
 }
 
-/* A timer can be collected once its deadline has passed and its tick has begun. */
-static inline uint64_t earliest_look(const struct ktw *wheel, uint64_t deadline,
-				     uint64_t due)
-{
-	return max_u64(deadline, due - min_u64(due, wheel->info.tick_ns - 1));
-}
-
 /*
  * The module can cascade and drop a timer without waking the program. That is worth what
  * handing it over costs only if the timer is an ordinary one-shot, since most of those
@@ -143,8 +136,7 @@ static __always_inline void file_and_plan(struct ktw *wheel,
 	if (deadline > plan->wake_at ||
 	    unlikely(node->state == KTWHEEL_NODE_NEVER_DUE))
 		return;
-	plan->look_at =
-		min_u64(plan->look_at, earliest_look(wheel, deadline, due));
+	plan->look_at = min_u64(plan->look_at, deadline);
 	wake_at = latest_wake(wheel, deadline, due, node->flags & TIMER_EXACT);
 	if (wake_at <= plan->wake_at) {
 		plan->wake_at = wake_at;
@@ -220,37 +212,48 @@ static noinline void move_or_drop(struct ktwheel_wheel *core,
 		ktwheel_wheel_drop(core, node);
 }
 
+/* Begins a new plan, for the timer that has the deadline @first and is filed for @due. */
+static __always_inline void plan_for(struct ktw *wheel, uint64_t first,
+				     uint64_t due, uint64_t wake_at)
+{
+	struct ktwheel_wheel *core = &wheel->core;
+
+	core->next = min_u64(due, core->next_cascade);
+	wheel->plan.look_at = min_u64(first, core->may_cascade);
+	wheel->plan.wake_at = min_u64(wake_at, core->next_cascade);
+	wheel->plan.ahead = max_u64(wheel->plan.wake_at, wheel_time(wheel));
+	wheel->plan.first = first;
+	wheel->plan.stale = false;
+}
+
 /*
  * Goes through level 0 up to the first slot in which a timer is still waiting, and makes
- * the plan. On the way it collects up to @room timers whose deadlines have passed at @now,
- * and moves those that have been postponed, so that they cause no wake-up.
+ * the plan for that and the cascades. On the way it collects up to @room timers whose
+ * deadlines have passed at @now, and moves those that have been postponed, so that they
+ * cause no wake-up.
  */
-static __always_inline void scan(struct ktw *wheel, uint64_t now, uint64_t room)
+static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 {
-	struct plan plan = { .look_at = KTW_NEVER, .wake_at = KTW_NEVER };
 	struct ktwheel_wheel *core = &wheel->core;
-	uint64_t next = KTW_NEVER;
 	int budget = SCAN_BUDGET;
 
 	while (core->levels & 1) {
 		uint64_t number = ktwheel_first_slot(core, 0),
 			 due = number << core->shift;
 		struct ktwheel_link *slot = ktwheel_wheel_slot(core, 0, number),
-				    *link;
-		uint64_t first = due,
-			 passed = now + wheel->info.tick_ns > due ? now + 1 : 0;
+				    *link = slot->next;
 		unsigned int flags = 0;
+		uint64_t first = due;
 
-		for (link = slot->next; link != slot && budget > 0;) {
+		do {
 			struct ktwheel_node *node = ktwheel_node_of(link);
 
 			link = link->next;
 			if (node->deadline > due) {
 				move_or_drop(core, node);
 				budget--;
-			} else if (room && node->deadline < passed) {
+			} else if (node->deadline <= now && room) {
 				ktwheel_list_remove(&node->link);
-				node->due = min_u64(due, now);
 				expire(core, node, now);
 				room--;
 			} else {
@@ -258,50 +261,51 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint64_t room)
 				flags |= node->flags;
 				budget -= WAITING_COST;
 			}
+		} while (link != slot && budget > 0);
+		if (!ktwheel_list_empty(slot)) {
+			/* The timers that were not looked at may be exact, or have earlier deadlines. */
+			plan_for(wheel, first, due,
+				 latest_wake(wheel, first, due,
+					     flags & TIMER_EXACT ||
+						     link != slot));
+			return;
 		}
-		if (ktwheel_list_empty(slot)) {
-			ktwheel_slot_mark_empty(core,
-						ktwheel_slot_index(0, number));
-			continue;
-		}
-		/* The timers that were not looked at may be exact, or due earlier. */
-		plan.wake_at = latest_wake(wheel, first, due,
-					   flags & TIMER_EXACT || link != slot);
-		plan.look_at = earliest_look(wheel, first, due);
-		plan.first = first;
-		next = due;
-		break;
+		ktwheel_slot_mark_empty(core, ktwheel_slot_index(0, number));
 	}
+	plan_for(wheel, KTW_NEVER, KTW_NEVER, KTW_NEVER);
+	wheel->plan.first = 0;
+}
 
-	if (unlikely(core->heap)) {
-		next = min_u64(next, core->heap->due);
-		plan.look_at = min_u64(plan.look_at, core->heap->due);
-		if (core->heap->due < plan.wake_at) {
-			plan.wake_at = core->heap->due;
-			plan.first = core->heap->due;
-		}
+/* The same, for a core that may have timers in its heap, or may have cascaded. */
+static void scan_all(struct ktw *wheel, uint64_t now, uint32_t room)
+{
+	struct ktwheel_wheel *core = &wheel->core;
+	struct plan *plan = &wheel->plan;
+
+	if (core->behind) {
+		plan_for(wheel, 0, core->next, core->next);
+		return;
 	}
-	if (unlikely(!core->may_cascade))
+	if (!core->may_cascade)
 		ktwheel_wheel_find_next(core);
-	if (likely(!core->behind)) {
-		core->next = min_u64(next, core->next_cascade);
-		ktwheel_wheel_skip_to(core, now);
-	} else {
-		plan.look_at = 0;
-		plan.wake_at = core->position;
+	scan(wheel, now, room);
+	if (!core->heap)
+		return;
+	core->next = min_u64(core->next, core->heap->due);
+	plan->look_at = min_u64(plan->look_at, core->heap->due);
+	if (core->heap->due < plan->wake_at) {
+		plan->wake_at = core->heap->due;
+		plan->first = core->heap->due;
+		plan->ahead = max_u64(plan->wake_at, wheel_time(wheel));
 	}
-	wheel->plan = plan;
-	core_plan_cascades(wheel);
-	wheel->plan.ahead =
-		max_u64(wheel->plan.wake_at, max_u64(now, core->position));
 }
 
 void core_plan(struct ktw *wheel)
 {
-	scan(wheel, 0, 0);
+	scan_all(wheel, 0, 0);
 }
 
-static uint64_t room_in_queue(const struct ktw *wheel, unsigned int max)
+static uint32_t room_in_queue(const struct ktw *wheel, unsigned int max)
 {
 	return max - min_u64(max, due_count(wheel));
 }
@@ -313,35 +317,40 @@ static bool wants_more(const struct ktw *wheel, unsigned int max, uint64_t from)
 	       (wheel->due.exact && from <= wheel->sort_until);
 }
 
+/* Makes passes up to @time, or until the due queue has enough. */
+static void make_passes(struct ktw *wheel, unsigned int max, uint64_t time)
+{
+	struct ktwheel_wheel *core = &wheel->core;
+
+	while (wants_more(wheel, max, core->next)) {
+		ktwheel_wheel_advance(core, time, (int)wheel->info.budget,
+				      visit);
+		if (!core->behind)
+			break;
+	}
+}
+
 /* What core_collect_filed() does if there is more to it than a few timers on level 0. */
 static noinline void collect_in_passes(struct ktw *wheel, unsigned int max,
 				       uint64_t now)
 {
-	struct ktwheel_wheel *core = &wheel->core;
-
-	ktwheel_wheel_rewind(core, now);
-	while (wants_more(wheel, max, core->next)) {
-		ktwheel_wheel_advance(core, now, (int)wheel->info.budget,
-				      visit);
-		if (core->behind)
-			continue;
-		scan(wheel, now, room_in_queue(wheel, max));
-		return;
-	}
-	core_plan(wheel);
+	ktwheel_wheel_rewind(&wheel->core, now);
+	make_passes(wheel, max, now);
+	scan_all(wheel, now, room_in_queue(wheel, max));
 }
 
 void core_collect_filed(struct ktw *wheel, unsigned int max, uint64_t now)
 {
 	struct ktwheel_wheel *core = &wheel->core;
 
-	wheel->due.fresh_by = 0;
 	if (likely(now < core->may_cascade && now >= core->position &&
 		   !core->heap && !core->behind)) {
 		core->stats.passes++;
 		scan(wheel, now, room_in_queue(wheel, max));
-		if (likely(core->next > now))
+		if (likely(core->next > now)) {
+			core->position = now;
 			return;
+		}
 	}
 	collect_in_passes(wheel, max, now);
 }
@@ -374,9 +383,13 @@ int core_collect_shared(struct ktw *wheel, unsigned int max, uint64_t now)
 		ktwheel_wheel_rewind(core, now);
 		while ((timer = shared_take(wheel)))
 			take_over(wheel, timer);
-		reached = max_u64(reached, core->position);
-		core_collect_filed(wheel, max, reached);
-		if (reached == now || !wants_more(wheel, max, reached))
+		if (reached == now) {
+			core_collect_filed(wheel, max, now);
+			return 0;
+		}
+		make_passes(wheel, max, max_u64(reached, core->position));
+		core_plan(wheel);
+		if (!wants_more(wheel, max, reached))
 			return 0;
 		err = shared_collect(wheel);
 		if (err)

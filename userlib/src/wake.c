@@ -41,6 +41,7 @@ int wake_catch_up(struct ktw *wheel)
 	if (wheel->dispatching)
 		return 0;
 	err = core_collect(wheel, UINT_MAX, wheel_read_clock(wheel));
+	wheel->due.fresh_by = 0;
 	return err		      ?:
 		       wheel->watched ? wake_set_alarm(wheel) :
 					wake_after_change(wheel);
@@ -61,9 +62,8 @@ uint64_t wake_next(struct ktw *wheel)
 		next = min_u64(ktwheel_wheel_next_expiry(core),
 			       core->position + CASCADE_PAUSE_NS);
 	/* A deadline that is known to have passed does not wait for its tick. */
-	else if (wheel->plan.first && wheel->plan.first <= core->position)
-		next = min_u64(next,
-			       max_u64(wheel->plan.look_at, wheel->plan.first));
+	else if (wheel->plan.first && wheel->plan.first <= wheel_time(wheel))
+		next = wheel->plan.first;
 	return wheel->far == KTW_NEVER ? next :
 					 min_u64(next, shared_next(wheel));
 }
