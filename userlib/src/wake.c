@@ -28,7 +28,7 @@ int wake_postpone_alarm(struct ktw *wheel)
 
 	core_plan(wheel);
 	when = wake_time(wheel);
-	if (when == wheel->alarm_at)
+	if (wake_alarm_will_do(wheel, when))
 		return 0;
 	wheel->may_postpone = when < wheel->alarm_at;
 	return wake_move_alarm(wheel, when);

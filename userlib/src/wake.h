@@ -33,9 +33,20 @@ static inline uint64_t wake_time(const struct ktw *wheel)
 }
 
 /*
- * Sets the alarm of a watched wheel at the end of a dispatch. That takes a system call
- * whenever the time has moved, but a wake-up in vain would cost several.
+ * Whether the alarm can stay as it is, if the program must be awake by @when. Moving it
+ * takes a system call, but a wake-up costs several. So it may be early only if it still
+ * rings half a tick after there is work.
  */
+static inline bool wake_alarm_will_do(const struct ktw *wheel, uint64_t when)
+{
+	return wheel->alarm_at == when ||
+	       (wheel->alarm_at < when && wheel->alarm_at > wheel_time(wheel) &&
+		wheel->alarm_at -
+				min_u64(wheel->alarm_at, wheel->plan.look_at) >
+			wheel->info.tick_ns / 2);
+}
+
+/* Sets the alarm of a watched wheel at the end of a dispatch. */
 static __always_inline int wake_set_alarm(struct ktw *wheel)
 {
 	uint64_t when;
@@ -50,7 +61,7 @@ static __always_inline int wake_set_alarm(struct ktw *wheel)
 	 */
 	if (when <= wheel_time(wheel))
 		return wake_move_alarm(wheel, 0);
-	if (when != wheel->alarm_at ||
+	if (!wake_alarm_will_do(wheel, when) ||
 	    unlikely(wheel->flags & (KTW_TAI | KTW_REALTIME)))
 		return wake_move_alarm(wheel, when);
 	return 0;
