@@ -197,10 +197,9 @@ int ktwheel_drive_configure(struct ktwheel_drive *drive,
 static inline int ktwheel_drive_budget(const struct ktwheel_drive *drive,
 				       u64 now)
 {
-	if (now - drive->urgent_at + KTWHEEL_EXACT_SOON_NS <
-	    2 * KTWHEEL_EXACT_SOON_NS)
-		return KTWHEEL_BUDGET_MIN;
-	return drive->engine.budget;
+	return ktwheel_budget_within(drive->engine.budget,
+				     max(now, drive->urgent_at) -
+					     min(now, drive->urgent_at));
 }
 
 /* After a pass at @time or later, whether a timer due by @time may yet expire. */

@@ -49,13 +49,6 @@ _Static_assert(KTWHEEL_SLOTS >= 8 && KTWHEEL_SLOTS <= 512 &&
 #define KTWHEEL_HEAP_COST 8
 #define KTWHEEL_SEARCH_COST 4
 
-/*
- * A full budget of cascading would delay an exact timer that is due this soon, or
- * that has just expired and awaits delivery. The pass then cascades only the least
- * budget. With none at all, frequent exact timers could starve the cascade.
- */
-#define KTWHEEL_EXACT_SOON_NS 20000
-
 /**
  * struct ktwheel_level - what is needed to file a timer on one level
  * @range: a timer fits if it is due less than this far after the wheel's position

@@ -344,7 +344,7 @@ int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 			  ktwheel_visit_fn *visit)
 {
 	struct stop stop;
-	bool exact_is_near = false;
+	bool exact_expired = false;
 	u64 work;
 
 	wheel->stats.passes++;
@@ -359,7 +359,7 @@ int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 					    visit);
 		} else {
 			budget = visit_heap_top(wheel, now, budget, visit);
-			exact_is_near = true;
+			exact_expired = true;
 		}
 		budget -= KTWHEEL_SEARCH_COST;
 	}
@@ -370,10 +370,11 @@ int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 		wheel->position = now;
 	if (!wheel->behind && now >= wheel->may_cascade &&
 	    !wheel->expire_only) {
-		exact_is_near |= wheel->heap &&
-				 wheel->heap->due - now < KTWHEEL_EXACT_SOON_NS;
-		if (exact_is_near && budget > KTWHEEL_BUDGET_MIN)
-			budget = KTWHEEL_BUDGET_MIN;
+		if (exact_expired)
+			budget = ktwheel_budget_within(budget, 0);
+		else if (wheel->heap)
+			budget = ktwheel_budget_within(budget,
+						       wheel->heap->due - now);
 		budget = cascade_early(wheel, now, budget, visit);
 		ktwheel_wheel_find_next(wheel);
 	}

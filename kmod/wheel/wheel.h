@@ -64,6 +64,19 @@ u64 ktwheel_wheel_next_after(const struct ktwheel_wheel *wheel, u64 when);
 void ktwheel_wheel_repeat(struct ktwheel_wheel *wheel,
 			  struct ktwheel_node *node, u64 last_deadline);
 
+/*
+ * As much of @budget as can be spent within @ns, at a generous 128 ns a timer. A cascade
+ * must not delay an exact timer that is due by then. It always gets the least budget,
+ * because frequent exact timers could otherwise starve it.
+ */
+static inline int ktwheel_budget_within(int budget, u64 ns)
+{
+	u64 most = ns / 128 > KTWHEEL_BUDGET_MIN ? ns / 128 :
+						   KTWHEEL_BUDGET_MIN;
+
+	return budget > 0 && (u64)budget > most ? (int)most : budget;
+}
+
 /* Moves the position forward to @now, unless a pass is needed before then. */
 static inline void ktwheel_wheel_skip_to(struct ktwheel_wheel *wheel, u64 now)
 {

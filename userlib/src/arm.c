@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include "arm.h"
-#include "backends/shared.h"
 #include "period.h"
 #include "wake.h"
 
@@ -40,10 +39,31 @@ static void take_back(struct ktw *wheel, struct timer *timer)
 			flags & ~(TIMER_SHARED | TIMER_DUE | TIMER_HELD));
 }
 
-int timer_file_again(struct timer *timer)
+int timer_unshare(struct timer *timer)
 {
 	take_back(timer->wheel, timer);
 	return timer_pending(timer) ? timer_file(timer) : 0;
+}
+
+int timer_file_or_share(struct timer *timer)
+{
+	struct ktw *wheel = timer->wheel;
+
+	if (!share_suits(wheel, timer->node.deadline))
+		return timer_file(timer);
+	timer_set_flags(timer, TIMER_LIVE | TIMER_SHARED);
+	if (shared_change(wheel, timer, KTW_NEVER) ||
+	    shared_queue(wheel, timer))
+		return 0;
+	return timer_unshare(timer);
+}
+
+int timer_file_again(struct timer *timer)
+{
+	if (share_suits(timer->wheel, timer->node.deadline) &&
+	    shared_queue(timer->wheel, timer))
+		return 0;
+	return timer_unshare(timer);
 }
 
 /* Files a timer that has the deadline @old, or none, for a new one. */
@@ -55,9 +75,10 @@ static int set_deadline(struct ktw *wheel, struct timer *timer,
 	unsigned int flags = timer_flags(timer);
 
 	node->deadline = min_u64(deadline, KTWHEEL_END_OF_TIME);
-	if (flags == (TIMER_LIVE | TIMER_SHARED) &&
-	    shared_change(wheel, timer, old))
-		return 0;
+	if (flags == (TIMER_LIVE | TIMER_SHARED))
+		return shared_change(wheel, timer, old) ?
+			       0 :
+			       timer_file_again(timer);
 	if (flags & (TIMER_SHARED | TIMER_DUE | TIMER_HELD))
 		take_back(wheel, timer);
 	else if (old <= wheel->plan.first)
@@ -68,6 +89,8 @@ static int set_deadline(struct ktw *wheel, struct timer *timer,
 		return 0;
 	if (flags & TIMER_EXACT)
 		ids_entry(&wheel->ids, node->id)->order = ++wheel->armings;
+	else if (flags == TIMER_LIVE && node->state == KTWHEEL_NODE_IDLE)
+		return timer_file_or_share(timer);
 	return timer_file(timer);
 }
 

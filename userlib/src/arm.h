@@ -7,6 +7,7 @@
 #define KTW_ARM_H
 
 #include "core.h"
+#include "share.h"
 
 /*
  * Locks a timer's wheel as wheel_lock() does, and stores it in @wheel. A callback may
@@ -53,16 +54,22 @@ bool timer_cancel(struct timer *timer);
 void timer_withdraw(struct timer *timer);
 
 /*
- * The next four file a timer for the deadline that has just been stored in it, and see
- * to the wake-up. This one files any timer that the module does not hold.
+ * The next five file a timer for the deadline that has just been stored in it, and see
+ * to the wake-up. This one files any timer in the core, if the module does not hold it.
  */
 int timer_file(struct timer *timer);
 
 /* The timer's old deadline was one that the next wake-up is for. */
 int timer_file_first(struct timer *timer);
 
+/* The timer is an ordinary one-shot that is filed nowhere, so the module may get it. */
+int timer_file_or_share(struct timer *timer);
+
 /* The timer has TIMER_SHARED, but the module will not read its deadline in time. */
 int timer_file_again(struct timer *timer);
+
+/* The timer has TIMER_SHARED, and moves to the core. It need not be pending. */
+int timer_unshare(struct timer *timer);
 
 /* Only for timer_file_quickly(). */
 int timer_slot_joined(struct timer *timer, const struct ktwheel_level *level);
@@ -79,14 +86,15 @@ static __always_inline int timer_file_quickly(struct ktw *wheel,
 	uint64_t due = ktwheel_round(node->deadline, node->grain);
 	const struct ktwheel_level *level;
 
+	if (unlikely(!share_is_paused(wheel)) &&
+	    node->state == KTWHEEL_NODE_IDLE)
+		return timer_file_or_share(timer);
 	if (unlikely(node->deadline <= wheel->plan.ahead))
 		return timer_file(timer);
 	level = ktwheel_wheel_level(core, due);
 	if (!ktwheel_wheel_fits(core, level, due))
 		return timer_file(timer);
 	if (node->state == KTWHEEL_NODE_IDLE) {
-		if (unlikely(wheel_time(wheel) >= wheel->share_after))
-			return timer_file(timer);
 		core->stats.live++;
 	} else if (ktwheel_node_can_stay(node, due)) {
 		node->due = due;

@@ -15,31 +15,17 @@ static struct ktw *wheel_of(struct ktwheel_wheel *core)
 	return container_of(core, struct ktw, core);
 }
 
-/* How far level 0 reaches. A timer that is further away has to cascade. */
-static uint64_t fine_range(const struct ktw *wheel)
-{
-	return (uint64_t)KTWHEEL_SLOTS << wheel->core.shift;
-}
-
 void core_init(struct ktw *wheel)
 {
 	ktwheel_wheel_init(&wheel->core, wheel->info.tick_ns,
 			   wheel_read_clock(wheel));
 	wheel->info.tick_ns = 1ULL << wheel->core.shift;
 	/* A busy program is awake within this time anyway, and needs no wake-up to cascade. */
-	wheel->core.cascade_delay = fine_range(wheel) / 8;
+	wheel->core.cascade_delay = wheel->info.tick_ns * KTWHEEL_SLOTS / 8;
 	wheel->far = KTW_NEVER;
 	wheel->share_after = KTW_NEVER;
 	due_init(&wheel->due);
 	core_plan(wheel);
-}
-
-void core_share_far_timers(struct ktw *wheel)
-{
-	if (!wheel->shared.queues)
-		return;
-	wheel->far = fine_range(wheel);
-	wheel->share_after = wheel->due.found_at + wheel->far;
 }
 
 /*
@@ -51,26 +37,6 @@ static inline uint64_t latest_wake(const struct ktw *wheel, uint64_t deadline,
 				   uint64_t due, bool exact)
 {
 	return exact ? due : max_u64(due, deadline + wheel->info.tick_ns - 1);
-}
-
-/*
- * The module can cascade and drop a timer without waking the program. That is worth what
- * handing it over costs only if the timer is an ordinary one-shot, since most of those
- * never fire; if it is far enough away to cascade; and if no callbacks are waking the
- * program anyway.
- */
-static bool module_should_hold(struct ktw *wheel, const struct timer *timer)
-{
-	uint64_t deadline = timer->node.deadline, now = wheel_time(wheel);
-
-	if (now < wheel->share_after || timer_flags(timer) != TIMER_LIVE ||
-	    timer->node.state != KTWHEEL_NODE_IDLE ||
-	    deadline >= KTWHEEL_END_OF_TIME)
-		return false;
-	/* The last reading may be old, which matters only if a system call is at stake. */
-	if (deadline >= now + wheel->far && shared_has_work(wheel, deadline))
-		return true;
-	return deadline >= wheel_read_clock(wheel) + wheel->far;
 }
 
 /*
@@ -122,8 +88,7 @@ static noinline bool fall_due(struct ktw *wheel, struct timer *timer,
 }
 
 /* Files a node that is not linked anywhere, and brings the plan forward if it must. */
-static __always_inline void file_and_plan(struct ktw *wheel,
-					  struct ktwheel_node *node)
+static inline void file_and_plan(struct ktw *wheel, struct ktwheel_node *node)
 {
 	struct plan *plan = &wheel->plan;
 	uint64_t deadline = node->deadline, due = node->due, wake_at;
@@ -150,11 +115,6 @@ void core_file(struct ktw *wheel, struct timer *timer)
 	struct ktwheel_node *node = &timer->node;
 	uint64_t now = wheel->core.position;
 
-	if (unlikely(module_should_hold(wheel, timer)) &&
-	    shared_hand_over(wheel, timer)) {
-		timer_set_flags(timer, TIMER_LIVE | TIMER_SHARED);
-		return;
-	}
 	if (node->deadline <= wheel->plan.ahead || node->flags & TIMER_SLACK)
 		now = time_for_filing(wheel);
 	/* The wake-up may have been for its old place, if it had that to itself. */
@@ -323,8 +283,7 @@ static void make_passes(struct ktw *wheel, unsigned int max, uint64_t time)
 	struct ktwheel_wheel *core = &wheel->core;
 
 	while (wants_more(wheel, max, core->next)) {
-		ktwheel_wheel_advance(core, time, (int)wheel->info.budget,
-				      visit);
+		ktwheel_wheel_advance(core, time, wheel->budget, visit);
 		if (!core->behind)
 			break;
 	}
@@ -356,7 +315,7 @@ void core_collect_filed(struct ktw *wheel, unsigned int max, uint64_t now)
 }
 
 /* Files a timer that the module has handed back, in the place of its present deadline. */
-static void take_over(struct ktw *wheel, struct timer *timer)
+static __always_inline void take_over(struct ktw *wheel, struct timer *timer)
 {
 	struct ktwheel_node *node = &timer->node;
 
@@ -364,7 +323,7 @@ static void take_over(struct ktw *wheel, struct timer *timer)
 	node->due = ktwheel_node_round(node, max_u64(node->deadline,
 						     wheel->core.position + 1));
 	wheel->core.stats.live++;
-	file_and_plan(wheel, node);
+	ktwheel_wheel_file(&wheel->core, node, node->due, 0);
 }
 
 /*

@@ -17,9 +17,6 @@
 /* Follows the backend's open, which may have changed the tick in &ktw.info. */
 void core_init(struct ktw *wheel);
 
-/* From now on the module, if there is one, may hold far timers; see core_file(). */
-void core_share_far_timers(struct ktw *wheel);
-
 /* Files a timer for its deadline. It must be neither due nor held by the module. */
 void core_file(struct ktw *wheel, struct timer *timer);
 

@@ -154,6 +154,7 @@ int ktw_dispatch(struct ktw *wheel, unsigned int max)
 	if (unlikely(err))
 		return err;
 	err = core_collect(wheel, limit, wheel_read_clock(wheel));
+	share_pause(wheel);
 	if (due_count(wheel)) {
 		due_close(wheel, limit);
 		err = run_due(wheel, limit);
@@ -183,7 +184,7 @@ int ktw_fd(struct ktw *wheel)
 
 	if (!err && !wheel->watched) {
 		driver_start_if_needed(wheel);
-		core_share_far_timers(wheel);
+		share_begin(wheel);
 		wheel->watched = true;
 		err = wake_set_alarm(wheel);
 	}

@@ -48,7 +48,6 @@ static __always_inline void due_close(struct ktw *wheel, unsigned int max)
 	struct due_queue *due = &wheel->due;
 
 	due->found_at = wheel_time(wheel);
-	wheel->share_after = ktwheel_add_time(due->found_at, wheel->far);
 	if (unlikely(due->exact))
 		due_close_exact(wheel, max);
 	else

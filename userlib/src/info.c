@@ -78,8 +78,10 @@ int ktw_set_budget(struct ktw *wheel, unsigned int budget)
 		return err;
 	if (wheel->shared.queues)
 		err = shared_set_budget(wheel, budget);
-	if (!err)
+	if (!err) {
+		wheel->budget = (int)budget;
 		wheel->info.budget = budget;
+	}
 	wheel_unlock(wheel);
 	return err;
 }

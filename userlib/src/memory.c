@@ -50,10 +50,10 @@ static int drop_last_id(struct ktw *wheel)
 
 	if (!wheel->shared.queues)
 		return 0;
-	/* The module knows the timer by its old id, so it must be filed anew. */
+	/* The module knows the timer by its old id, so the core takes it over. */
 	return shared_drop(wheel, last) ?:
 		       timer && timer_flags(timer) & TIMER_SHARED ?
-		       timer_file_again(timer) :
+		       timer_unshare(timer) :
 		       0;
 }
 

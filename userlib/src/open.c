@@ -9,6 +9,7 @@
 #include "driver.h"
 #include "open.h"
 #include "registry.h"
+#include "share.h"
 #include "system.h"
 #include "threads.h"
 
@@ -97,7 +98,8 @@ static struct ktw *allocate(enum ktw_backend backend,
 	wheel->flags = options->flags;
 	wheel->info.backend = backend;
 	wheel->info.tick_ns = options->tick_ns ?: KTWHEEL_TICK_DEFAULT_NS;
-	wheel->info.budget = options->budget ?: DEFAULT_BUDGET;
+	wheel->budget = (int)options->budget ?: DEFAULT_BUDGET;
+	wheel->info.budget = wheel->budget;
 	wheel->info.max_timers = options->max_timers ?: DEFAULT_MAX_TIMERS;
 	if (!wheel_is_manual(wheel))
 		wheel->max_margin = options->spin_ns;
@@ -151,7 +153,7 @@ static int open_on(enum ktw_backend backend, const struct ktw_options *options,
 	core_init(wheel);
 	/* A loop that sleeps by itself gains nothing from the module, unless it insists. */
 	if (chosen || options->flags & KTW_THREAD)
-		core_share_far_timers(wheel);
+		share_begin(wheel);
 	if (!err)
 		err = ids_init(&wheel->ids, wheel->info.max_timers);
 	/* The registry notices fork() too, but not a bare clone() or _Fork(). */

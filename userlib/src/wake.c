@@ -2,6 +2,7 @@
 #include <limits.h>
 
 #include "backends/backend.h"
+#include "share.h"
 #include "wake.h"
 
 /* While a cascade is unfinished, ktw_next() asks for a dispatch within this time. */
@@ -122,7 +123,9 @@ int wake_wait_may_unlock(struct ktw *wheel, unsigned int max, uint64_t until)
 					   min_u64(wheel_time(wheel),
 						   KTWHEEL_END_OF_TIME - 1));
 	}
-	if (due_count(wheel))
+	if (due_count(wheel)) {
+		share_pause(wheel);
 		due_close(wheel, max);
+	}
 	return err;
 }

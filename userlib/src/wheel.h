@@ -99,7 +99,7 @@ struct shared {
  * @alarm_at: what the alarm is set for or, with %KTW_THREAD, when the timer thread's
  *	sleep ends. It is 0 if nobody needs to be told of an earlier wake-up.
  * @far: the module may hold timers that are this far away, or %KTW_NEVER if none
- * @share_after: it does not before this time, which is @far after the last callback
+ * @share_after: it does not before this time,; see share.h
  * @sort_until: exact timers that fall due by this time must be collected together
  * @plan: when the core next needs the program
  * @due: the due queue
@@ -121,6 +121,7 @@ struct shared {
  * @clock: the clock, or %MANUAL_CLOCK
  * @fd: the descriptor, or -1
  * @wiped_on_fork: the kernel has agreed to zero the page of @access in a child
+ * @budget: how many timers one pass over the core handles
  * @info: what ktw_get_info() reports, except that the pending count is @pending
  * @syscalls: how many system calls the library has made for this wheel
  * @max_margin: the most that precision waiting may wake early, or 0 if it is off
@@ -165,6 +166,7 @@ struct ktw {
 	clockid_t clock;
 	int fd;
 	bool wiped_on_fork;
+	int budget;
 	struct ktw_info info;
 	uint64_t syscalls;
 

@@ -5,7 +5,6 @@
 
 #include "shared.h"
 
-#define ENTRIES KTWHEEL_QUEUE_ENTRIES
 #define TIMER_BYTES sizeof(struct ktwheel_shared_timer)
 
 static int call(struct ktw *wheel, unsigned long request, void *arg)
@@ -14,40 +13,9 @@ static int call(struct ktw *wheel, unsigned long request, void *arg)
 	return shared_ioctl(wheel, request, arg);
 }
 
-static int drain(struct ktw *wheel)
+int shared_drain(struct ktw *wheel)
 {
 	return call(wheel, KTWHEEL_IOC_DRAIN, &(uint64_t){ KTW_NEVER });
-}
-
-/* Adds an id to the arm queue, and makes sure that the module takes it by @due. */
-static int enqueue(struct ktw *wheel, uint32_t id, uint64_t due)
-{
-	struct ktwheel_queues *queues = wheel->shared.queues;
-	uint32_t tail = queues->arm_tail;
-	uint64_t look;
-
-	/* The acquire ensures that the module has read the entries before its head. */
-	if (tail - LOAD(queues->arm_head, ACQUIRE) == ENTRIES) {
-		int err = drain(wheel);
-
-		if (err)
-			return err;
-	}
-	queues->arms[tail % ENTRIES] =
-		(struct ktwheel_arm_entry){ id, wheel->core.shift };
-	/* Either a pass sees this tail, or this load sees that the pass has begun. */
-	look = STORE_THEN_LOAD(queues->arm_tail, tail + 1, queues->look_ns);
-	return look <= due && look != KTWHEEL_LOOKING ? 0 : drain(wheel);
-}
-
-bool shared_hand_over(struct ktw *wheel, const struct timer *timer)
-{
-	if (shared_change(wheel, timer, KTW_NEVER) ||
-	    !enqueue(wheel, timer->node.id,
-		     ktwheel_round(timer->node.deadline, wheel->core.shift)))
-		return true;
-	shared_store(wheel, timer->node.id, KTW_NEVER);
-	return false;
 }
 
 int shared_drop(struct ktw *wheel, uint32_t id)
@@ -55,7 +23,7 @@ int shared_drop(struct ktw *wheel, uint32_t id)
 	shared_store(wheel, id, KTW_NEVER);
 	if (LOAD(shared_timer(wheel, id)->filed_ns, RELAXED) == KTW_NEVER)
 		return 0;
-	return enqueue(wheel, id, KTW_NEVER);
+	return shared_enqueue(wheel, id, KTW_NEVER);
 }
 
 int shared_flush(struct ktw *wheel)
@@ -64,7 +32,7 @@ int shared_flush(struct ktw *wheel)
 
 	return queues->arm_tail == LOAD(queues->arm_head, RELAXED) ?
 		       0 :
-		       drain(wheel);
+		       shared_drain(wheel);
 }
 
 int shared_note_collected(struct ktw *wheel,
@@ -97,26 +65,6 @@ uint64_t shared_reached(struct ktw *wheel, uint64_t now)
 				    !LOAD(queues->backlog, ACQUIRE)))
 		return now;
 	return min_u64(LOAD(queues->reached_ns, ACQUIRE), now - 1);
-}
-
-struct timer *shared_take(struct ktw *wheel)
-{
-	struct ktwheel_queues *queues = wheel->shared.queues;
-
-	while (queues->expiry_head != LOAD(queues->expiry_tail, ACQUIRE)) {
-		uint32_t id =
-			queues->expiries[queues->expiry_head % ENTRIES].id;
-
-		STORE(queues->expiry_head, queues->expiry_head + 1, RELEASE);
-		/* A trim may since have taken the id out of use. */
-		if (id >= wheel->ids.used ||
-		    LOAD(shared_timer(wheel, id)->deadline_ns, RELAXED) ==
-			    KTW_NEVER)
-			continue;
-		shared_store(wheel, id, KTW_NEVER);
-		return ids_entry(&wheel->ids, id)->timer;
-	}
-	return NULL;
 }
 
 uint64_t shared_next(struct ktw *wheel)

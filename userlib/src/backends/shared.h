@@ -27,13 +27,11 @@ void shared_close(struct ktw *wheel);
 int shared_reserve(struct ktw *wheel, uint32_t end);
 int shared_trim(struct ktw *wheel, uint32_t end);
 
-/* Has the module hold an ordinary one-shot. Returns false if a system call failed. */
-bool shared_hand_over(struct ktw *wheel, const struct timer *timer);
-
 /* Cancels the timer with that id, and has the module's next pass drop it. */
 int shared_drop(struct ktw *wheel, uint32_t id);
 
-/* Has the module take what is in the arm queue. */
+/* Has the module take what is in the arm queue. The second call first checks for any. */
+int shared_drain(struct ktw *wheel);
 int shared_flush(struct ktw *wheel);
 
 /* Has the module add what is due to the expiry queue, and updates wheel_time(). */
@@ -48,9 +46,6 @@ int shared_note_collected(struct ktw *wheel,
  * @now must have been read before this call.
  */
 uint64_t shared_reached(struct ktw *wheel, uint64_t now);
-
-/* Takes the next timer from the expiry queue, or NULL. The module no longer holds it. */
-struct timer *shared_take(struct ktw *wheel);
 
 /* The time before which the module will hand no timer back. */
 uint64_t shared_next(struct ktw *wheel);
@@ -95,6 +90,62 @@ shared_change(struct ktw *wheel, const struct timer *timer, uint64_t old)
 	/* Either the module sees this deadline, or this sees its new filed time. */
 	return deadline >=
 	       STORE_THEN_LOAD(shared->deadline_ns, deadline, shared->filed_ns);
+}
+
+/* Adds an id to the arm queue, and makes sure that the module takes it by @due. */
+static __always_inline int shared_enqueue(struct ktw *wheel, uint32_t id,
+					  uint64_t due)
+{
+	struct ktwheel_queues *queues = wheel->shared.queues;
+	uint32_t tail = queues->arm_tail;
+	uint64_t look;
+
+	/* The acquire ensures that the module has read the entries before its head. */
+	if (unlikely(tail - LOAD(queues->arm_head, ACQUIRE) ==
+		     KTWHEEL_QUEUE_ENTRIES)) {
+		int err = shared_drain(wheel);
+
+		if (err)
+			return err;
+	}
+	queues->arms[tail % KTWHEEL_QUEUE_ENTRIES] =
+		(struct ktwheel_arm_entry){ id, wheel->core.shift };
+	/* Either a pass sees this tail, or this load sees that the pass has begun. */
+	look = STORE_THEN_LOAD(queues->arm_tail, tail + 1, queues->look_ns);
+	return likely(look <= due && look != KTWHEEL_LOOKING) ?
+		       0 :
+		       shared_drain(wheel);
+}
+
+/* Has the module file a timer for its stored deadline. Returns false if a call failed. */
+static __always_inline bool shared_queue(struct ktw *wheel,
+					 const struct timer *timer)
+{
+	return !shared_enqueue(wheel, timer->node.id,
+			       ktwheel_round(timer->node.deadline,
+					     wheel->core.shift));
+}
+
+/* Takes the next timer from the expiry queue, or NULL. The module no longer holds it. */
+static __always_inline struct timer *shared_take(struct ktw *wheel)
+{
+	struct ktwheel_queues *queues = wheel->shared.queues;
+
+	while (queues->expiry_head != LOAD(queues->expiry_tail, ACQUIRE)) {
+		uint32_t id = queues->expiries[queues->expiry_head %
+					       KTWHEEL_QUEUE_ENTRIES]
+				      .id;
+
+		STORE(queues->expiry_head, queues->expiry_head + 1, RELEASE);
+		/* A trim may since have taken the id out of use. */
+		if (id >= wheel->ids.used ||
+		    LOAD(shared_timer(wheel, id)->deadline_ns, RELAXED) ==
+			    KTW_NEVER)
+			continue;
+		shared_store(wheel, id, KTW_NEVER);
+		return ids_entry(&wheel->ids, id)->timer;
+	}
+	return NULL;
 }
 
 /* Whether the module has handed timers back, or has a pass to make by @now. */
