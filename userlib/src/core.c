@@ -236,20 +236,21 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 	wheel->plan.first = 0;
 }
 
-/* The same, for a core that may have timers in its heap, or may have cascaded. */
-static void scan_all(struct ktw *wheel, uint64_t now, uint32_t room)
+/* The same for level 0 and the heap, which holds only exact timers. */
+static __always_inline void scan_with_heap(struct ktw *wheel, uint64_t now,
+					   uint32_t room)
 {
 	struct ktwheel_wheel *core = &wheel->core;
 	struct plan *plan = &wheel->plan;
 
-	if (core->behind) {
-		plan_for(wheel, 0, core->next, core->next);
-		return;
+	for (; unlikely(core->heap) && core->heap->due <= now && room; room--) {
+		struct ktwheel_node *node = core->heap;
+
+		ktwheel_wheel_unfile_rare(core, node);
+		expire(core, node, now);
 	}
-	if (!core->may_cascade)
-		ktwheel_wheel_find_next(core);
 	scan(wheel, now, room);
-	if (!core->heap)
+	if (likely(!core->heap))
 		return;
 	core->next = min_u64(core->next, core->heap->due);
 	plan->look_at = min_u64(plan->look_at, core->heap->due);
@@ -260,9 +261,23 @@ static void scan_all(struct ktw *wheel, uint64_t now, uint32_t room)
 	}
 }
 
+/* The same for a core in any state. */
+static void scan_any(struct ktw *wheel, uint64_t now, uint32_t room)
+{
+	struct ktwheel_wheel *core = &wheel->core;
+
+	if (core->behind) {
+		plan_for(wheel, 0, core->next, core->next);
+		return;
+	}
+	if (!core->may_cascade)
+		ktwheel_wheel_find_next(core);
+	scan_with_heap(wheel, now, room);
+}
+
 void core_plan(struct ktw *wheel)
 {
-	scan_all(wheel, 0, 0);
+	scan_any(wheel, 0, 0);
 }
 
 static uint32_t room_in_queue(const struct ktw *wheel, unsigned int max)
@@ -289,13 +304,13 @@ static void make_passes(struct ktw *wheel, unsigned int max, uint64_t time)
 	}
 }
 
-/* What core_collect_filed() does if there is more to it than a few timers on level 0. */
+/* What core_collect_filed() does if there is more to it than a few timers that need no cascade. */
 static noinline void collect_in_passes(struct ktw *wheel, unsigned int max,
 				       uint64_t now)
 {
 	ktwheel_wheel_rewind(&wheel->core, now);
 	make_passes(wheel, max, now);
-	scan_all(wheel, now, room_in_queue(wheel, max));
+	scan_any(wheel, now, room_in_queue(wheel, max));
 }
 
 void core_collect_filed(struct ktw *wheel, unsigned int max, uint64_t now)
@@ -303,9 +318,9 @@ void core_collect_filed(struct ktw *wheel, unsigned int max, uint64_t now)
 	struct ktwheel_wheel *core = &wheel->core;
 
 	if (likely(now < core->may_cascade && now >= core->position &&
-		   !core->heap && !core->behind)) {
+		   !core->behind)) {
 		core->stats.passes++;
-		scan(wheel, now, room_in_queue(wheel, max));
+		scan_with_heap(wheel, now, room_in_queue(wheel, max));
 		if (likely(core->next > now)) {
 			core->position = now;
 			return;

@@ -40,7 +40,7 @@ static __always_inline bool share_suits(struct ktw *wheel, uint64_t deadline)
 		return false;
 	/* The last reading may be old, which matters only if a system call is at stake. */
 	if (likely(deadline >= wheel_time(wheel) + wheel->far &&
-		   shared_has_work(wheel, deadline)))
+		   LOAD(wheel->shared.queues->look_ns, RELAXED) <= deadline))
 		return true;
 	return deadline >= wheel_read_clock(wheel) + wheel->far;
 }
