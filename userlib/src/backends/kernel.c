@@ -56,10 +56,10 @@ static int kernel_sleep_may_unlock(struct ktw *wheel, uint64_t when)
 	return shared_note_collected(wheel, &collect, result);
 }
 
+/* An entry in the expiry queue would not do, because another thread may take that first. */
 static void kernel_wake(struct ktw *wheel)
 {
-	wheel->syscalls++;
-	shared_ioctl(wheel, KTWHEEL_IOC_NOTIFY, NULL);
+	kernel_set_alarm(wheel, 0);
 }
 
 /* If the ioctl fails otherwise, the module's hrtimers take over and nothing is lost. */
