@@ -64,7 +64,8 @@ uint64_t shared_reached(struct ktw *wheel, uint64_t now)
 	if (collected_at >= now || (LOAD(queues->look_ns, ACQUIRE) > now &&
 				    !LOAD(queues->backlog, ACQUIRE)))
 		return now;
-	return min_u64(LOAD(queues->reached_ns, ACQUIRE), now - 1);
+	/* The module may still have timers that are due at that very time. */
+	return min_u64(max_u64(LOAD(queues->reached_ns, ACQUIRE), 1), now) - 1;
 }
 
 uint64_t shared_next(struct ktw *wheel)
