@@ -43,12 +43,14 @@ extern "C" {
 struct ktw;
 
 /**
- * enum ktw_backend - where a wheel keeps its timers
+ * enum ktw_backend - what wakes a program for its timers
  * @KTW_BACKEND_AUTO: the kernel, or timerfd if /dev/ktwheel is absent, denied or
- *	too old. The environment variable KTW_BACKEND, set to kernel or timerfd,
+ *	too old. The module gets no timer until ktw_fd() or %KTW_THREAD needs a
+ *	wake-up. The environment variable KTW_BACKEND, set to kernel or timerfd,
  *	makes the choice instead.
- * @KTW_BACKEND_KERNEL: the ktwheel module; never falls back
- * @KTW_BACKEND_TIMERFD: the same wheel in user space, over one timerfd
+ * @KTW_BACKEND_KERNEL: the ktwheel module, which also holds the distant time-outs
+ *	of a program that seldom dispatches; never falls back
+ * @KTW_BACKEND_TIMERFD: one timerfd
  * @KTW_BACKEND_MANUAL: a clock for tests that starts at 0 and moves only by
  *	ktw_set_time() and ktw_wait(). All its timers are exact.
  */
@@ -61,12 +63,14 @@ enum ktw_backend {
 
 /**
  * struct ktw_options - how to open a wheel; zero means the default
- * @backend: where it keeps its timers
+ * @backend: what wakes the program
  * @flags: one of %KTW_BOOTTIME, %KTW_TAI and %KTW_REALTIME chooses that clock
  *	instead of CLOCK_MONOTONIC. %KTW_THREAD runs the timers on a thread of
  *	their own and lets any thread use the wheel. %KTW_DRIVER_THREAD adds a
  *	thread that makes the descriptor readable, so that on PREEMPT_RT a poller
  *	wakes at that thread's priority; callbacks still run in ktw_dispatch().
+ *	ktw_fd() starts that thread by itself where it is needed, unless
+ *	%KTW_NO_DRIVER_THREAD declines it.
  * @tick_ns: how late a timer that is not exact may be, 1 microsecond to 1
  *	second. The wheel uses the largest power of two nanoseconds within it. The
  *	default is 100 microseconds, or on the kernel backend the module's setting.
@@ -199,6 +203,12 @@ void ktw_close_with_timers(struct ktw *wheel);
  * With edge-triggered polling one dispatch for each event is enough, because a
  * dispatch that leaves work undone causes a new event.
  *
+ * On PREEMPT_RT the kernel makes a timer's descriptor readable from a thread of low
+ * priority. So if the first call on a wheel comes from a SCHED_FIFO or SCHED_RR
+ * thread there, it starts a driver thread with the caller's priority and CPUs, as
+ * %KTW_DRIVER_THREAD does at once. If no such thread can be started, the descriptor
+ * works without it.
+ *
  * Return: the descriptor, or -EBUSY with %KTW_THREAD.
  */
 int ktw_fd(struct ktw *wheel);
@@ -257,11 +267,13 @@ int ktw_flush(struct ktw *wheel);
  *
  * A timer runs at most once in a dispatch. One that a callback arms for now
  * waits for the next. Exact timers run in order of deadline, and those with equal
- * deadlines in order of arming.
+ * deadlines in order of arming. The timers that @max leaves over have the first
+ * claim on the next dispatch, so none can starve.
  *
  * A busy loop does best to call this on every turn, whether or not the descriptor
- * is readable. With nothing due it costs little more than reading the clock. It can
- * run a timer between its deadline and the end of its tick, which saves a wake-up.
+ * is readable. With nothing due it costs little more than reading the clock. It runs
+ * the timers whose deadlines have passed even if their wake-up is still to come,
+ * which then is not needed.
  *
  * Return: the number of callbacks run, which is 0 only if none was due;
  * -EDEADLK from a callback, or -EBUSY with %KTW_THREAD.
@@ -335,29 +347,29 @@ int ktw_set_budget(struct ktw *wheel, unsigned int budget);
 
 /**
  * ktw_set_thread_priority() - give a wheel's threads a real-time priority
- * @wheel: a wheel that was opened with %KTW_DRIVER_THREAD or %KTW_THREAD
+ * @wheel: a wheel with a driver thread or %KTW_THREAD
  * @priority: 1 to 99 for SCHED_FIFO, or 0 for SCHED_OTHER
  *
  * It applies to the driver thread, the timer thread and the workers. Give a driver
  * at least the priority of the thread that polls.
  *
  * Return: 0, or with nothing changed -ERANGE for a priority out of range, -EPERM
- * for one that the process may not have, or -ESRCH if the wheel has neither flag.
+ * for one that the process may not have, or -ESRCH if the wheel has neither.
  */
 int ktw_set_thread_priority(struct ktw *wheel, int priority);
 
 /**
  * ktw_set_thread_cpus() - choose the CPUs of a wheel's threads
- * @wheel: a wheel that was opened with %KTW_DRIVER_THREAD or %KTW_THREAD
+ * @wheel: a wheel with a driver thread or %KTW_THREAD
  * @size: the size of @cpus in bytes
  * @cpus: a cpu_set_t, as for sched_setaffinity()
  *
- * On the kernel backend, a wheel with a driver thread takes its timer interrupts
- * and does its cascades on that thread's CPU, whichever CPU uses it. Only if the
- * driver falls behind does a caller do the cascading that can no longer wait.
+ * A wheel with a driver thread takes its timer interrupts on that thread's CPU,
+ * whichever CPU polls. The timers that the module holds cascade there too, unless
+ * the driver falls behind. The others cascade in a dispatch.
  *
  * Return: 0, or with nothing changed -ENXIO if the set has no CPU that the process
- * can run on, or -ESRCH if the wheel has neither flag.
+ * can run on, or -ESRCH if the wheel has neither.
  */
 int ktw_set_thread_cpus(struct ktw *wheel, size_t size, const void *cpus);
 
@@ -416,11 +428,11 @@ const char *ktw_backend_name(enum ktw_backend backend);
  * @arms: times that an arm put a timer into a slot. An arm that only stored a new
  *	deadline does not count.
  * @cancels: cancelled timers that the wheel has dropped
- * @expiries: times that a timer fell due
+ * @expiries: times that a timer fell due. Periods that share a callback count once.
  * @moves: times that a cascade or a postponement moved a timer
  * @passes: passes over the wheel
  * @passes_over_budget: passes that left work for another
- * @interrupts: times that the module's hrtimer ran
+ * @interrupts: times that one of the module's hrtimers ran
  * @kernel_bytes: memory that the module holds for the wheel
  * @syscalls: system calls that the library has made for it since ktw_open()
  * @reserved: zero
@@ -570,9 +582,9 @@ int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns);
  * The wheel files a timer in the slot for some time, and reads its deadline again
  * then. While a one-shot is still filed, any deadline from that time on is only stored
  * in memory, even if it is earlier than the last or follows ktw_cancel(). Any other
- * arm, such as the first after an expiry, has the timer filed anew, and makes a system
- * call if the program must now wake sooner. With %KTW_THREAD every arm also takes the
- * wheel's mutex.
+ * arm, such as the first after an expiry, has the timer filed anew. So does one for
+ * the timer that is about to wake the program. A system call is made only if the next
+ * wake-up moves. With %KTW_THREAD every arm also takes the wheel's mutex.
  *
  * Return: 0, -EINVAL if the timer is destroyed or detached, or -ECHILD after
  * fork().
