@@ -47,8 +47,7 @@ static inline uint64_t latest_wake(const struct ktw *wheel, uint64_t deadline,
 static uint64_t time_for_filing(struct ktw *wheel)
 {
 	struct ktwheel_wheel *core = &wheel->core;
-	uint64_t now = wheel->dispatching ? min_u64(wheel_time(wheel),
-						    KTWHEEL_END_OF_TIME - 1) :
+	uint64_t now = wheel->dispatching ? wheel_last_reading(wheel) :
 					    wheel_read_clock(wheel);
 
 	if (unlikely(now < core->position)) {
@@ -91,7 +90,8 @@ static noinline bool fall_due(struct ktw *wheel, struct timer *timer,
 static inline void file_and_plan(struct ktw *wheel, struct ktwheel_node *node)
 {
 	struct plan *plan = &wheel->plan;
-	uint64_t deadline = node->deadline, due = node->due, wake_at;
+	uint64_t due = node->due, wake_at;
+	uint64_t deadline = node->deadline;
 
 	ktwheel_wheel_file(&wheel->core, node, due, 0);
 	if (node->state == KTWHEEL_NODE_COARSE) {
@@ -101,6 +101,9 @@ static inline void file_and_plan(struct ktw *wheel, struct ktwheel_node *node)
 	if (deadline > plan->wake_at ||
 	    unlikely(node->state == KTWHEEL_NODE_NEVER_DUE))
 		return;
+	if (unlikely(node->flags & TIMER_SLACK) &&
+	    node->state == KTWHEEL_NODE_FINE)
+		deadline = max_u64(deadline, due - (wheel->info.tick_ns - 1));
 	plan->look_at = min_u64(plan->look_at, deadline);
 	wake_at = latest_wake(wheel, deadline, due, node->flags & TIMER_EXACT);
 	if (wake_at <= plan->wake_at) {
@@ -172,6 +175,15 @@ static noinline void move_or_drop(struct ktwheel_wheel *core,
 		ktwheel_wheel_drop(core, node);
 }
 
+/* A timer with slack also waits for its tick to begin, so as to run together with others. */
+static __always_inline bool can_collect(const struct ktw *wheel,
+					const struct ktwheel_node *node,
+					uint64_t now)
+{
+	return node->deadline <= now && (likely(!(node->flags & TIMER_SLACK)) ||
+					 node->due < now + wheel->info.tick_ns);
+}
+
 /* Begins a new plan, for the timer that has the deadline @first and is filed for @due. */
 static __always_inline void plan_for(struct ktw *wheel, uint64_t first,
 				     uint64_t due, uint64_t wake_at)
@@ -198,10 +210,10 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 	int budget = SCAN_BUDGET;
 
 	while (core->levels & 1) {
-		uint64_t number = ktwheel_first_slot(core, 0),
-			 due = number << core->shift;
-		struct ktwheel_link *slot = ktwheel_wheel_slot(core, 0, number),
-				    *link = slot->next;
+		uint64_t number = ktwheel_first_slot(core, 0);
+		uint64_t due = number << core->shift;
+		struct ktwheel_link *slot = ktwheel_wheel_slot(core, 0, number);
+		struct ktwheel_link *link = slot->next;
 		unsigned int flags = 0;
 		uint64_t first = due;
 
@@ -212,7 +224,7 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 			if (node->deadline > due) {
 				move_or_drop(core, node);
 				budget--;
-			} else if (node->deadline <= now && room) {
+			} else if (can_collect(wheel, node, now) && room) {
 				ktwheel_list_remove(&node->link);
 				expire(core, node, now);
 				room--;
@@ -222,15 +234,19 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 				budget -= WAITING_COST;
 			}
 		} while (link != slot && budget > 0);
-		if (!ktwheel_list_empty(slot)) {
-			/* The timers that were not looked at may be exact, or have earlier deadlines. */
-			plan_for(wheel, first, due,
-				 latest_wake(wheel, first, due,
-					     flags & TIMER_EXACT ||
-						     link != slot));
-			return;
+		if (ktwheel_list_empty(slot)) {
+			ktwheel_slot_mark_empty(core,
+						ktwheel_slot_index(0, number));
+			continue;
 		}
-		ktwheel_slot_mark_empty(core, ktwheel_slot_index(0, number));
+		if (unlikely(flags & TIMER_SLACK))
+			first = max_u64(first, due - (wheel->info.tick_ns - 1));
+		/* The timers that were not looked at may be exact, or have earlier deadlines. */
+		if (link != slot)
+			flags |= TIMER_EXACT;
+		plan_for(wheel, first, due,
+			 latest_wake(wheel, first, due, flags & TIMER_EXACT));
+		return;
 	}
 	plan_for(wheel, KTW_NEVER, KTW_NEVER, KTW_NEVER);
 	wheel->plan.first = 0;

@@ -51,10 +51,9 @@ static int drop_last_id(struct ktw *wheel)
 	if (!wheel->shared.queues)
 		return 0;
 	/* The module knows the timer by its old id, so the core takes it over. */
-	return shared_drop(wheel, last) ?:
-		       timer && timer_flags(timer) & TIMER_SHARED ?
-		       timer_unshare(timer) :
-		       0;
+	if (timer && timer_flags(timer) & TIMER_SHARED)
+		timer_unshare(timer);
+	return shared_drop(wheel, last);
 }
 
 int ktw_trim(struct ktw *wheel)

@@ -43,9 +43,10 @@ int wake_catch_up(struct ktw *wheel)
 		return 0;
 	err = core_collect(wheel, UINT_MAX, wheel_read_clock(wheel));
 	wheel->due.fresh_by = 0;
-	return err		      ?:
-		       wheel->watched ? wake_set_alarm(wheel) :
-					wake_after_change(wheel);
+	if (err)
+		return err;
+	return wheel->watched ? wake_set_alarm(wheel) :
+				wake_after_change(wheel);
 }
 
 uint64_t wake_next(struct ktw *wheel)
@@ -118,10 +119,9 @@ int wake_wait_may_unlock(struct ktw *wheel, unsigned int max, uint64_t until)
 			core_plan(wheel);
 		err = sleep_may_unlock(wheel, now,
 				       min_u64(wheel->plan.wake_at, until));
-		err = err   ?:
-			      core_collect(wheel, max,
-					   min_u64(wheel_time(wheel),
-						   KTWHEEL_END_OF_TIME - 1));
+		if (!err)
+			err = core_collect(wheel, max,
+					   wheel_last_reading(wheel));
 	}
 	if (due_count(wheel)) {
 		share_pause(wheel);

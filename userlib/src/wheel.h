@@ -250,16 +250,19 @@ static inline uint64_t read_clock(clockid_t clock)
 	return (uint64_t)now.tv_sec * KTW_SEC + now.tv_nsec;
 }
 
-/*
- * Reads the clock, and remembers the result for wheel_time(). A manual clock may be set
- * to any time, but a deadline from INT64_MAX on must never come.
- */
+/* As wheel_time(), but a manual clock stops short of INT64_MAX, which is a time that never comes. */
+static inline uint64_t wheel_last_reading(const struct ktw *wheel)
+{
+	return min_u64(wheel_time(wheel), KTWHEEL_END_OF_TIME - 1);
+}
+
+/* Reads the clock, and remembers the result for wheel_time(). */
 static inline uint64_t wheel_read_clock(struct ktw *wheel)
 {
 	uint64_t now;
 
 	if (unlikely(wheel_is_manual(wheel)))
-		return min_u64(wheel_time(wheel), KTWHEEL_END_OF_TIME - 1);
+		return wheel_last_reading(wheel);
 	now = read_clock(wheel->clock);
 	wheel_set_time(wheel, now);
 	return now;
