@@ -140,6 +140,11 @@ TEST_F(alarm, rings_on_time_through_steps_of_the_wall_clock)
 TEST_F(alarm, goes_on_ringing_after_a_step_back)
 {
 	ASSERT_LE(ring_in(self, MS), LATENCY);
+	/*
+	 * On PREEMPT_RT this thread has preempted the softirq that rang. Until that ends,
+	 * the kernel runs hrtimers by the time from before the step, a timerfd's too.
+	 */
+	sleep_ns(MS);
 	ASSERT_EQ(0, step_clock(-(int64_t)HOUR));
 	EXPECT_TRUE(readable(FD, 0));
 	EXPECT_LE(ring_in(self, MS), LATENCY);
