@@ -33,8 +33,10 @@ static void take_back(struct ktw *wheel, struct timer *timer)
 
 	if (flags & TIMER_SHARED)
 		shared_store(wheel, timer->node.id, KTW_NEVER);
-	if (flags & TIMER_DUE)
+	if (flags & TIMER_DUE) {
 		due_remove(wheel, timer);
+		wheel->plan.stale = true;
+	}
 	timer_set_flags(timer,
 			flags & ~(TIMER_SHARED | TIMER_DUE | TIMER_HELD));
 }

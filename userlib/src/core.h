@@ -39,6 +39,13 @@ static inline void core_plan_cascades(struct ktw *wheel)
 	plan->wake_at = min_u64(plan->wake_at, wheel->core.next_cascade);
 }
 
+static __always_inline bool core_has_work(const struct ktw *wheel, uint64_t now)
+{
+	return now >= wheel->plan.look_at ||
+	       unlikely(now < wheel->core.position) ||
+	       (wheel->shared.queues && unlikely(shared_has_work(wheel, now)));
+}
+
 /*
  * Adds every timer whose deadline has passed at @now to the due queue, and cascades. It
  * may stop once that queue holds @max.

@@ -134,41 +134,54 @@ static noinline int collect_or_sleep(struct ktw *wheel, uint64_t until)
 	return err;
 }
 
-static inline int begin_dispatch(struct ktw *wheel)
+static inline int check_dispatch(const struct ktw *wheel)
 {
-	int err = check_direct(wheel);
+	if (likely(wheel && wheel->access == ACCESS_DIRECT &&
+		   !wheel->dispatching))
+		return 0;
+	return check_direct(wheel) ?: -EDEADLK;
+}
 
-	if (unlikely(err))
-		return err;
-	if (unlikely(wheel->dispatching))
-		return -EDEADLK;
+static noinline int collect_and_run(struct ktw *wheel, unsigned int max,
+				    uint64_t now)
+{
+	int limit = max && max < INT_MAX ? (int)max : INT_MAX;
+	int result;
+
 	wheel->dispatching = true;
-	return 0;
+	result = core_collect(wheel, limit, now);
+	if (due_count(wheel)) {
+		due_close(wheel, limit);
+		result = run_due(wheel, limit);
+	}
+	end_dispatch(wheel);
+	return result;
 }
 
 int ktw_dispatch(struct ktw *wheel, unsigned int max)
 {
-	int limit = max && max < INT_MAX ? (int)max : INT_MAX;
-	int err = begin_dispatch(wheel);
+	int err = check_dispatch(wheel);
+	uint64_t now;
 
 	if (unlikely(err))
 		return err;
-	err = core_collect(wheel, limit, wheel_read_clock(wheel));
+	now = wheel_read_clock(wheel);
 	share_pause(wheel);
-	if (due_count(wheel)) {
-		due_close(wheel, limit);
-		err = run_due(wheel, limit);
-	}
-	end_dispatch(wheel);
-	return err;
+	if (core_has_work(wheel, now) || due_count(wheel) ||
+	    wake_may_move(wheel))
+		return collect_and_run(wheel, max, now);
+	ktwheel_wheel_skip_to(&wheel->core, now);
+	wheel->may_postpone = wheel->watched;
+	return 0;
 }
 
 int ktw_wait(struct ktw *wheel, uint64_t until_ns)
 {
-	int ran = 0, err = begin_dispatch(wheel);
+	int ran = 0, err = check_dispatch(wheel);
 
 	if (unlikely(err))
 		return err;
+	wheel->dispatching = true;
 	do {
 		err = collect_or_sleep(wheel, until_ns);
 		if (due_can_run(wheel))

@@ -46,6 +46,12 @@ static inline bool wake_alarm_will_do(const struct ktw *wheel, uint64_t when)
 			wheel->info.tick_ns / 2);
 }
 
+/* Whether wake_set_alarm() may have to act after a dispatch that found no work. */
+static inline bool wake_may_move(const struct ktw *wheel)
+{
+	return wheel->plan.stale || wheel->flags & (KTW_TAI | KTW_REALTIME);
+}
+
 /* Sets the alarm of a watched wheel at the end of a dispatch. */
 static __always_inline int wake_set_alarm(struct ktw *wheel)
 {
