@@ -106,6 +106,38 @@ TEST_F(lib, what_a_bounded_dispatch_leaves_gives_a_new_edge)
 	}
 }
 
+/* They are far enough away for the module to hold them, and fill its expiry queue. */
+TEST_F(lib, bounded_dispatches_get_an_edge_for_a_backlog_of_far_timers)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+	uint64_t tick = wheel_info(self->wheel).tick_ns, first;
+	int epoll = epoll_create1(0), i;
+
+	init_many(_metadata, self->wheel, MANY, 0);
+	ASSERT_EQ(0,
+		  epoll_ctl(epoll, EPOLL_CTL_ADD, ktw_fd(self->wheel), &event));
+	first = ktw_now(self->wheel) + 200 * MS;
+	for (i = 0; i < MANY; i++)
+		ASSERT_EQ(0, ktw_arm_at(&many[i].timer, first + i * tick));
+	elapse(self->wheel, 400 * MS);
+	for (ran = 0; ran < MANY;) {
+		ASSERT_EQ(1, epoll_wait(epoll, &event, 1, 60000));
+		ASSERT_LE(ktw_dispatch(self->wheel, 1), 1);
+	}
+}
+
+TEST(descriptor_of_a_manual_wheel_is_quiet_at_the_end_of_time)
+{
+	struct ktw *wheel;
+
+	ASSERT_EQ(0, OPEN(&wheel, KTW_BACKEND_MANUAL));
+	ASSERT_GE(ktw_fd(wheel), 0);
+	ASSERT_EQ(0, ktw_set_time(wheel, KTW_NEVER));
+	EXPECT_EQ(0, ktw_dispatch(wheel, 0));
+	EXPECT_FALSE(readable(ktw_fd(wheel), 0));
+	ktw_close(wheel);
+}
+
 TEST_F(lib, slack_does_not_delay_a_timer_that_is_moved_to_now)
 {
 	int filed;

@@ -62,6 +62,36 @@ static void *wait_and_close(void *wheel)
 	return NULL;
 }
 
+static void *wait_once(void *wheel)
+{
+	return (void *)(long)ktw_wait(wheel, KTW_NEVER);
+}
+
+TEST_F(lib, descriptor_becomes_readable_after_a_cancelled_wait)
+{
+	struct ktw *wheel;
+	pthread_t thread;
+	int watched;
+
+	for (watched = 0; watched < 2; watched++) {
+		ASSERT_EQ(0, OPEN(&wheel, variant->backend));
+		ASSERT_EQ(0, probe_init(&self->a, wheel, KTW_EXACT));
+		if (watched)
+			ASSERT_GE(ktw_fd(wheel), 0);
+		ASSERT_EQ(0, ktw_arm_in(&self->a.timer, 500 * MS));
+		ASSERT_EQ(0, pthread_create(&thread, NULL, wait_once, wheel));
+		sleep_ns(100 * MS);
+		pthread_cancel(thread);
+		pthread_join(thread, NULL);
+		/* On a manual clock the wait has not slept, but has run the timer. */
+		while (!self->a.runs) {
+			ASSERT_TRUE(readable(ktw_fd(wheel), 60000));
+			ASSERT_GE(ktw_dispatch(wheel, 0), 0);
+		}
+		ktw_close(wheel);
+	}
+}
+
 TEST_F(lib, clean_up_handler_may_close_the_wheel)
 {
 	int fd = ktw_fd(self->wheel);

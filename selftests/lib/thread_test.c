@@ -137,6 +137,23 @@ TEST_F(pool, expired_timer_that_has_not_started_can_be_cancelled)
 	EXPECT_EQ(1, a.runs);
 }
 
+TEST_F(pool, asking_for_statistics_takes_no_wake_up_from_the_timer_thread)
+{
+	int i;
+
+	ASSERT_EQ(0, task_init(&a, self->wheel, NULL));
+	for (i = 0; i < 10; i++) {
+		/* By now the timer thread sleeps with nothing to wake for. */
+		sleep_ns(5 * MS);
+		ASSERT_EQ(0, ktw_arm_in(&a.timer, 2 * MS));
+		wheel_stats(self->wheel);
+		elapse(self->wheel, 2 * MS);
+		sem_wait(&a.started);
+	}
+	ktw_cancel_sync(&a.timer);
+	EXPECT_EQ(10, a.runs);
+}
+
 static void dawdle_and_rearm(struct task *task)
 {
 	sleep_ns(5 * MS);

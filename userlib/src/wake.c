@@ -100,7 +100,8 @@ static int sleep_may_unlock(struct ktw *wheel, uint64_t now, uint64_t when)
 			wheel->info.spun_ns += wheel_time(wheel) - now;
 		return 0;
 	}
-	wheel->alarm_at = when;
+	/* The sleep may change the backend's alarm, and may never return. */
+	wheel->alarm_at = wheel->threads ? when : 0;
 	err = wheel->backend->sleep_may_unlock(
 		wheel, when < KTWHEEL_END_OF_TIME ? wake_at : KTW_NEVER);
 	wheel->alarm_at = 0;

@@ -65,7 +65,8 @@ static __always_inline int wake_set_alarm(struct ktw *wheel)
 	 * Work that is left must give an edge-triggered poller a new event. And if the
 	 * clock can be set back, the alarm may have rung although its time is still to come.
 	 */
-	if (when <= wheel_time(wheel))
+	if (when <= wheel_last_reading(wheel) ||
+	    (wheel->shared.queues && unlikely(shared_has_backlog(wheel))))
 		return wake_move_alarm(wheel, 0);
 	if (!wake_alarm_will_do(wheel, when) ||
 	    unlikely(wheel->flags & (KTW_TAI | KTW_REALTIME)))

@@ -62,7 +62,7 @@ uint64_t shared_reached(struct ktw *wheel, uint64_t now)
 	/* This is used only once, because the clock may be set back afterwards. */
 	wheel->shared.collected_at = 0;
 	if (collected_at >= now || (LOAD(queues->look_ns, ACQUIRE) > now &&
-				    !LOAD(queues->backlog, ACQUIRE)))
+				    !shared_has_backlog(wheel)))
 		return now;
 	/* The module may still have timers that are due at that very time. */
 	return min_u64(max_u64(LOAD(queues->reached_ns, ACQUIRE), 1), now) - 1;

@@ -148,13 +148,19 @@ static __always_inline struct timer *shared_take(struct ktw *wheel)
 	return NULL;
 }
 
+/* Whether due timers are waiting in the module until the process calls it. */
+static inline bool shared_has_backlog(const struct ktw *wheel)
+{
+	return LOAD(wheel->shared.queues->backlog, ACQUIRE);
+}
+
 /* Whether the module has handed timers back, or has a pass to make by @now. */
 static inline bool shared_has_work(const struct ktw *wheel, uint64_t now)
 {
 	const struct ktwheel_queues *queues = wheel->shared.queues;
 
 	return LOAD(queues->look_ns, ACQUIRE) <= now ||
-	       LOAD(queues->backlog, ACQUIRE) ||
+	       shared_has_backlog(wheel) ||
 	       LOAD(queues->expiry_tail, RELAXED) != queues->expiry_head;
 }
 
