@@ -9,18 +9,17 @@ static bool due_earlier(const struct ktwheel_node *a,
 	return a->due != b->due ? a->due < b->due : a->id < b->id;
 }
 
-static __always_inline void slot_joined(struct ktwheel_wheel *wheel,
-					unsigned int level, u64 number, u64 due)
+static __always_inline void coarse_slot_joined(struct ktwheel_wheel *wheel,
+					       unsigned int level, u64 number,
+					       u64 due)
 {
-	ktwheel_slot_mark_occupied(wheel, level, number & KTWHEEL_SLOT_MASK);
-	if (level) {
-		u64 from = ktwheel_slot_start(wheel, level, number - 1);
+	u64 from = ktwheel_slot_start(wheel, level, number - 1);
 
-		if (!ktwheel_only_node(wheel, level, number))
-			due = from + wheel->cascade_delay;
-		ktwheel_lower(&wheel->may_cascade, from);
-		ktwheel_lower(&wheel->next_cascade, due);
-	}
+	ktwheel_slot_mark_occupied(wheel, level, number & KTWHEEL_SLOT_MASK);
+	if (!ktwheel_only_node(wheel, level, number))
+		due = from + wheel->cascade_delay;
+	ktwheel_lower(&wheel->may_cascade, from);
+	ktwheel_lower(&wheel->next_cascade, due);
 	ktwheel_lower(&wheel->next, due);
 }
 
@@ -28,13 +27,11 @@ void ktwheel_wheel_slot_joined(struct ktwheel_wheel *wheel,
 			       const struct ktwheel_node *node,
 			       const struct ktwheel_level *level)
 {
-	u64 due = node->due, number = due >> level->slot_shift;
-
-	/* With a constant level, the frequent case compiles to a few instructions. */
 	if (level->number)
-		slot_joined(wheel, level->number, number, due);
+		coarse_slot_joined(wheel, level->number,
+				   node->due >> level->slot_shift, node->due);
 	else
-		slot_joined(wheel, 0, number, due);
+		ktwheel_wheel_fine_slot_joined(wheel, node->due);
 }
 
 void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
@@ -68,7 +65,10 @@ void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
 	node->slot_shift = wheel->shift + level * KTWHEEL_LEVEL_BITS;
 	ktwheel_list_append(ktwheel_wheel_slot(wheel, level, number),
 			    &node->link);
-	slot_joined(wheel, level, number, due);
+	if (level)
+		coarse_slot_joined(wheel, level, number, due);
+	else
+		ktwheel_wheel_fine_slot_joined(wheel, due);
 }
 
 void ktwheel_wheel_slot_left(struct ktwheel_wheel *wheel,

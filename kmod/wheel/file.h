@@ -38,6 +38,15 @@ ktwheel_wheel_next_slot(struct ktwheel_wheel *wheel)
 	return slot;
 }
 
+/* What ktwheel_wheel_slot_joined() does for a timer on level 0 that is @due. */
+static __always_inline void
+ktwheel_wheel_fine_slot_joined(struct ktwheel_wheel *wheel, u64 due)
+{
+	ktwheel_slot_mark_occupied(wheel, 0,
+				   (due >> wheel->shift) & KTWHEEL_SLOT_MASK);
+	ktwheel_lower(&wheel->next, due);
+}
+
 /* The level for a timer whose remaining time has @bit as its highest bit. */
 static __always_inline const struct ktwheel_level *
 ktwheel_wheel_level_for_bit(const struct ktwheel_wheel *wheel,

@@ -19,9 +19,12 @@ int timer_slot_joined(struct timer *timer, const struct ktwheel_level *level)
 {
 	struct ktw *wheel = timer->wheel;
 
-	ktwheel_wheel_slot_joined(&wheel->core, &timer->node, level);
-	if (!level->number)
+	/* A timer on level 0 is behind the one that the plan is for. */
+	if (!level->number) {
+		ktwheel_wheel_fine_slot_joined(&wheel->core, timer->node.due);
 		return 0;
+	}
+	ktwheel_wheel_slot_joined(&wheel->core, &timer->node, level);
 	core_plan_cascades(wheel);
 	return wake_after_change(wheel);
 }
