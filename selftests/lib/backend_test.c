@@ -95,7 +95,7 @@ static void arm_and_fail_a_wait(CHECKS, struct probe *probe, uint64_t delay)
 	int other = open("/dev/null", O_RDONLY), fd = dup(other), saved, ret;
 	struct ktw *wheel;
 
-	/* The wheel gets this descriptor. ktw_fd() would change how it arms. */
+	/* The wheel gets this descriptor. */
 	close(fd);
 	ASSERT_EQ(0, OPEN(&wheel, KTW_BACKEND_KERNEL));
 	ASSERT_EQ(0, probe_init(probe, wheel, KTW_EXACT));

@@ -313,6 +313,23 @@ TEST_F(lib, timer_that_rang_before_a_step_back_waits_for_the_clock)
 	ktw_close(wheel);
 }
 
+TEST_F(lib, timer_armed_overdue_after_a_step_back_does_not_wait_for_the_clock)
+{
+	struct ktw *wheel;
+
+	ASSERT_EQ(0, OPEN(&wheel, variant->backend, KTW_REALTIME));
+	ASSERT_EQ(0, probe_init(&self->a, wheel, 0));
+	ASSERT_EQ(0, probe_init(&self->b, wheel, 0));
+	ASSERT_GE(ktw_fd(wheel), 0);
+	ASSERT_EQ(0, ktw_arm_at(&self->a.timer, 0));
+	ASSERT_EQ(0, step_clock(-(int64_t)HOUR));
+	EXPECT_EQ(0, ktw_timeout_ns(wheel));
+	ASSERT_EQ(0, ktw_arm_at(&self->b.timer, 0));
+	EXPECT_TRUE(readable(ktw_fd(wheel), 1));
+	EXPECT_EQ(2, ktw_dispatch(wheel, 0));
+	ktw_close(wheel);
+}
+
 static void count_if_due(struct ktw_timer *timer,
 			 const struct ktw_expiry *expiry, void *wheel)
 {

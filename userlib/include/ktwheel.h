@@ -383,7 +383,9 @@ int ktw_set_thread_cpus(struct ktw *wheel, size_t size, const void *cpus);
  * @max_timers: how many timers may be initialised
  * @timers: how many timers are initialised and on this wheel
  * @pending: how many of them are pending
- * @budget: how many timers one pass handles; see ktw_set_budget()
+ * @budget: how many timers one pass handles; see ktw_set_budget(). Until it is set,
+ *	this is the module's default on the kernel backend, where a pass in the process
+ *	handles more.
  * @margin_ns: how early precision waiting now wakes
  * @spun_ns: how long it has spun in all, which is its cost in CPU time
  * @reserved: zero

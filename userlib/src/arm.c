@@ -71,7 +71,7 @@ int timer_file_again(struct timer *timer)
 	return timer_unshare(timer);
 }
 
-/* Files a timer that has the deadline @old, or none, for a new one. */
+/* Gives a timer a new deadline, and files it for that if it must. */
 static int set_deadline(struct ktw *wheel, struct timer *timer,
 			uint64_t deadline)
 {

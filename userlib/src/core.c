@@ -54,7 +54,7 @@ static uint64_t time_for_filing(struct ktw *wheel)
 		ktwheel_wheel_rewind(core, now);
 		core_plan(wheel);
 	}
-	if (!wheel->shared.queues || !shared_has_work(wheel, now))
+	if (!core_has_shared_work(wheel, now))
 		ktwheel_wheel_skip_to(core, now);
 	wheel->plan.ahead = max_u64(wheel->plan.wake_at, now);
 	return now;
@@ -69,6 +69,8 @@ static noinline bool fall_due(struct ktw *wheel, struct timer *timer,
 			      uint64_t now)
 {
 	struct ktwheel_node *node = &timer->node;
+	uint64_t wake_at =
+		now + min_u64(wheel->info.tick_ns, KTWHEEL_TICK_DEFAULT_NS);
 	bool exact = timer_flags(timer) & TIMER_EXACT;
 
 	if (exact)
@@ -77,9 +79,9 @@ static noinline bool fall_due(struct ktw *wheel, struct timer *timer,
 		node->due = exact ? now : ktwheel_round(now, wheel->core.shift);
 		return false;
 	}
-	if (ktwheel_list_empty(&wheel->due.fresh))
-		wheel->due.fresh_by = now + min_u64(wheel->info.tick_ns,
-						    KTWHEEL_TICK_DEFAULT_NS);
+	if (ktwheel_list_empty(&wheel->due.fresh) ||
+	    wake_at < wheel->due.fresh_by)
+		wheel->due.fresh_by = wake_at;
 	node->due = now;
 	ktwheel_wheel_release(&wheel->core, node);
 	due_add(wheel, timer);

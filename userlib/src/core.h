@@ -39,11 +39,17 @@ static inline void core_plan_cascades(struct ktw *wheel)
 	plan->wake_at = min_u64(plan->wake_at, wheel->core.next_cascade);
 }
 
-static __always_inline bool core_has_work(const struct ktw *wheel, uint64_t now)
+static __always_inline bool core_has_own_work(const struct ktw *wheel,
+					      uint64_t now)
 {
-	return now >= wheel->plan.look_at ||
-	       unlikely(now < wheel->core.position) ||
-	       (wheel->shared.queues && unlikely(shared_has_work(wheel, now)));
+	return now >= wheel->plan.look_at || wheel->plan.stale ||
+	       unlikely(now < wheel->core.position);
+}
+
+static __always_inline bool core_has_shared_work(const struct ktw *wheel,
+						 uint64_t now)
+{
+	return wheel->shared.queues && unlikely(shared_has_work(wheel, now));
 }
 
 /*
@@ -53,9 +59,9 @@ static __always_inline bool core_has_work(const struct ktw *wheel, uint64_t now)
 static __always_inline int core_collect(struct ktw *wheel, unsigned int max,
 					uint64_t now)
 {
-	if (wheel->shared.queues && unlikely(shared_has_work(wheel, now)))
+	if (core_has_shared_work(wheel, now))
 		return core_collect_shared(wheel, max, now);
-	if (now >= wheel->plan.look_at || unlikely(now < wheel->core.position))
+	if (core_has_own_work(wheel, now))
 		core_collect_filed(wheel, max, now);
 	else
 		ktwheel_wheel_skip_to(&wheel->core, now);

@@ -167,8 +167,8 @@ int ktw_dispatch(struct ktw *wheel, unsigned int max)
 		return err;
 	now = wheel_read_clock(wheel);
 	share_pause(wheel);
-	if (core_has_work(wheel, now) || due_count(wheel) ||
-	    wake_may_move(wheel))
+	if (core_has_own_work(wheel, now) || core_has_shared_work(wheel, now) ||
+	    due_count(wheel) || wake_clock_steps(wheel))
 		return collect_and_run(wheel, max, now);
 	ktwheel_wheel_skip_to(&wheel->core, now);
 	wheel->may_postpone = wheel->watched;

@@ -13,14 +13,19 @@
 
 int wake_move_alarm(struct ktw *wheel, uint64_t when)
 {
+	int err;
+
 	/* The timer thread works out for itself when to wake next. */
 	if (unlikely(wheel->threads)) {
 		wheel->alarm_at = 0;
 		wheel->backend->wake(wheel);
 		return 0;
 	}
-	wheel->alarm_at = when;
-	return wheel->backend->set_alarm(wheel, when);
+	err = wheel->backend->set_alarm(wheel, when);
+	/* After a failure, the next arm or dispatch tries again. */
+	wheel->alarm_at = unlikely(err) ? KTW_NEVER : when;
+	wheel->plan.stale |= unlikely(err);
+	return err;
 }
 
 int wake_postpone_alarm(struct ktw *wheel)
@@ -58,7 +63,7 @@ uint64_t wake_next(struct ktw *wheel)
 		core_plan(wheel);
 	next = wheel->plan.wake_at;
 	if (unlikely(due_count(wheel)))
-		return wheel_time(wheel);
+		return wheel_read_clock(wheel);
 	/* A cascade need not keep the program busy all the time. */
 	if (unlikely(next <= core->position && !core->behind))
 		next = min_u64(ktwheel_wheel_next_expiry(core),
@@ -116,8 +121,6 @@ int wake_wait_may_unlock(struct ktw *wheel, unsigned int max, uint64_t until)
 	int err = core_collect(wheel, max, now);
 
 	if (!err && !due_count(wheel) && now < until) {
-		if (wheel->plan.stale)
-			core_plan(wheel);
 		err = sleep_may_unlock(wheel, now,
 				       min_u64(wheel->plan.wake_at, until));
 		if (!err)

@@ -46,10 +46,10 @@ static inline bool wake_alarm_will_do(const struct ktw *wheel, uint64_t when)
 			wheel->info.tick_ns / 2);
 }
 
-/* Whether wake_set_alarm() may have to act after a dispatch that found no work. */
-static inline bool wake_may_move(const struct ktw *wheel)
+/* If the clock can be set back, the alarm may have rung although its time is still to come. */
+static inline bool wake_clock_steps(const struct ktw *wheel)
 {
-	return wheel->plan.stale || wheel->flags & (KTW_TAI | KTW_REALTIME);
+	return unlikely(wheel->flags & (KTW_TAI | KTW_REALTIME));
 }
 
 /* Sets the alarm of a watched wheel at the end of a dispatch. */
@@ -61,15 +61,11 @@ static __always_inline int wake_set_alarm(struct ktw *wheel)
 		core_plan(wheel);
 	when = wake_time(wheel);
 	wheel->may_postpone = true;
-	/*
-	 * Work that is left must give an edge-triggered poller a new event. And if the
-	 * clock can be set back, the alarm may have rung although its time is still to come.
-	 */
+	/* Work that is left must give an edge-triggered poller a new event. */
 	if (when <= wheel_last_reading(wheel) ||
 	    (wheel->shared.queues && unlikely(shared_has_backlog(wheel))))
 		return wake_move_alarm(wheel, 0);
-	if (!wake_alarm_will_do(wheel, when) ||
-	    unlikely(wheel->flags & (KTW_TAI | KTW_REALTIME)))
+	if (!wake_alarm_will_do(wheel, when) || wake_clock_steps(wheel))
 		return wake_move_alarm(wheel, when);
 	return 0;
 }

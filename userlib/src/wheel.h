@@ -99,7 +99,7 @@ struct shared {
  * @alarm_at: what the alarm is set for or, with %KTW_THREAD, when the timer thread's
  *	sleep ends. It is 0 if nobody needs to be told of an earlier wake-up.
  * @far: the module may hold timers that are this far away, or %KTW_NEVER if none
- * @share_after: it does not before this time,; see share.h
+ * @share_after: it does not before this time; see share.h
  * @sort_until: exact timers that fall due by this time must be collected together
  * @plan: when the core next needs the program
  * @due: the due queue

@@ -31,10 +31,10 @@ static int kernel_sleep_may_unlock(struct ktw *wheel, uint64_t when)
 	int type, result = 0;
 
 	/*
-	 * A driver is there to take the timer interrupts, so it rings the alarm in place of
-	 * a time-out. Otherwise the alarm must not end the sleep too soon.
+	 * A driver that was asked for is there to take the timer interrupts, so it rings the
+	 * alarm in place of a time-out. Otherwise the alarm must not end the sleep too soon.
 	 */
-	if (wheel->has_driver) {
+	if (wheel->flags & KTW_DRIVER_THREAD) {
 		result = kernel_set_alarm(wheel, when);
 		collect.until_ns = KTW_NEVER;
 	} else if (kernel_of(wheel)->alarm_set) {
