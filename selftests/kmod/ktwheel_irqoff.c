@@ -10,11 +10,19 @@
 
 #define PAUSE_NS 3001
 
+/*
+ * A sample that had to wait for the scheduler's tick measures that, and is dropped. So are
+ * the next few. If the tick, this probe and another hrtimer follow each other within one
+ * interrupt, the kernel takes that for a hang, and puts the next interrupt off.
+ */
+#define AFTER_TICK_NS 20000
+
 static unsigned long worst_ns;
 module_param(worst_ns, ulong, 0644);
 
 static struct hrtimer probe;
 static unsigned long last_jiffies;
+static ktime_t tick_over;
 
 static enum hrtimer_restart sample(struct hrtimer *timer)
 {
@@ -22,8 +30,10 @@ static enum hrtimer_restart sample(struct hrtimer *timer)
 	unsigned long late = now - hrtimer_get_expires(timer);
 	unsigned long jiffy = jiffies;
 
-	/* A sample that had to wait for the scheduler's tick measures that. */
-	if (jiffy == last_jiffies && late > READ_ONCE(worst_ns))
+	if (jiffy != last_jiffies)
+		tick_over = now + AFTER_TICK_NS;
+	if (hrtimer_get_expires(timer) > tick_over &&
+	    late > READ_ONCE(worst_ns))
 		WRITE_ONCE(worst_ns, late);
 	last_jiffies = jiffy;
 	hrtimer_set_expires(timer, now + PAUSE_NS);
