@@ -120,6 +120,8 @@ void stress_library(uint64_t seed, uint64_t end, struct totals *totals)
 		else
 			settle_by_polling(wheel);
 	}
+	/* Or the library kept every timer to itself, and nothing was raced. */
+	REQUIRE(stats_of(ktw_fd(wheel)).arms);
 	stopping = true;
 	pthread_join(driver, NULL);
 	ktw_close(wheel);
