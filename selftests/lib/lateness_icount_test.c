@@ -89,7 +89,7 @@ static void exact_beside_plain(CHECKS, struct loop *loop)
 		return;
 	/* After a quiet spell the module holds a plain timer that is far away. */
 	for (i = 0; i < ARRAY_SIZE(plain_tenths); i++) {
-		loop_run_until(loop, loop_now(loop) + 130 * loop->tick);
+		loop_stall(loop, loop_now(loop) + 130 * loop->tick);
 		exact_and_plain(_metadata, loop, 200, 0, plain_tenths[i]);
 	}
 }
@@ -165,6 +165,49 @@ TEST_F(loops, timer_moved_after_an_unseen_expiry_runs_in_its_new_place)
 					  i & 4 ? 40 * MS : 10 * MS);
 			loop_close(loop);
 		}
+	}
+}
+
+#define CROWD 600
+
+/* The module hands a crowd over in parts, since its queue and its passes are short. */
+static void crowd_before_exact(CHECKS, struct loop *loop, uint64_t before_edge,
+			       bool spin)
+{
+	static struct probe crowd[CROWD];
+	uint64_t edge;
+	int i;
+
+	init_probes(_metadata, loop);
+	for (i = 0; i < CROWD; i++)
+		ASSERT_EQ(0, probe_init(&crowd[i], loop->wheel, 0));
+	edge = tick_after_next(loop) + 200 * loop->tick;
+	for (i = 0; i < CROWD; i++)
+		ASSERT_EQ(0, ktw_arm_at(&crowd[i].timer, edge - before_edge));
+	ASSERT_EQ(0, ktw_arm_at(&exact.timer, edge + loop->tick / 2));
+	/* On PREEMPT_RT, spinning leaves all of the module's passes to the dispatch. */
+	loop_stall(loop, spin ? edge - loop->tick : edge + 4 * loop->tick);
+	while (now_ns() < edge + 4 * loop->tick)
+		;
+	ASSERT_TRUE(loop_await(loop, &exact.runs, 1));
+	for (i = 0; i < CROWD; i++) {
+		ASSERT_TRUE(crowd[i].runs && crowd[i].ran_at < exact.ran_at)
+		TH_LOG("timer %d, %llu ns before the edge, spinning %d", i,
+		       (unsigned long long)before_edge, spin);
+	}
+}
+
+TEST_F(loops, crowd_of_far_timers_runs_before_an_exact_one_of_the_next_tick)
+{
+	struct loop *loop = &self->loop;
+	unsigned int i;
+
+	for (i = 0; i < 8; i++) {
+		ASSERT_EQ(0, LOOP_OPEN(loop, LOOP_LEVEL, variant->backend,
+				       KTW_NO_DRIVER_THREAD));
+		loop->bound = i & 1 ? 64 : 0;
+		crowd_before_exact(_metadata, loop, i & 2 ? 0 : US, i & 4);
+		loop_close(loop);
 	}
 }
 

@@ -224,12 +224,6 @@ static inline void loop_turn(struct loop *loop, uint64_t until)
 		loop_dispatch(loop);
 }
 
-static inline void loop_run_until(struct loop *loop, uint64_t until)
-{
-	while (loop_now(loop) < until)
-		loop_turn(loop, until);
-}
-
 /*
  * Runs the loop, with nothing but its timers to wake it, until callbacks have
  * raised @count to @goal. Returns false if that needed all of our patience.
