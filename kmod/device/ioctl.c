@@ -190,7 +190,7 @@ static long ioctl_next(struct ktwheel_device *dev, u64 __user *to)
 static noinline long ioctl_drain(struct ktwheel_device *dev,
 				 const u64 __user *from)
 {
-	u64 hint;
+	u64 __maybe_unused hint;
 	int err;
 
 	if (get_user(hint, from))
