@@ -71,6 +71,33 @@ TEST(more_timers_than_the_module_allows_is_an_error)
 	EXPECT_EQ(-E2BIG, OPEN(&wheel, .max_timers = 1 << 27));
 }
 
+TEST(default_backend_takes_kernel_memory_for_timers_only_for_a_descriptor)
+{
+	static struct probe probes[20000];
+	struct ktw *wheel;
+	uint64_t empty;
+	int i;
+
+	ASSERT_EQ(0, ktw_open(&wheel, NULL));
+	empty = wheel_stats(wheel).kernel_bytes;
+	ASSERT_GT(empty, 0);
+	for (i = 0; i < ARRAY_SIZE(probes); i++)
+		ASSERT_EQ(0, probe_init(&probes[i], wheel, 0));
+	ASSERT_EQ(0, ktw_arm_in(&probes[0].timer, HOUR));
+	ktw_clear(wheel);
+	ktw_timer_destroy(&probes[0].timer);
+	ASSERT_EQ(0, ktw_trim(wheel));
+	EXPECT_EQ(empty, wheel_stats(wheel).kernel_bytes);
+
+	ASSERT_GE(ktw_fd(wheel), 0);
+	EXPECT_GT(wheel_stats(wheel).kernel_bytes, empty + 64 * 20000);
+	ASSERT_EQ(0, ktw_arm_in(&probes[19998].timer, 50 * MS));
+	while (!probes[19998].runs) {
+		ASSERT_TRUE(readable(ktw_fd(wheel), 60000));
+		ASSERT_GE(ktw_dispatch(wheel, 0), 0);
+	}
+}
+
 TEST(timers_beyond_the_first_mapping_work)
 {
 	struct probe *probes = calloc(70000, sizeof(*probes));

@@ -45,9 +45,9 @@ struct ktw;
 /**
  * enum ktw_backend - what wakes a program for its timers
  * @KTW_BACKEND_AUTO: the kernel, or timerfd if /dev/ktwheel is absent, denied or
- *	too old. The module gets no timer until ktw_fd() or %KTW_THREAD needs a
- *	wake-up. The environment variable KTW_BACKEND, set to kernel or timerfd,
- *	makes the choice instead.
+ *	too old. The module gets no timer, and no memory for any, until ktw_fd()
+ *	or %KTW_THREAD needs a wake-up. The environment variable KTW_BACKEND, set to
+ *	kernel or timerfd, makes the choice instead.
  * @KTW_BACKEND_KERNEL: the ktwheel module, which also holds the distant time-outs
  *	of a program that seldom dispatches; never falls back
  * @KTW_BACKEND_TIMERFD: one timerfd

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Cancelling every timer of a wheel, including those of retries. */
 #include "arm.h"
-#include "backends/shared.h"
 #include "retry.h"
 #include "wake.h"
 
@@ -18,11 +17,11 @@ void ktw_clear(struct ktw *wheel)
 			timer_withdraw(timer);
 			retry_cleared(timer);
 		}
-		if (wheel->shared.queues)
+		if (share_has_begun(wheel))
 			shared_drop(wheel, id);
 	}
 	/* The module drops the cancelled timers now, so that it is idle afterwards. */
-	if (wheel->shared.queues)
+	if (share_has_begun(wheel))
 		shared_flush(wheel);
 	wake_catch_up(wheel);
 	wheel_unlock(wheel);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include "arm.h"
-#include "backends/shared.h"
 #include "memory.h"
 
 /* Ids are made usable this many at a time. */
@@ -32,8 +31,8 @@ int memory_grow_may_unlock(struct ktw *wheel)
 	if (wheel->info.timers == ids->usable && end > ids->usable) {
 		wheel_unlock(wheel);
 		err = ids_allocate(ids, end);
-		if (!err && wheel->shared.queues)
-			err = shared_reserve(wheel, end);
+		if (!err && share_has_begun(wheel))
+			err = shared_reserve(wheel, ids->usable, end);
 		wheel_lock(wheel);
 		if (!err)
 			ids->usable = end;
@@ -48,7 +47,7 @@ static int drop_last_id(struct ktw *wheel)
 	uint32_t last = wheel->ids.used - 1;
 	struct timer *timer = ids_drop_last(&wheel->ids);
 
-	if (!wheel->shared.queues)
+	if (!share_has_begun(wheel))
 		return 0;
 	/* The module knows the timer by its old id, so the core takes it over. */
 	if (timer && timer_flags(timer) & TIMER_SHARED)

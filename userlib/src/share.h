@@ -12,10 +12,20 @@
 
 #include "backends/shared.h"
 
-/* From now on the module, if there is one, may hold the timers beyond level 0. */
+/* Whether the module may hold timers, and so has memory for every usable id. */
+static inline bool share_has_begun(const struct ktw *wheel)
+{
+	return wheel->far != KTW_NEVER;
+}
+
+/*
+ * From now on the module, if there is one and it has the memory, may hold the timers beyond
+ * level 0. No other thread may be using the wheel.
+ */
 static inline void share_begin(struct ktw *wheel)
 {
-	if (!wheel->shared.queues || wheel->far != KTW_NEVER)
+	if (!wheel->shared.queues || share_has_begun(wheel) ||
+	    (wheel->ids.usable && shared_reserve(wheel, 0, wheel->ids.usable)))
 		return;
 	wheel->far = wheel->info.tick_ns * KTWHEEL_SLOTS;
 	wheel->share_after = 0;
@@ -35,7 +45,7 @@ static inline bool share_is_paused(const struct ktw *wheel)
 /* Whether the module should hold an ordinary one-shot that is not filed in the core. */
 static __always_inline bool share_suits(struct ktw *wheel, uint64_t deadline)
 {
-	if (share_is_paused(wheel) || !wheel->shared.queues ||
+	if (share_is_paused(wheel) || !share_has_begun(wheel) ||
 	    deadline >= KTWHEEL_END_OF_TIME)
 		return false;
 	/* The last reading may be old, which matters only if a system call is at stake. */

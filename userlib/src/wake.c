@@ -71,8 +71,8 @@ uint64_t wake_next(struct ktw *wheel)
 	/* A deadline that is known to have passed does not wait for its tick. */
 	else if (wheel->plan.first && wheel->plan.first <= wheel_time(wheel))
 		next = wheel->plan.first;
-	return wheel->far == KTW_NEVER ? next :
-					 min_u64(next, shared_next(wheel));
+	return share_has_begun(wheel) ? min_u64(next, shared_next(wheel)) :
+					next;
 }
 
 /*

@@ -152,12 +152,10 @@ static void count_calls(struct ktw *wheel, unsigned int calls)
 	wheel_unlock(wheel);
 }
 
-int shared_reserve(struct ktw *wheel, uint32_t end)
+int shared_reserve(struct ktw *wheel, uint32_t first, uint32_t end)
 {
-	struct ktwheel_reserve range = {
-		.first_id = wheel->ids.usable,
-		.count = end - wheel->ids.usable,
-	};
+	struct ktwheel_reserve range = { .first_id = first,
+					 .count = end - first };
 	int err = shared_ioctl(wheel, KTWHEEL_IOC_RESERVE, &range);
 	uint32_t id;
 
@@ -165,7 +163,7 @@ int shared_reserve(struct ktw *wheel, uint32_t end)
 	while (!err && end > wheel->shared.mapped)
 		err = map_next_block(wheel);
 	/* Write to the new pages now, so that arming takes no page fault. */
-	for (id = range.first_id; !err && id < end; id++)
+	for (id = first; !err && id < end; id++)
 		shared_store(wheel, id, KTW_NEVER);
 	return err;
 }

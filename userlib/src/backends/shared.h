@@ -21,10 +21,10 @@ int shared_open(struct ktw *wheel);
 void shared_close(struct ktw *wheel);
 
 /*
- * These provide memory for the ids below @end, and free that of the ids from @end up. They
+ * These provide memory for the ids from @first to before @end, and free that from @end up. They
  * are called with the resize lock, and without the wheel's. All other calls need that.
  */
-int shared_reserve(struct ktw *wheel, uint32_t end);
+int shared_reserve(struct ktw *wheel, uint32_t first, uint32_t end);
 int shared_trim(struct ktw *wheel, uint32_t end);
 
 /* Cancels the timer with that id, and has the module's next pass drop it. */
