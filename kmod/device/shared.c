@@ -235,8 +235,11 @@ static bool drain_and_advance(struct ktwheel_device *dev, u64 now, int budget)
 
 	if (!ktwheel_drive_draining(drive))
 		ktwheel_shared_begin_drain(dev, now);
-	if (dev->arm_head != dev->arm_end)
+	if (dev->arm_head != dev->arm_end) {
 		budget = take_arms(dev, now, budget);
+		if (in_task())
+			ktwheel_engine_keep_gap(engine);
+	}
 	/* The process may reuse the entries once it sees this. */
 	smp_store_release(&dev->queues->arm_head, dev->arm_head);
 	if (dev->arm_head != dev->arm_end)
