@@ -87,8 +87,9 @@ int ktwheel_wait_queued(struct ktwheel_device *dev,
 	struct ktwheel_drive *drive = &dev->drive;
 	int err = ktwheel_wait_ready(dev, timeout, now);
 
-	if (err)
-		return err == -EAGAIN ? 0 : err;
+	/* A time-out may have left the wheel behind @now, which the caller relies on. */
+	if (err && err != -EAGAIN)
+		return err;
 	while (ktwheel_shared_backlog(dev) ?
 		       ktwheel_drive_draining(drive) :
 		       ktwheel_drive_behind(drive, *now)) {
