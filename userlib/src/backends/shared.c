@@ -40,7 +40,11 @@ int shared_note_collected(struct ktw *wheel,
 {
 	if (result < 0)
 		return result;
-	wheel_set_time(wheel, collect->now_ns);
+	/* Another thread may have read the clock since, which must not look like a step back. */
+	if (likely(collect->now_ns >= wheel_time(wheel)))
+		wheel_set_time(wheel, collect->now_ns);
+	else
+		wheel_read_clock(wheel);
 	wheel->shared.collected_at = result ? 0 : collect->now_ns;
 	return 0;
 }
