@@ -170,11 +170,12 @@ TEST_F(loops, timer_moved_after_an_unseen_expiry_runs_in_its_new_place)
 
 #define CROWD 600
 
+static struct probe crowd[CROWD];
+
 /* The module hands a crowd over in parts, since its queue and its passes are short. */
 static void crowd_before_exact(CHECKS, struct loop *loop, uint64_t before_edge,
 			       bool spin)
 {
-	static struct probe crowd[CROWD];
 	uint64_t edge;
 	int i;
 
@@ -209,6 +210,47 @@ TEST_F(loops, crowd_of_far_timers_runs_before_an_exact_one_of_the_next_tick)
 		crowd_before_exact(_metadata, loop, i & 2 ? 0 : US, i & 4);
 		loop_close(loop);
 	}
+}
+
+/* Takes the CPU from the test for a millisecond, from the time at @start. */
+static void *preempt(void *start)
+{
+	set_fifo(90);
+	sleep_ns(*(uint64_t *)start - now_ns());
+	while (now_ns() < *(uint64_t *)start + MS)
+		;
+	return NULL;
+}
+
+/* The first pass after the wait has timed out meets only timers that were postponed. */
+TEST_F(loops, wait_that_wakes_late_runs_a_far_timer_before_a_later_exact_one)
+{
+	struct loop *loop = &self->loop;
+	uint64_t until, preempted;
+	pthread_t thread;
+	int i;
+
+	ASSERT_EQ(0, LOOP_OPEN(loop, LOOP_WAIT, variant->backend));
+	init_probes(_metadata, loop);
+	for (i = 0; i < CROWD; i++)
+		ASSERT_EQ(0, probe_init(&crowd[i], loop->wheel, 0));
+	until = now_ns() + 100 * MS;
+	preempted = until - 100 * US;
+	ASSERT_EQ(0, pthread_create(&thread, NULL, preempt, &preempted));
+	for (i = 0; i < CROWD; i++)
+		ASSERT_EQ(0, ktw_arm_at(&crowd[i].timer, until + 200 * US));
+	ASSERT_EQ(0, ktw_arm_at(&plain->timer, until + 400 * US));
+	ASSERT_EQ(0, ktw_arm_at(&exact.timer, until + 600 * US));
+	loop_stall(loop, until - MS);
+	for (i = 0; i < CROWD; i++)
+		ASSERT_EQ(0, ktw_arm_at(&crowd[i].timer, until + HOUR));
+
+	loop_turn(loop, until);
+	ASSERT_GT(now_ns(), until + 600 * US);
+	ASSERT_TRUE(loop_await(loop, &exact.runs, 1));
+	EXPECT_TRUE(plain->runs && plain->ran_at < exact.ran_at);
+	pthread_join(thread, NULL);
+	loop_close(loop);
 }
 
 #define OVERLOAD 100
