@@ -95,20 +95,25 @@ static void again_in_a_millisecond(struct probe *probe)
 
 TEST_F(lib, busy_wheel_makes_one_call_for_each_wake_up)
 {
-	int fd = ktw_fd(self->wheel), wakeups, i;
-	uint64_t first = coming_tick(), calls;
+	uint64_t first, calls;
+	struct ktw *wheel;
+	int fd, wakeups, i;
 
+	ASSERT_EQ(0, OPEN(&wheel, variant->backend, KTW_NO_DRIVER_THREAD));
+	fd = ktw_fd(wheel);
+	first = coming_tick();
 	for (i = 0; i < 20; i++) {
-		ASSERT_EQ(0, probe_init(&many[i], self->wheel, 0));
+		ASSERT_EQ(0, probe_init(&many[i], wheel, 0));
 		many[i].action = again_in_a_millisecond;
 		ASSERT_EQ(0, ktw_arm_at(&many[i].timer, first + i * 50 * US));
 	}
-	calls = wheel_stats(self->wheel).syscalls;
+	calls = wheel_stats(wheel).syscalls;
 	for (wakeups = 0; many[19].runs < 50; wakeups++) {
 		ASSERT_TRUE(readable(fd, -1));
-		ASSERT_GT(ktw_dispatch(self->wheel, 0), 0);
+		ASSERT_GT(ktw_dispatch(wheel, 0), 0);
 	}
-	EXPECT_EQ(wakeups, wheel_stats(self->wheel).syscalls - calls);
+	EXPECT_EQ(wakeups, wheel_stats(wheel).syscalls - calls);
+	ktw_close(wheel);
 }
 
 TEST_F(lib, dispatch_between_deadline_and_tick_saves_the_wake_up)

@@ -168,7 +168,7 @@ int ktw_dispatch(struct ktw *wheel, unsigned int max)
 	now = wheel_read_clock(wheel);
 	share_pause(wheel);
 	if (core_has_own_work(wheel, now) || core_has_shared_work(wheel, now) ||
-	    due_count(wheel) || wake_clock_steps(wheel))
+	    due_count(wheel) || wake_may_be_early(wheel))
 		return collect_and_run(wheel, max, now);
 	ktwheel_wheel_skip_to(&wheel->core, now);
 	wheel->may_postpone = wheel->watched;

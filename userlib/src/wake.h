@@ -52,6 +52,13 @@ static inline bool wake_clock_steps(const struct ktw *wheel)
 	return unlikely(wheel->flags & (KTW_TAI | KTW_REALTIME));
 }
 
+/* Whether the alarm may ring, or may have rung, before the plan has any work. */
+static inline bool wake_may_be_early(const struct ktw *wheel)
+{
+	return wheel->watched && (wheel->alarm_at < wheel->plan.look_at ||
+				  wake_clock_steps(wheel));
+}
+
 /* Sets the alarm of a watched wheel at the end of a dispatch. */
 static __always_inline int wake_set_alarm(struct ktw *wheel)
 {
