@@ -89,6 +89,25 @@ TEST_F(loops, loop_may_change_its_kind_between_any_two_timers)
 	}
 }
 
+TEST_F(loops, timer_that_was_due_and_postponed_again_and_again_still_fires)
+{
+	struct loop *loop = &self->loop;
+	enum loop_kind kind;
+	int i;
+
+	for (kind = 0; kind < LOOP_THREAD; kind++) {
+		ASSERT_EQ(0, LOOP_OPEN(loop, kind, variant->backend));
+		init_timers(_metadata, loop, 1, KTW_EXACT, note_order);
+		for (i = 0; i < 3; i++) {
+			ASSERT_EQ(0, ktw_arm_at(timers, 0));
+			ASSERT_EQ(0, ktw_arm_in(timers, 5 * MS));
+		}
+		ASSERT_TRUE(loop_await(loop, &ran, 1))
+		TH_LOG("%s", loop_name(kind));
+		loop_close(loop);
+	}
+}
+
 /* How the timers that overload a loop come to be due again. */
 static enum rivalry {
 	PERIODIC,
