@@ -138,19 +138,6 @@ TEST_F(shared, timers_that_wait_for_room_can_still_be_cancelled)
 	EXPECT_EQ(9, shared_unread(WHEEL));
 }
 
-TEST_F(shared, collect_takes_the_whole_arm_queue_even_with_a_backlog)
-{
-	uint32_t id;
-
-	for (id = 0; id < ENTRIES + 10; id++)
-		shared_set(WHEEL, id, 0, 0);
-	ASSERT_EQ(1, shared_collect(WHEEL, 0));
-	for (id = 0; id < ENTRIES; id++)
-		shared_set(WHEEL, 1000 + id, now_ns() + HOUR, 0);
-	ASSERT_EQ(1, shared_collect(WHEEL, 0));
-	EXPECT_EQ(QUEUES->arm_tail, QUEUES->arm_head);
-}
-
 TEST_F(shared, reached_time_follows_the_clock_when_nothing_waits)
 {
 	uint64_t deadline = now_ns() + 5 * MS;

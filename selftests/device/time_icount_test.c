@@ -242,6 +242,22 @@ TEST_F(timed, promised_look_takes_the_arm_queue_with_no_call)
 		ASSERT_EQ(id, take_shared(&wheel, variant->polls));
 }
 
+/* Without instruction counting, the hrtimer would finish the drain before the check. */
+TEST_F(wheel, collect_takes_the_whole_arm_queue_even_with_a_backlog)
+{
+	struct shared wheel;
+	uint32_t id;
+
+	ASSERT_EQ(0, share(&wheel, self->fd, 2000));
+	for (id = 0; id < ENTRIES + 10; id++)
+		shared_set(&wheel, id, 0, 0);
+	ASSERT_EQ(1, shared_collect(&wheel, 0));
+	for (id = 0; id < ENTRIES; id++)
+		shared_set(&wheel, 1000 + id, now_ns() + HOUR, 0);
+	ASSERT_EQ(1, shared_collect(&wheel, 0));
+	EXPECT_EQ(wheel.queues->arm_tail, wheel.queues->arm_head);
+}
+
 TEST_F(wheel, idle_wheel_takes_no_interrupts)
 {
 	ASSERT_EQ(0, arm_in(self->fd, 0, 10 * MS));
