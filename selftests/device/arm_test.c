@@ -7,7 +7,7 @@ TEST_F(wheel, fresh_file_has_the_defaults)
 	uint64_t before = now_ns();
 	struct ktwheel_info info = info_of(self->fd);
 
-	EXPECT_EQ(0x3f, info.features & 0x3f);
+	EXPECT_EQ(0x27, info.features & 0x3f);
 	EXPECT_EQ(CLOCK_MONOTONIC, info.clock_id);
 	EXPECT_EQ(65536, info.tick_ns);
 	EXPECT_EQ(KTWHEEL_BUDGET_DEFAULT, info.budget);

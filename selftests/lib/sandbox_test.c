@@ -150,6 +150,20 @@ TEST_F(lib, documented_system_calls_are_enough)
 	}
 }
 
+TEST_F(lib, real_time_thread_in_a_sandbox_gets_its_driver)
+{
+	static const int none[] = { SYS_acct };
+	bool needed = kernel_is_preempt_rt() &&
+		      variant->backend != KTW_BACKEND_MANUAL;
+
+	/* Without the privilege, as on most hosts, the thread stays an ordinary one. */
+	needed &= !set_fifo(10);
+	ASSERT_EQ(0, filter(none, ARRAY_SIZE(none), SECCOMP_RET_KILL_PROCESS,
+			    SECCOMP_RET_ALLOW));
+	ASSERT_GE(ktw_fd(self->wheel), 0);
+	EXPECT_EQ(1 + needed, count_threads());
+}
+
 TEST_F(lib, wheel_works_and_notices_a_fork_without_the_optional_calls)
 {
 	static const int optional[] = { SYS_madvise, SYS_prctl };

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/utsname.h>
 
 #include "backends/backend.h"
@@ -57,6 +58,13 @@ void driver_start_if_needed(struct ktw *wheel)
 
 	if (!preempt_rt ||
 	    wheel->flags & (KTW_DRIVER_THREAD | KTW_NO_DRIVER_THREAD))
+		return;
+	/*
+	 * A sandbox may kill the process for asking about its policy. So an ordinary thread
+	 * is there known by its timer slack, which Linux 6.12 takes from a real-time one.
+	 */
+	if (prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL) > 0 &&
+	    prctl(PR_GET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL) > 0)
 		return;
 	policy = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
 	if ((policy != SCHED_FIFO && policy != SCHED_RR) ||
