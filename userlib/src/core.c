@@ -28,15 +28,23 @@ void core_init(struct ktw *wheel)
 	core_plan(wheel);
 }
 
+/* From when a filed timer can run. One with slack waits, to run together with others. */
+static __always_inline uint64_t earliest_run(const struct ktwheel_node *node)
+{
+	return unlikely(node->flags & TIMER_SLACK) ? node->due : node->deadline;
+}
+
 /*
- * The rule for waking. A timer that is filed for @due may wait until a tick after its
- * @deadline, unless it is exact. The later the wake-up, the more timers share it, and the
- * more often the program is awake before it for some other reason.
+ * The rule for waking. A plain timer may wait until a tick after its @deadline, and any
+ * other until the time that it is @due. The later the wake-up, the more timers share it,
+ * and the more often the program is awake before it for some other reason.
  */
 static inline uint64_t latest_wake(const struct ktw *wheel, uint64_t deadline,
-				   uint64_t due, bool exact)
+				   uint64_t due, unsigned int flags)
 {
-	return exact ? due : max_u64(due, deadline + wheel->info.tick_ns - 1);
+	if (flags & (TIMER_EXACT | TIMER_SLACK))
+		return due;
+	return max_u64(due, deadline + wheel->info.tick_ns - 1);
 }
 
 /*
@@ -93,7 +101,7 @@ static inline void file_and_plan(struct ktw *wheel, struct ktwheel_node *node)
 {
 	struct plan *plan = &wheel->plan;
 	uint64_t due = node->due, wake_at;
-	uint64_t deadline = node->deadline;
+	uint64_t deadline = earliest_run(node);
 
 	ktwheel_wheel_file(&wheel->core, node, due, 0);
 	if (node->state == KTWHEEL_NODE_COARSE) {
@@ -103,11 +111,8 @@ static inline void file_and_plan(struct ktw *wheel, struct ktwheel_node *node)
 	if (deadline > plan->wake_at ||
 	    unlikely(node->state == KTWHEEL_NODE_NEVER_DUE))
 		return;
-	if (unlikely(node->flags & TIMER_SLACK) &&
-	    node->state == KTWHEEL_NODE_FINE)
-		deadline = max_u64(deadline, due - (wheel->info.tick_ns - 1));
 	plan->look_at = min_u64(plan->look_at, deadline);
-	wake_at = latest_wake(wheel, deadline, due, node->flags & TIMER_EXACT);
+	wake_at = latest_wake(wheel, deadline, due, node->flags);
 	if (wake_at <= plan->wake_at) {
 		plan->wake_at = wake_at;
 		plan->first = deadline;
@@ -177,15 +182,6 @@ static noinline void move_or_drop(struct ktwheel_wheel *core,
 		ktwheel_wheel_drop(core, node);
 }
 
-/* A timer with slack also waits for its tick to begin, so as to run together with others. */
-static __always_inline bool can_collect(const struct ktw *wheel,
-					const struct ktwheel_node *node,
-					uint64_t now)
-{
-	return node->deadline <= now && (likely(!(node->flags & TIMER_SLACK)) ||
-					 node->due < now + wheel->info.tick_ns);
-}
-
 /* Begins a new plan, for the timer that has the deadline @first and is filed for @due. */
 static __always_inline void plan_for(struct ktw *wheel, uint64_t first,
 				     uint64_t due, uint64_t wake_at)
@@ -226,12 +222,12 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 			if (node->deadline > due) {
 				move_or_drop(core, node);
 				budget--;
-			} else if (can_collect(wheel, node, now) && room) {
+			} else if (earliest_run(node) <= now && room) {
 				ktwheel_list_remove(&node->link);
 				expire(core, node, now);
 				room--;
 			} else {
-				first = min_u64(first, node->deadline);
+				first = min_u64(first, earliest_run(node));
 				flags |= node->flags;
 				budget -= WAITING_COST;
 			}
@@ -241,13 +237,11 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 						ktwheel_slot_index(0, number));
 			continue;
 		}
-		if (unlikely(flags & TIMER_SLACK))
-			first = max_u64(first, due - (wheel->info.tick_ns - 1));
 		/* The timers that were not looked at may be exact, or have earlier deadlines. */
 		if (link != slot)
 			flags |= TIMER_EXACT;
 		plan_for(wheel, first, due,
-			 latest_wake(wheel, first, due, flags & TIMER_EXACT));
+			 latest_wake(wheel, first, due, flags));
 		return;
 	}
 	plan_for(wheel, KTW_NEVER, KTW_NEVER, KTW_NEVER);

@@ -64,6 +64,9 @@ uint64_t wake_next(struct ktw *wheel)
 	next = wheel->plan.wake_at;
 	if (unlikely(due_count(wheel)))
 		return wheel_read_clock(wheel);
+	/* A manual wheel cascades whenever its clock is set. */
+	if (unlikely(wheel_is_manual(wheel)))
+		return ktwheel_wheel_next_expiry(core);
 	/* A cascade need not keep the program busy all the time. */
 	if (unlikely(next <= core->position && !core->behind))
 		next = min_u64(ktwheel_wheel_next_expiry(core),
