@@ -65,6 +65,7 @@ void due_close_exact(struct ktw *wheel, unsigned int max)
 
 	merge_exact(due);
 	ktwheel_list_splice(&due->list, &due->fresh);
+	due->mixed = had_timers;
 	if (!had_timers)
 		return;
 	/* The next dispatch runs timers that were closed in separately, so sort its share. */
@@ -73,6 +74,7 @@ void due_close_exact(struct ktw *wheel, unsigned int max)
 		due->added--;
 		due->removed--;
 	}
+	due->mixed = due_can_run(wheel);
 	merge_exact(due);
 	ktwheel_list_splice(due->list.next, &due->fresh);
 }

@@ -48,7 +48,7 @@ static __always_inline void due_close(struct ktw *wheel, unsigned int max)
 	struct due_queue *due = &wheel->due;
 
 	due->found_at = wheel_time(wheel);
-	if (unlikely(due->exact))
+	if (unlikely(due->exact || due->mixed))
 		due_close_exact(wheel, max);
 	else
 		ktwheel_list_splice(&due->list, &due->fresh);

@@ -37,6 +37,7 @@ enum wheel_access {
  * @list: those that can run, in the order in which they will
  * @fresh: those that have been added since due_close(), and are not exact
  * @exact: a heap of the exact ones among those
+ * @mixed: @list may hold exact timers that were closed in separately
  * @added: how many timers have ever been added
  * @removed: how many have ever been removed
  * @fresh_by: when the program must wake for @fresh
@@ -48,6 +49,7 @@ struct due_queue {
 	struct ktwheel_link list;
 	struct ktwheel_link fresh;
 	struct ktwheel_node *exact;
+	bool mixed;
 	uint64_t added;
 	uint64_t removed;
 	uint64_t fresh_by;
