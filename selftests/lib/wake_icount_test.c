@@ -160,7 +160,8 @@ TEST(default_backend_interrupts_only_a_loop_that_needs_a_wake_up)
 	EXPECT_LT(0, interrupts_of(_metadata, LOOP_LEVEL));
 }
 
-#define TURN (60 * US)
+/* Well within half a tick, by which an alarm may be left early. */
+#define TURN (30 * US)
 #define PACERS 4
 
 /* The loop's other work wakes it on every TURN, and arms the timers that have run. */
