@@ -347,7 +347,8 @@ int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 	bool exact_expired = false;
 	u64 work;
 
-	wheel->stats.passes++;
+	/* A pass that is made only because the owner is awake does not count. */
+	wheel->stats.passes += now >= wheel->next;
 	for (;;) {
 		work = find_work(wheel, now, &stop);
 		if (stop.time > now || budget <= 0)

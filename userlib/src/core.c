@@ -331,7 +331,7 @@ void core_collect_filed(struct ktw *wheel, unsigned int max, uint64_t now)
 
 	if (likely(now < core->may_cascade && now >= core->position &&
 		   !core->behind)) {
-		core->stats.passes++;
+		core->stats.passes += now >= core->next;
 		scan_with_heap(wheel, now, room_in_queue(wheel, max));
 		if (likely(core->next > now)) {
 			core->position = now;
