@@ -24,8 +24,11 @@
 #define MAX_TIMERS 400
 #define HISTORY 4096
 
-/* The wheel may have to cascade and sort every timer before it can run one. */
-#define WORK_FOR_A_TIMER 1000
+/*
+ * The wheel may have to cascade and sort every timer before it can run one. That takes
+ * about 1200 instructions for each of 400 exact timers that fall due in one stall.
+ */
+#define WORK_FOR_A_TIMER 2000
 
 /* A manual clock stands still, so each moment also has a serial number. */
 struct moment {
