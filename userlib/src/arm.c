@@ -57,8 +57,8 @@ int timer_file_or_share(struct timer *timer)
 	if (!share_suits(wheel, timer->node.deadline))
 		return timer_file(timer);
 	timer_set_flags(timer, TIMER_LIVE | TIMER_SHARED);
-	if (shared_change(wheel, timer, KTW_NEVER) ||
-	    shared_queue(wheel, timer))
+	shared_link(wheel, timer);
+	if (shared_change(timer, KTW_NEVER) || shared_queue(wheel, timer))
 		return 0;
 	return timer_unshare(timer);
 }
@@ -81,9 +81,7 @@ static int set_deadline(struct ktw *wheel, struct timer *timer,
 
 	node->deadline = min_u64(deadline, KTWHEEL_END_OF_TIME);
 	if (flags == (TIMER_LIVE | TIMER_SHARED))
-		return shared_change(wheel, timer, old) ?
-			       0 :
-			       timer_file_again(timer);
+		return shared_change(timer, old) ? 0 : timer_file_again(timer);
 	if (flags & (TIMER_SHARED | TIMER_DUE | TIMER_HELD))
 		take_back(wheel, timer);
 	else if (old <= wheel->plan.first)

@@ -169,7 +169,7 @@ static __always_inline int arm_in_module(struct ktw *wheel, struct timer *timer,
 	if (unlikely(old == KTW_NEVER))
 		wheel->pending++;
 	timer->node.deadline = deadline;
-	return shared_change(wheel, timer, old) ? 0 : timer_file_again(timer);
+	return shared_change(timer, old) ? 0 : timer_file_again(timer);
 }
 
 static __always_inline bool has_inline_code(const struct timer *timer,
@@ -290,7 +290,7 @@ bool ktw_cancel(struct ktw_timer *timer)
 		   self->node.deadline > self->wheel->plan.first))
 		return cancel_by_store(self->wheel, self);
 	if (has_inline_code(self, TIMER_LIVE | TIMER_SHARED)) {
-		shared_store(self->wheel, self->node.id, KTW_NEVER);
+		STORE(shared_words(self)->deadline_ns, KTW_NEVER, RELAXED);
 		return cancel_by_store(self->wheel, self);
 	}
 	return lock_and_cancel(self, false);

@@ -91,11 +91,14 @@ int shared_set_budget(struct ktw *wheel, unsigned int budget)
 	return call(wheel, KTWHEEL_IOC_CONFIGURE, &config);
 }
 
-/* Maps part of the device. On failure it sets errno and returns NULL. */
-static void *map(const struct ktw *wheel, size_t size, off_t offset)
+/* Maps part of the device, at @address unless that is NULL. On failure it sets errno. */
+static void *map(const struct ktw *wheel, void *address, size_t size,
+		 off_t offset)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-			    MAP_SHARED | MAP_POPULATE, wheel->fd, offset);
+	void *memory =
+		mmap(address, size, PROT_READ | PROT_WRITE,
+		     MAP_SHARED | MAP_POPULATE | (address ? MAP_FIXED : 0),
+		     wheel->fd, offset);
 
 	if (memory != MAP_FAILED)
 		return memory;
@@ -105,44 +108,52 @@ static void *map(const struct ktw *wheel, size_t size, off_t offset)
 	return NULL;
 }
 
-/* Maps the whole of the block in which the mapped ids end. A trim may have left a part. */
-static int map_next_block(struct ktw *wheel)
+/* How many ids there are from @id to the end of its block. */
+static size_t rest_of_block(const struct ktw *wheel, uint32_t id)
+{
+	return min_u64(SHARED_BLOCK_IDS - id % SHARED_BLOCK_IDS,
+		       wheel->info.max_timers - id);
+}
+
+/* Maps the next block, or the part of the last that a trim has taken away. */
+static int map_more(struct ktw *wheel)
 {
 	struct shared *shared = &wheel->shared;
-	uint32_t index = shared->mapped / SHARED_BLOCK_IDS,
-		 part = shared->mapped % SHARED_BLOCK_IDS;
-	uint32_t first = shared->mapped - part;
-	uint32_t count =
-		min_u64(SHARED_BLOCK_IDS, wheel->info.max_timers - first);
-	struct ktwheel_shared_timer *old = shared->blocks[index], *block;
+	uint32_t first = shared->mapped, count = rest_of_block(wheel, first);
+	bool new_block = !(first % SHARED_BLOCK_IDS);
+	void *memory = map(wheel, new_block ? NULL : shared_timer(wheel, first),
+			   count * TIMER_BYTES,
+			   KTWHEEL_MAP_TIMERS + (off_t)first * TIMER_BYTES);
 
-	block = map(wheel, count * TIMER_BYTES,
-		    KTWHEEL_MAP_TIMERS + (off_t)first * TIMER_BYTES);
-	if (!block)
+	if (!memory)
 		return -errno;
-	wheel_lock(wheel);
-	shared->blocks[index] = block;
-	wheel->syscalls += 1 + !!part;
-	wheel_unlock(wheel);
+	if (new_block)
+		shared->blocks[first / SHARED_BLOCK_IDS] = memory;
 	shared->mapped = first + count;
-	if (part)
-		munmap(old, part * TIMER_BYTES);
 	return 0;
 }
 
-/* Unmaps the whole pages that hold only ids from @end up. Returns how many calls it made. */
-static unsigned int unmap_from(struct shared *shared, uint32_t end)
+/*
+ * Unmaps the whole pages that hold only ids from @end up. A block that is still in use
+ * keeps its addresses, because timers point into it. Returns how many calls it made.
+ */
+static unsigned int unmap_from(struct ktw *wheel, uint32_t end)
 {
 	uint32_t page_ids = getpagesize() / TIMER_BYTES, calls = 0;
+	struct shared *shared = &wheel->shared;
 
 	end = (end + page_ids - 1) / page_ids * page_ids;
 	for (; shared->mapped > end; calls++) {
-		uint32_t index = (shared->mapped - 1) / SHARED_BLOCK_IDS;
-		uint32_t first =
-			max_u64(end, (uint64_t)index * SHARED_BLOCK_IDS);
+		uint32_t first = max_u64(end, (shared->mapped - 1) &
+						      ~(SHARED_BLOCK_IDS - 1));
+		size_t size = rest_of_block(wheel, first) * TIMER_BYTES;
 
-		munmap(&shared->blocks[index][first % SHARED_BLOCK_IDS],
-		       (shared->mapped - first) * TIMER_BYTES);
+		if (!(first % SHARED_BLOCK_IDS))
+			munmap(shared_timer(wheel, first), size);
+		else if (mmap(shared_timer(wheel, first), size, PROT_NONE,
+			      MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+			      0) == MAP_FAILED)
+			break;
 		shared->mapped = first;
 	}
 	return calls;
@@ -161,11 +172,11 @@ int shared_reserve(struct ktw *wheel, uint32_t first, uint32_t end)
 	struct ktwheel_reserve range = { .first_id = first,
 					 .count = end - first };
 	int err = shared_ioctl(wheel, KTWHEEL_IOC_RESERVE, &range);
-	uint32_t id;
+	uint32_t calls = 1, id;
 
-	count_calls(wheel, 1);
-	while (!err && end > wheel->shared.mapped)
-		err = map_next_block(wheel);
+	for (; !err && end > wheel->shared.mapped; calls++)
+		err = map_more(wheel);
+	count_calls(wheel, calls);
 	/* Write to the new pages now, so that arming takes no page fault. */
 	for (id = first; !err && id < end; id++)
 		shared_store(wheel, id, KTW_NEVER);
@@ -177,7 +188,7 @@ int shared_trim(struct ktw *wheel, uint32_t end)
 	struct ktwheel_trim range = { .first_id = end, .count = UINT32_MAX };
 
 	/* The module frees no page that is mapped, so the mappings go first. */
-	count_calls(wheel, unmap_from(&wheel->shared, end) + 1);
+	count_calls(wheel, unmap_from(wheel, end) + 1);
 	return shared_ioctl(wheel, KTWHEEL_IOC_TRIM, &range);
 }
 
@@ -193,7 +204,7 @@ int shared_open(struct ktw *wheel)
 	if (!shared->blocks)
 		return -ENOMEM;
 	shared->queues =
-		map(wheel, sizeof(*shared->queues), KTWHEEL_MAP_QUEUES);
+		map(wheel, NULL, sizeof(*shared->queues), KTWHEEL_MAP_QUEUES);
 	return shared->queues ? 0 : -errno;
 }
 
@@ -201,7 +212,7 @@ void shared_close(struct ktw *wheel)
 {
 	struct shared *shared = &wheel->shared;
 
-	unmap_from(shared, 0);
+	unmap_from(wheel, 0);
 	free(shared->blocks);
 	if (shared->queues)
 		munmap(shared->queues, sizeof(*shared->queues));

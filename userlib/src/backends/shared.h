@@ -75,12 +75,23 @@ static inline void shared_store(struct ktw *wheel, uint32_t id,
 	STORE(shared_timer(wheel, id)->deadline_ns, deadline, RELAXED);
 }
 
-/* Stores a timer's deadline in place of @old. Returns whether the module will read it in time. */
-static __always_inline bool
-shared_change(struct ktw *wheel, const struct timer *timer, uint64_t old)
+/* While the module holds a timer, the link of its node is free to point to its words. */
+static inline void shared_link(const struct ktw *wheel, struct timer *timer)
 {
-	struct ktwheel_shared_timer *shared =
-		shared_timer(wheel, timer->node.id);
+	timer->node.link.next = (void *)shared_timer(wheel, timer->node.id);
+}
+
+static inline struct ktwheel_shared_timer *
+shared_words(const struct timer *timer)
+{
+	return (void *)timer->node.link.next;
+}
+
+/* Stores a timer's deadline in place of @old. Returns whether the module will read it in time. */
+static __always_inline bool shared_change(const struct timer *timer,
+					  uint64_t old)
+{
+	struct ktwheel_shared_timer *shared = shared_words(timer);
 	uint64_t deadline = timer->node.deadline;
 
 	if (deadline >= old) {
