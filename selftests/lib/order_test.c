@@ -154,6 +154,20 @@ TEST_F(lib, slack_does_not_delay_a_timer_that_is_moved_to_now)
 	}
 }
 
+TEST_F(lib, slack_does_not_delay_an_overdue_timer_behind_another)
+{
+	struct ktw *wheel;
+
+	ASSERT_EQ(0, OPEN(&wheel, variant->backend, .tick_ns = 200 * MS));
+	init_many(_metadata, wheel, 2, 0);
+	ASSERT_EQ(0, ktw_timer_set_slack(&many[1].timer, 1000 * HOUR));
+	ASSERT_EQ(0, ktw_arm_in(&many[0].timer, MS));
+	elapse(wheel, 200 * MS);
+	ASSERT_EQ(0, ktw_arm_in(&many[1].timer, 0));
+	EXPECT_EQ(2, ktw_dispatch(wheel, 0));
+	ktw_close(wheel);
+}
+
 TEST_F(lib, time_out_in_nanoseconds_reaches_an_exact_deadline)
 {
 	uint64_t deadline = ktw_now(self->wheel) + HOUR + 1, before;

@@ -28,10 +28,16 @@ void core_init(struct ktw *wheel)
 	core_plan(wheel);
 }
 
-/* From when a filed timer can run. One with slack waits, to run together with others. */
+/*
+ * From when a filed timer can run. One with slack waits, to run together with others,
+ * unless it was armed overdue and so is filed for some other time.
+ */
 static __always_inline uint64_t earliest_run(const struct ktwheel_node *node)
 {
-	return unlikely(node->flags & TIMER_SLACK) ? node->due : node->deadline;
+	if (unlikely(node->flags & TIMER_SLACK) &&
+	    node->due == ktwheel_round(node->deadline, node->grain))
+		return node->due;
+	return node->deadline;
 }
 
 /*
