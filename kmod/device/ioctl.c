@@ -190,10 +190,10 @@ static long ioctl_next(struct ktwheel_device *dev, u64 __user *to)
 static noinline long ioctl_drain(struct ktwheel_device *dev,
 				 const u64 __user *from)
 {
-	u64 __maybe_unused hint;
+	u64 hint;
 	int err;
 
-	if (get_user(hint, from))
+	if (copy_from_user(&hint, from, sizeof(hint)))
 		return -EFAULT;
 	if (!READ_ONCE(dev->queues))
 		return -ENXIO;

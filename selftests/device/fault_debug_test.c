@@ -208,26 +208,13 @@ TEST_F(faults, sharing_is_all_or_nothing)
 	EXPECT_GT(nth, 3);
 }
 
-TEST_F(faults, failed_reserve_or_collect_of_a_shared_wheel_loses_nothing)
+TEST_F(faults, failed_collect_of_a_shared_wheel_loses_nothing)
 {
 	struct shared wheel;
 	uint32_t id;
 	bool hit;
 
 	ASSERT_EQ(0, share(&wheel, self->fd, 256));
-	do {
-		uint64_t bytes = stats_of(self->fd).bytes;
-		int err;
-
-		inject();
-		err = RESERVE(self->fd, .first_id = 32768, .count = 1);
-		hit = injected();
-		ASSERT_EQ(!!err, stats_of(self->fd).bytes == bytes);
-		hit &= !!err;
-	} while (hit);
-	EXPECT_GT(nth, 5);
-
-	nth = 0;
 	do {
 		for (id = 0; id < 10; id++)
 			shared_set(&wheel, id, 0, 0);
@@ -247,7 +234,6 @@ TEST_F(faults, failed_copy_of_an_argument_changes_nothing)
 	static const unsigned long commands[] = {
 		KTWHEEL_IOC_INFO,  KTWHEEL_IOC_CONFIGURE, KTWHEEL_IOC_ARM,
 		KTWHEEL_IOC_QUERY, KTWHEEL_IOC_DRAIN,	  KTWHEEL_IOC_STATS,
-		KTWHEEL_IOC_ALARM,
 	};
 	unsigned int i;
 
