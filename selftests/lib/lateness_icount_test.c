@@ -313,7 +313,7 @@ static void cascade_beside_a_period(CHECKS, struct loop *loop,
 				    bool period_first)
 {
 	static struct ktw_timer timers[POSTPONED];
-	uint64_t due;
+	uint64_t width = 64 * loop->tick, due;
 	int i;
 
 	init_probes(_metadata, loop);
@@ -324,7 +324,11 @@ static void cascade_beside_a_period(CHECKS, struct loop *loop,
 	if (period_first)
 		ASSERT_EQ(0, ktw_arm_every(&exact.timer, now_ns(), MS));
 	sleep_ns(2 * MS);
-	due = now_ns() + 100 * MS;
+	/*
+	 * Half of them go into each of two coarse slots. One slot with all is about as much
+	 * as the module can move in that slot's time on arm64, and any more is overload.
+	 */
+	due = (now_ns() + 100 * MS) / width * width - POSTPONED * 50 / 2;
 	for (i = 0; i < POSTPONED; i++)
 		ASSERT_EQ(0, ktw_arm_at(&timers[i], due + i * 50));
 	ASSERT_EQ(0, ktw_flush(loop->wheel));
