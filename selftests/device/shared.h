@@ -100,9 +100,11 @@ static inline void scribble(volatile void *memory, size_t bytes, uint64_t *seed)
 /* Makes the arm queue usable again after that. A drain publishes the true head. */
 static inline void shared_repair(const struct shared *wheel)
 {
-	wheel->queues->arm_tail = wheel->queues->arm_head;
-	shared_drain(wheel);
-	wheel->queues->arm_tail = wheel->queues->arm_head;
+	/* Until the two agree after a drain, a pass may move the head at any moment. */
+	do {
+		wheel->queues->arm_tail = wheel->queues->arm_head;
+		shared_drain(wheel);
+	} while (wheel->queues->arm_tail != wheel->queues->arm_head);
 }
 
 #endif /* SELFTESTS_SHARED_H */
