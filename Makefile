@@ -19,8 +19,8 @@ OBJCOPY ?= $(call tool,objcopy)
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wmissing-prototypes -Wshadow
-COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 $(WARNINGS) \
-	-Iuserlib/include -Iuapi $(LINUX_HEADERS) $(CPPFLAGS) $(CFLAGS) -pthread
+COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 \
+	$(WARNINGS) -Iuserlib/include -Iuapi $(LINUX_HEADERS) $(CPPFLAGS) $(CFLAGS) -pthread
 
 .DELETE_ON_ERROR:
 .PHONY: all clean

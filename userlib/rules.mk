@@ -40,9 +40,11 @@ build/libktwheel.a: $(LIB_OBJECTS)
 		--keep-global-symbol='__x86.*' build/obj/ktwheel.o
 	$(AR) rcsD $@ build/obj/ktwheel.o
 
+# It is never unloaded, because a thread whose callback has closed its wheel goes
+# on running the code of the library.
 build/libktwheel.so.$(VERSION): $(LIB_OBJECTS) userlib/src/libktwheel.map
 	$(CC) $(CFLAGS) -shared -pthread $(LDFLAGS) -o $@ $(LIB_OBJECTS) \
-		-Wl,-soname,$(SONAME),-z,now,-z,defs,-Bsymbolic-functions \
+		-Wl,-soname,$(SONAME),-z,now,-z,defs,-z,nodelete,-Bsymbolic-functions \
 		-Wl,--version-script,userlib/src/libktwheel.map
 
 build/libktwheel.so: build/libktwheel.so.$(VERSION)
