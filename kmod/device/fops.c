@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* /dev/ktwheel as a file: open, release, read and poll. */
+/* /dev/ktwheel as a file: open, close, read and poll. */
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/poll.h>
@@ -7,6 +7,7 @@
 
 #include "compat.h"
 #include "describe.h"
+#include "engine/sleep.h"
 #include "fops.h"
 #include "ioctl.h"
 #include "map.h"
@@ -34,12 +35,21 @@ static int device_open(struct inode *inode, struct file *file)
 		return err;
 	}
 	dev->capacity = dev->table.limit;
-	ktwheel_drive_init(&dev->drive, plain_pass,
+	ktwheel_drive_init(&dev->drive, file, plain_pass,
 			   ktwheel_quota_rations(dev->table.quota));
 
 	file->private_data = dev;
 	file->f_mode |= FMODE_NOWAIT;
 	return stream_open(inode, file);
+}
+
+/* A thread that sleeps in a call holds the file, so a close does not release it. */
+static int device_flush(struct file *file, fl_owner_t table)
+{
+	struct ktwheel_device *dev = file->private_data;
+
+	ktwheel_drive_note_close(&dev->drive, table);
+	return 0;
 }
 
 static int device_release(struct inode *inode, struct file *file)
@@ -97,6 +107,7 @@ static __poll_t device_poll(struct file *file, poll_table *wait)
 static const struct file_operations device_fops = {
 	.owner = THIS_MODULE,
 	.open = device_open,
+	.flush = device_flush,
 	.release = device_release,
 	.read_iter = device_read,
 	.poll = device_poll,

@@ -55,9 +55,6 @@ static long ioctl_configure(struct ktwheel_device *dev,
 	if (!err && config.set & KTWHEEL_SET_CAPACITY)
 		WRITE_ONCE(dev->capacity, config.capacity);
 	ktwheel_drive_unlock(&dev->drive);
-	/* Sleepers have set their wake-ups on the old clock. */
-	if (!err && config.set & KTWHEEL_SET_CLOCK)
-		ktwheel_drive_wake_all(&dev->drive);
 	return err;
 }
 
@@ -207,8 +204,8 @@ static noinline long ioctl_drain(struct ktwheel_device *dev,
 static noinline long ioctl_collect(struct ktwheel_device *dev,
 				   struct ktwheel_collect __user *arg)
 {
+	struct ktwheel_timeout timeout = { .ends_at_close = true };
 	struct ktwheel_collect collect;
-	struct ktwheel_timeout timeout = {};
 	u64 now;
 	int ret;
 

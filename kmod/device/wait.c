@@ -65,7 +65,8 @@ int ktwheel_wait_ready(struct ktwheel_device *dev,
 		if (*now < timeout.until) {
 			if (signal_pending(current))
 				return -ERESTARTSYS;
-			ktwheel_drive_sleep(drive, &timeout, *now);
+			if (ktwheel_drive_sleep(drive, &timeout, *now))
+				return -EBADF;
 		} else if (!ktwheel_drive_behind(drive,
 						 max(timeout.until, start))) {
 			return -EAGAIN;

@@ -23,17 +23,36 @@
 /* An upper estimate of the time that it takes to wake one poller. */
 #define POLLER_NS 2000
 
-void ktwheel_drive_wake_waiters(struct ktwheel_drive *drive, u64 time)
+static __always_inline void wake_first(struct list_head *waiters, u64 time)
 {
 	unsigned int left = KTWHEEL_DRIVING_WAITERS;
 	struct ktwheel_waiter *waiter;
 
-	list_for_each_entry(waiter, &drive->waiters, link) {
+	list_for_each_entry(waiter, waiters, link) {
 		if (waiter->wake_at > time)
 			ktwheel_waiter_wake(waiter);
 		if (!--left)
 			break;
 	}
+}
+
+void ktwheel_drive_wake_waiters(struct ktwheel_drive *drive, u64 time)
+{
+	wake_first(&drive->waiters, time);
+}
+
+void ktwheel_drive_wake_all(struct ktwheel_drive *drive)
+{
+	lockdep_assert_held(&drive->engine.lock);
+	if (drive->driver)
+		ktwheel_waiter_wake(drive->driver);
+	ktwheel_drive_wake_waiters(drive, 0);
+	list_splice_tail_init(&drive->waiters, &drive->to_wake);
+}
+
+void ktwheel_drive_wake_more(struct ktwheel_drive *drive)
+{
+	wake_first(&drive->to_wake, 0);
 }
 
 static noinline void arrange_with_driver(struct ktwheel_drive *drive,
@@ -117,27 +136,6 @@ void ktwheel_drive_unlock(struct ktwheel_drive *drive)
 	unlock(drive, 0);
 }
 
-void ktwheel_drive_wake_all(struct ktwheel_drive *drive)
-{
-	LIST_HEAD(sleepers);
-
-	ktwheel_drive_lock(drive);
-	if (drive->driver)
-		ktwheel_waiter_wake(drive->driver);
-	/* A waiter that wakes while the lock is dropped takes itself off this list. */
-	list_splice_init(&drive->waiters, &sleepers);
-	while (!list_empty(&sleepers)) {
-		struct ktwheel_waiter *waiter =
-			list_first_entry(&sleepers, struct ktwheel_waiter,
-					 link);
-
-		list_del_init(&waiter->link);
-		ktwheel_waiter_wake(waiter);
-		ktwheel_drive_relock(drive);
-	}
-	ktwheel_drive_unlock(drive);
-}
-
 int ktwheel_drive_relock(struct ktwheel_drive *drive)
 	__releases(&drive->engine.lock) __acquires(&drive->engine.lock)
 {
@@ -154,9 +152,15 @@ int ktwheel_drive_relock(struct ktwheel_drive *drive)
 int ktwheel_drive_configure(struct ktwheel_drive *drive,
 			    const struct ktwheel_config *config)
 {
+	int err;
+
 	if (config->set & KTWHEEL_SET_CLOCK && drive->alarm.used)
 		return -EBUSY;
-	return ktwheel_engine_configure(&drive->engine, config);
+	err = ktwheel_engine_configure(&drive->engine, config);
+	/* Sleepers have set their wake-ups on the old clock. */
+	if (!err && config->set & KTWHEEL_SET_CLOCK)
+		ktwheel_drive_wake_all(drive);
+	return err;
 }
 
 bool ktwheel_drive_behind(const struct ktwheel_drive *drive, u64 time)
@@ -303,7 +307,8 @@ static void run_in_turn(struct ktwheel_claim *claim)
 	raw_spin_unlock_irqrestore(&engine->lock, flags);
 }
 
-void ktwheel_drive_init(struct ktwheel_drive *drive, ktwheel_pass_fn *pass,
+void ktwheel_drive_init(struct ktwheel_drive *drive, const struct file *file,
+			ktwheel_pass_fn *pass,
 			struct ktwheel_ration __percpu *rations)
 {
 	static const struct ktwheel_engine_setup setup = {
@@ -314,6 +319,9 @@ void ktwheel_drive_init(struct ktwheel_drive *drive, ktwheel_pass_fn *pass,
 
 	init_waitqueue_head(&drive->pollers);
 	INIT_LIST_HEAD(&drive->waiters);
+	INIT_LIST_HEAD(&drive->to_wake);
+	drive->descriptors.file = file;
+	drive->descriptors.table = current->files;
 	drive->pass = pass;
 	drive->drain_at = KTWHEEL_NEVER;
 	drive->alarm.at = KTWHEEL_NEVER;

@@ -41,6 +41,20 @@ static inline void ktwheel_alarm_ring(struct ktwheel_alarm *alarm)
 }
 
 /**
+ * struct ktwheel_descriptors - what is known of the descriptors for a wheel
+ * @file: the open file that they refer to; constant
+ * @table: a descriptor table that has one, or NULL. It is only ever compared.
+ * @other_tables: threads with other tables may be sleeping too
+ * @closes: how many have been closed
+ */
+struct ktwheel_descriptors {
+	const struct file *file;
+	fl_owner_t table;
+	bool other_tables;
+	u64 closes;
+};
+
+/**
  * struct ktwheel_drive - an engine, and all who make its passes or wait for them
  * @pollers: the wait queue of poll(), which is woken after the lock is dropped.
  *	The other fields are under @engine.lock.
@@ -53,9 +67,11 @@ static inline void ktwheel_alarm_ring(struct ktwheel_alarm *alarm)
  * @dismissed: the driver has been asked to return
  * @announced: the wheel's count of expiries when sleepers were last woken
  * @waiters: the threads in ktwheel_drive_sleep(), by priority and then by turn
+ * @to_wake: waiters that ktwheel_drive_wake_all() has moved here from @waiters
  * @turns: how many turns have been given out
  * @driver: the thread in ktwheel_drive_as_driver(), or NULL
  * @next_at_driver_sleep: ktwheel_drive_next() when the driver went to sleep
+ * @descriptors: lets a sleeper find out that it has no descriptor left
  * @alarm: the wake-up that the process has set
  * @claim: the wheel's use of its user's ration of interrupt time
  * @engine: the wheel, with its lock and hrtimer
@@ -69,9 +85,11 @@ struct ktwheel_drive {
 	bool dismissed;
 	u64 announced;
 	struct list_head waiters;
+	struct list_head to_wake;
 	u64 turns;
 	struct ktwheel_waiter *driver;
 	u64 next_at_driver_sleep;
+	struct ktwheel_descriptors descriptors;
 	struct ktwheel_alarm alarm;
 	struct ktwheel_claim claim;
 	struct ktwheel_engine engine;
@@ -85,7 +103,7 @@ struct ktwheel_drive {
 
 /**
  * struct ktwheel_waiter - a thread that sleeps until the wheel needs it
- * @link: in the list of waiters, unless it is the driver
+ * @link: in one of the lists of waiters, unless it is the driver
  * @task: the thread
  * @priority: its priority in the scheduler, where lower numbers come first
  * @turn: its place among waiters of the same priority
@@ -107,14 +125,13 @@ static inline void ktwheel_waiter_wake(struct ktwheel_waiter *waiter)
 
 /* The calls from here to ktwheel_drive_lock() are made without the lock. */
 
-void ktwheel_drive_init(struct ktwheel_drive *drive, ktwheel_pass_fn *pass,
+/* @file is being opened by the calling thread. */
+void ktwheel_drive_init(struct ktwheel_drive *drive, const struct file *file,
+			ktwheel_pass_fn *pass,
 			struct ktwheel_ration __percpu *rations);
 
 /* After this, no hrtimer uses the wheel. */
 void ktwheel_drive_stop(struct ktwheel_drive *drive);
-
-/* Wakes every sleeper, so that each works out again when it must wake. */
-void ktwheel_drive_wake_all(struct ktwheel_drive *drive);
 
 static inline struct ktwheel_engine *
 ktwheel_drive_engine(struct ktwheel_drive *drive)
@@ -186,7 +203,14 @@ int ktwheel_drive_relock(struct ktwheel_drive *drive)
 /* Wakes those of the driving waiters that would sleep beyond @time. */
 void ktwheel_drive_wake_waiters(struct ktwheel_drive *drive, u64 time);
 
-/* As ktwheel_engine_configure(). After a change of clock, wake all sleepers. */
+/*
+ * Has every sleeper work out again when it must wake. This wakes only the first few.
+ * Each waiter that wakes calls ktwheel_drive_wake_more() for the rest.
+ */
+void ktwheel_drive_wake_all(struct ktwheel_drive *drive);
+void ktwheel_drive_wake_more(struct ktwheel_drive *drive);
+
+/* As ktwheel_engine_configure(). */
 int ktwheel_drive_configure(struct ktwheel_drive *drive,
 			    const struct ktwheel_config *config);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The sleep of a waiter and of a driver. */
+#include <linux/fdtable.h>
 #include <linux/sched/signal.h>
 
 #include "alarm.h"
@@ -83,8 +84,58 @@ static bool join_waiters(struct ktwheel_drive *drive,
 	return place < KTWHEEL_DRIVING_WAITERS;
 }
 
-void ktwheel_drive_sleep(struct ktwheel_drive *drive,
-			 struct ktwheel_timeout *timeout, u64 now)
+void ktwheel_drive_note_close(struct ktwheel_drive *drive, fl_owner_t table)
+{
+	struct ktwheel_descriptors *known = &drive->descriptors;
+
+	/* Each sleeper that this wakes will arrange the next pass. */
+	ktwheel_engine_lock(&drive->engine);
+	known->closes++;
+	if (table == known->table || known->other_tables) {
+		known->table = NULL;
+		known->other_tables = false;
+		ktwheel_drive_wake_all(drive);
+	}
+	ktwheel_engine_unlock(&drive->engine);
+}
+
+/* If this is true, any close in the caller's table from now on will wake it. */
+static bool known_to_have_descriptor(const struct ktwheel_drive *drive)
+{
+	return likely(drive->descriptors.table == current->files);
+}
+
+static int is_file(const void *wanted, struct file *file, unsigned int fd)
+{
+	return file == wanted;
+}
+
+/*
+ * Drops the lock to search the caller's table, and returns -EBADF if that has no
+ * descriptor for the wheel. A close during the search leaves the answer unknown.
+ */
+static noinline int find_descriptor(struct ktwheel_drive *drive)
+	__releases(&drive->engine.lock) __acquires(&drive->engine.lock)
+{
+	struct ktwheel_descriptors *known = &drive->descriptors;
+	u64 closes = known->closes;
+	bool found;
+
+	ktwheel_drive_unlock(drive);
+	found = iterate_fd(current->files, 0, is_file, known->file);
+	cond_resched();
+	ktwheel_drive_lock(drive);
+	if (!found)
+		return -EBADF;
+	if (known->closes == closes && known->table != current->files) {
+		known->other_tables |= !!known->table;
+		known->table = current->files;
+	}
+	return 0;
+}
+
+int ktwheel_drive_sleep(struct ktwheel_drive *drive,
+			struct ktwheel_timeout *timeout, u64 now)
 	__releases(&drive->engine.lock) __acquires(&drive->engine.lock)
 {
 	const struct ktwheel_clock *clock = drive->engine.clock;
@@ -96,6 +147,8 @@ void ktwheel_drive_sleep(struct ktwheel_drive *drive,
 	};
 
 	timeout->turn = waiter.turn;
+	if (!known_to_have_descriptor(drive) && timeout->ends_at_close)
+		return find_descriptor(drive);
 	if (timeout->until < KTWHEEL_END_OF_TIME)
 		drive->urgent_at = timeout->until;
 	if (join_waiters(drive, &waiter) && !drive->driver) {
@@ -114,6 +167,9 @@ void ktwheel_drive_sleep(struct ktwheel_drive *drive,
 		ktwheel_drive_relock(drive);
 	}
 	list_del(&waiter.link);
+	if (unlikely(!list_empty(&drive->to_wake)))
+		ktwheel_drive_wake_more(drive);
+	return 0;
 }
 
 /*
@@ -153,10 +209,14 @@ int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
 	if (drive->driver)
 		return -EBUSY;
 	set_driver(drive, &driver);
-	while (!drive->dismissed && !signal_pending(current)) {
+	while (!err && !drive->dismissed && !signal_pending(current)) {
 		const struct ktwheel_clock *clock = drive->engine.clock;
 		u64 now = ktwheel_drive_pass(drive);
 
+		if (!known_to_have_descriptor(drive)) {
+			err = find_descriptor(drive);
+			continue;
+		}
 		driver.wake_at =
 			min(next_driver_pass(drive, now), drive->alarm.at);
 		/* Work that the driver has chosen to put off must not wake it. */
@@ -165,8 +225,7 @@ int ktwheel_drive_as_driver(struct ktwheel_drive *drive)
 		sleep_until(clock, &driver, now);
 		ktwheel_drive_lock(drive);
 	}
-	if (!drive->dismissed)
-		err = -ERESTARTSYS;
+	err = drive->dismissed ? 0 : err ?: -ERESTARTSYS;
 	drive->dismissed = false;
 	set_driver(drive, NULL);
 	return err;
