@@ -648,6 +648,32 @@ int ktw_arm_rate(struct ktw_timer *timer, uint64_t first_deadline_ns,
 		 uint32_t count, uint32_t seconds);
 
 /**
+ * struct ktw_fraction - a time that need not be whole nanoseconds
+ * @ns: the whole nanoseconds
+ * @numerator: the rest is this many parts of a nanosecond; less than @denominator, or 0
+ * @denominator: how many such parts a nanosecond has
+ */
+struct ktw_fraction {
+	uint64_t ns;
+	uint32_t numerator;
+	uint32_t denominator;
+};
+
+/**
+ * ktw_arm_fraction() - arm a periodic timer with any period and phase
+ * @timer: the timer
+ * @first: when it first fires
+ * @period: the time between deadlines, which may be less than a nanosecond
+ *
+ * Each deadline is its exact time rounded up to a nanosecond, as with ktw_arm_rate().
+ *
+ * Return: as for ktw_arm_at(), and -EINVAL for a bad fraction or a period of 0; the
+ * timer is then unchanged.
+ */
+int ktw_arm_fraction(struct ktw_timer *timer, const struct ktw_fraction *first,
+		     const struct ktw_fraction *period);
+
+/**
  * ktw_cancel() - stop a timer
  * @timer: the timer
  *
@@ -697,15 +723,24 @@ uint64_t ktw_deadline(const struct ktw_timer *timer);
 /**
  * struct ktw_retry_policy - a schedule of retransmissions
  * @first_ns: the wait after the first transmission; not 0
- * @max_ns: the longest wait, jitter included; 0 for no cap
- * @factor: each wait is this many times the last; at least 1, or 0 for 2
+ * @max_ns: the longest wait, jitter included; at least @first_ns, or 0 for no cap
+ * @factor: each wait is this many times the last; finite and at least 1, or 0 for 2
  * @jitter: each wait is drawn evenly from 1 - @jitter to 1 + @jitter times its
  *	length, or from the part of that range below @max_ns; from 0 up to but not
  *	including 1
  * @max_attempts: transmissions, the first included, before giving up; 0 for
  *	no limit
  * @seed: 0, or a value that makes the jitter repeat from run to run
+ * @total_ns: give up this long after the start, even in the middle of a wait, as SIP
+ *	does after 64 times T1; 0 for no limit
+ * @random_factor: jitter that is drawn once, as CoAP's ACK_RANDOM_FACTOR. The first
+ *	wait is drawn evenly from 1 to this many times @first_ns, or from the part of
+ *	that range below @max_ns, and the later ones grow from it. It is finite and at
+ *	least 1, or 0 for 1.
  * @reserved: zero
+ *
+ * A policy is also bad if a wait for one of the first two transmissions could last
+ * 292 years, which means for ever.
  */
 struct ktw_retry_policy {
 	uint64_t first_ns;
@@ -714,7 +749,9 @@ struct ktw_retry_policy {
 	double jitter;
 	uint32_t max_attempts;
 	uint32_t seed;
-	uint64_t reserved[3];
+	uint64_t total_ns;
+	double random_factor;
+	uint64_t reserved[1];
 };
 
 /**
@@ -728,7 +765,9 @@ struct ktw_retry {
 /**
  * enum ktw_retry_event - what a retransmission timer asks for
  * @KTW_RETRY_RESEND: transmit again; the next wait has begun
- * @KTW_RETRY_GIVE_UP: the last attempt went unanswered; the timer has stopped
+ * @KTW_RETRY_GIVE_UP: the timer has stopped. The attempts or the total time are used
+ *	up, or the schedule cannot go on: the policy has been changed to a bad one, or
+ *	the next of a limited number of waits would last for ever.
  */
 enum ktw_retry_event {
 	KTW_RETRY_RESEND,
@@ -750,12 +789,14 @@ typedef void ktw_retry_callback(struct ktw_retry *retry,
  * ktw_retry_init() - prepare a retransmission timer
  * @retry: the timer
  * @wheel: the wheel it will run on
- * @policy: its schedule. It is not copied, so that many timers can share it,
- *	and must outlive them. A change applies from the next wait.
+ * @policy: its schedule. It is not copied, so that many timers can share it. It is
+ *	read and checked at each start and at the end of each wait, so a change
+ *	applies from the next wait, or from the next start if it is to the total.
  * @callback: what to call
  * @data: passed to @callback
  *
- * Return: as for ktw_timer_init(), and -EINVAL for a bad policy.
+ * Return: as for ktw_timer_init(), and -EINVAL for a bad policy. If the timer is
+ * already on @wheel, that error leaves it as it was.
  */
 int ktw_retry_init(struct ktw_retry *retry, struct ktw *wheel,
 		   const struct ktw_retry_policy *policy,
@@ -794,9 +835,34 @@ int ktw_retry_attach(struct ktw_retry *retry, struct ktw *wheel);
  *
  * The schedule begins again with the first wait, whether it was running or not.
  *
- * Return: as for ktw_arm_at().
+ * Return: as for ktw_arm_at(), and -EINVAL if the policy is bad or the first wait
+ * would never end; the timer is then unchanged.
  */
 int ktw_retry_start(struct ktw_retry *retry);
+
+/**
+ * ktw_retry_start_with() - note a first transmission to a peer with its own round trip
+ * @retry: the timer
+ * @first_ns: the first wait, in place of the policy's; 0 for that. The policy's cap
+ *	applies to it.
+ * @deadline_ns: the time at which to give up, in place of the policy's total; 0 for
+ *	that, or %KTW_NEVER
+ *
+ * Both hold for this start only. Otherwise this is ktw_retry_start().
+ *
+ * Return: as for ktw_retry_start().
+ */
+int ktw_retry_start_with(struct ktw_retry *retry, uint64_t first_ns,
+			 uint64_t deadline_ns);
+
+/**
+ * ktw_retry_set_slack() - let a retransmission timer be late, to share wake-ups
+ * @retry: the timer
+ * @slack_ns: how long after its end a wait may be reported, from the next wait on
+ *
+ * Return: as for ktw_timer_set_slack().
+ */
+int ktw_retry_set_slack(struct ktw_retry *retry, uint64_t slack_ns);
 
 /**
  * ktw_retry_ack() - note an acknowledgement

@@ -122,7 +122,9 @@ void timer_set_slack(struct timer *timer, uint64_t slack)
 		timer_set_flags(timer, timer_flags(timer) | TIMER_NEW_SLACK);
 }
 
-int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
+static __always_inline int arm(struct timer *timer, uint64_t deadline,
+			       const struct ktw_fraction *first,
+			       const struct ktw_fraction *period)
 {
 	struct ktw *wheel = timer->wheel;
 	unsigned int flags = timer_flags(timer) & ~TIMER_PERIODIC;
@@ -132,13 +134,22 @@ int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period)
 				  flags & ~TIMER_NEW_SLACK);
 	if (period) {
 		flags |= TIMER_PERIODIC;
-		timer->node.period = period;
-		timer->fraction = (struct fraction){ 0, 1 };
-		timer->surplus = 0;
+		deadline = period_begin(timer, first, period);
 	}
 	timer_set_flags(timer, flags);
 	wheel->pending += !timer_pending(timer);
 	return set_deadline(wheel, timer, deadline);
+}
+
+int timer_arm(struct timer *timer, uint64_t deadline)
+{
+	return arm(timer, deadline, NULL, NULL);
+}
+
+int timer_arm_periodic(struct timer *timer, const struct ktw_fraction *first,
+		       const struct ktw_fraction *period)
+{
+	return arm(timer, 0, first, period);
 }
 
 bool timer_cancel(struct timer *timer)
@@ -168,6 +179,21 @@ void timer_withdraw(struct timer *timer)
 	timer_cancel(timer);
 	take_back(timer->wheel, timer);
 	core_remove(timer->wheel, timer);
+}
+
+void timer_refuse(struct timer *timer, struct ktw *wheel)
+{
+	bool on_wheel = false;
+
+	if (!wheel_lock(wheel)) {
+		on_wheel = wheel->info.timers &&
+			   timer->node.id < wheel->ids.used &&
+			   ids_entry(&wheel->ids, timer->node.id)->timer ==
+				   timer;
+		wheel_unlock(wheel);
+	}
+	if (!on_wheel)
+		*timer = (struct timer){ 0 };
 }
 
 int timer_attach(struct timer *timer, struct ktw *wheel)

@@ -44,8 +44,16 @@ static inline void timer_unlock_if_attached(struct ktw *wheel)
 		wheel_unlock(wheel);
 }
 
-/* Arms a timer, which is periodic unless @period is 0. */
-int timer_arm(struct timer *timer, uint64_t deadline, uint64_t period);
+int timer_arm(struct timer *timer, uint64_t deadline);
+int timer_arm_periodic(struct timer *timer, const struct ktw_fraction *first,
+		       const struct ktw_fraction *period)
+	__attribute__((nonnull));
+
+/*
+ * Ends an initialisation that has failed. A timer that is already on @wheel stays as it is,
+ * and any other memory becomes a destroyed timer.
+ */
+void timer_refuse(struct timer *timer, struct ktw *wheel);
 
 /* Returns whether the timer was pending. It may be detached. */
 bool timer_cancel(struct timer *timer);

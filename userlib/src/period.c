@@ -5,7 +5,7 @@
  * rounding errors do not add up.
  *
  * A cycle is as many periods as the fraction's denominator, and lasts a whole number of
- * nanoseconds. Counting whole cycles first keeps every product within 64 bits.
+ * nanoseconds. Counting whole cycles first keeps the parts of a nanosecond within 64 bits.
  */
 #include "period.h"
 
@@ -18,8 +18,10 @@ static uint64_t span(const struct timer *timer, uint64_t periods,
 {
 	const struct fraction *fraction = &timer->fraction;
 	uint64_t parts = periods * fraction->numerator;
-	uint64_t whole = periods * timer->node.period;
+	uint64_t whole;
 
+	if (__builtin_mul_overflow(periods, timer->node.period, &whole))
+		whole = KTW_NEVER;
 	if (parts <= timer->surplus) {
 		*surplus = timer->surplus - parts;
 		return whole;
@@ -27,7 +29,23 @@ static uint64_t span(const struct timer *timer, uint64_t periods,
 	parts -= timer->surplus;
 	*surplus =
 		fraction->denominator - 1 - (parts - 1) % fraction->denominator;
-	return whole + (parts - 1) / fraction->denominator + 1;
+	return ktwheel_add_time(whole, (parts - 1) / fraction->denominator + 1);
+}
+
+uint64_t period_begin(struct timer *timer, const struct ktw_fraction *first,
+		      const struct ktw_fraction *period)
+{
+	uint64_t parts, whole = period->numerator ? period->denominator : 1;
+
+	timer->node.period = period->ns;
+	timer->fraction = (struct fraction){ period->numerator, whole };
+	timer->surplus = 0;
+	if (!first->numerator)
+		return first->ns;
+	/* Rounding the first time up to the period's parts changes no deadline. */
+	parts = (first->numerator * whole - 1) / first->denominator + 1;
+	timer->surplus = whole - parts;
+	return ktwheel_add_time(first->ns, 1);
 }
 
 /* Adds to @expiry the periods that end within @elapsed after its deadline. */

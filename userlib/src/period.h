@@ -5,6 +5,10 @@
 
 #include "timer.h"
 
+/* Stores a period in a timer, and returns its first deadline. */
+uint64_t period_begin(struct timer *timer, const struct ktw_fraction *first,
+		      const struct ktw_fraction *period);
+
 /*
  * Given the @expiry of one period, adds to it those that have also ended by @now.
  * Returns the deadline after them, for which the timer must then be armed.

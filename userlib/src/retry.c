@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "arm.h"
+#include "backoff.h"
 #include "retry.h"
 
 /* The contents of a struct ktw_retry. The wheel's lock guards them. */
@@ -7,8 +8,8 @@ struct retry {
 	struct ktw_timer timer;
 	const struct ktw_retry_policy *policy;
 	ktw_retry_callback *callback;
-	double wait; /* the length of the present wait, before jitter */
-	uint64_t random; /* the state of next_random() */
+	struct backoff backoff;
+	uint64_t give_up_at; /* the end of the total time, or KTW_NEVER */
 	uint32_t attempts;
 	bool running; /* started, and not acknowledged, cleared or given up */
 };
@@ -21,80 +22,44 @@ static struct retry *retry_of(const struct ktw_retry *retry)
 	return (struct retry *)retry;
 }
 
-/* Each comparison is false for a NaN, so that one is refused. */
-static bool policy_valid(const struct ktw_retry_policy *policy)
+/* Begins the wait after another transmission. Returns false if there is to be none. */
+static bool wait_again(struct retry *retry)
 {
-	return policy && policy->first_ns &&
-	       (!policy->max_ns || policy->max_ns >= policy->first_ns) &&
-	       (policy->factor == 0 || policy->factor >= 1) &&
-	       policy->jitter >= 0 && policy->jitter < 1 &&
-	       all_zero(policy->reserved, sizeof(policy->reserved));
-}
-
-/*
- * Returns a number from 0 up to 1. The generator is SplitMix64, which gives unrelated
- * sequences even for consecutive seeds, as those of neighbouring timers are.
- */
-static double next_random(struct retry *retry)
-{
-	uint64_t x = retry->random += 0x9e3779b97f4a7c15;
-
-	x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-	x = (x ^ x >> 27) * 0x94d049bb133111eb;
-	return (double)(x >> 11) * 0x1p-53;
-}
-
-static double capped(const struct retry *retry, double wait)
-{
-	double cap = (double)min_u64(retry->policy->max_ns ?: KTW_NEVER,
-				     KTWHEEL_END_OF_TIME);
-
-	return wait < cap ? wait : cap;
-}
-
-/*
- * Begins a wait. Jitter draws its length evenly from the part of its range that is
- * below the cap.
- */
-static int begin_wait(struct retry *retry, double wait)
-{
+	const struct ktw_retry_policy policy = *retry->policy;
 	struct timer *timer = timer_of(&retry->timer);
-	double jitter = retry->policy->jitter, length;
+	uint64_t now = ktw_now(timer->wheel), end;
 
-	retry->wait = capped(retry, wait);
-	length = retry->wait * (1 - jitter);
-	if (jitter > 0)
-		length += (capped(retry, retry->wait * (1 + jitter)) - length) *
-			  next_random(retry);
-	return timer_arm(timer,
-			 ktwheel_add_time(ktw_now(timer->wheel),
-					  (uint64_t)length),
-			 0);
+	if (!backoff_policy_valid(&policy) || now >= retry->give_up_at ||
+	    (policy.max_attempts && retry->attempts >= policy.max_attempts))
+		return false;
+	end = ktwheel_add_time(now, backoff_next(&retry->backoff, &policy));
+	end = min_u64(end, retry->give_up_at);
+	/* A program that has limited the attempts counts on hearing of their end. */
+	if (end >= KTWHEEL_END_OF_TIME && policy.max_attempts)
+		return false;
+	retry->attempts += retry->attempts < UINT32_MAX;
+	timer_arm(timer, end);
+	return true;
 }
 
 static void wait_ended(struct ktw_timer *timer, const struct ktw_expiry *expiry,
 		       void *data)
 {
 	struct retry *retry = (struct retry *)timer;
-	const struct ktw_retry_policy *policy = retry->policy;
-	enum ktw_retry_event event = KTW_RETRY_GIVE_UP;
-	struct ktw *wheel = timer_of(timer)->wheel;
-	bool overtaken;
+	bool overtaken, again;
+	struct ktw *wheel;
 
-	wheel_lock(wheel);
+	if (timer_lock(timer_of(timer), &wheel))
+		return;
 	/* Another thread may have acknowledged or restarted it just now. */
 	overtaken = !retry->running || timer_pending(timer_of(timer));
-	if (!overtaken &&
-	    (!policy->max_attempts || retry->attempts < policy->max_attempts)) {
-		event = KTW_RETRY_RESEND;
-		retry->attempts += retry->attempts < UINT32_MAX;
-		begin_wait(retry, retry->wait * (policy->factor ?: 2));
-	} else if (!overtaken) {
-		retry->running = false;
-	}
+	again = !overtaken && wait_again(retry);
+	retry->running &= overtaken || again;
 	wheel_unlock(wheel);
 	if (!overtaken)
-		retry->callback((struct ktw_retry *)retry, event, expiry, data);
+		retry->callback((struct ktw_retry *)retry,
+				again ? KTW_RETRY_RESEND : KTW_RETRY_GIVE_UP,
+				expiry, data);
 }
 
 void retry_cleared(struct timer *timer)
@@ -110,15 +75,18 @@ int ktw_retry_init(struct ktw_retry *retry, struct ktw *wheel,
 	struct retry *self = retry_of(retry);
 	int err;
 
-	*self = (struct retry){ .policy = policy, .callback = callback };
-	if (!policy_valid(policy) || !callback)
+	if (!policy || !backoff_policy_valid(policy) || !callback) {
+		timer_refuse(timer_of(&self->timer), wheel);
 		return -EINVAL;
+	}
+	*self = (struct retry){ .policy = policy, .callback = callback };
 	err = ktw_timer_init(&self->timer, wheel, 0, wait_ended, data);
 	if (err)
 		return err;
-	self->random = policy->seed ? (uint64_t)policy->seed << 32 |
-					      timer_of(&self->timer)->node.id :
-				      ktw_now(wheel) ^ (uintptr_t)self << 16;
+	self->backoff.random = policy->seed ?
+				       (uint64_t)policy->seed << 32 |
+					       timer_of(&self->timer)->node.id :
+				       ktw_now(wheel) ^ (uintptr_t)self << 16;
 	return 0;
 }
 
@@ -137,7 +105,37 @@ int ktw_retry_attach(struct ktw_retry *retry, struct ktw *wheel)
 	return ktw_timer_attach(&retry_of(retry)->timer, wheel);
 }
 
-int ktw_retry_start(struct ktw_retry *retry)
+int ktw_retry_set_slack(struct ktw_retry *retry, uint64_t slack_ns)
+{
+	return ktw_timer_set_slack(&retry_of(retry)->timer, slack_ns);
+}
+
+static int start(struct retry *retry, uint64_t first, uint64_t give_up_at)
+{
+	struct ktw_retry_policy policy = *retry->policy;
+	struct timer *timer = timer_of(&retry->timer);
+	struct backoff backoff = retry->backoff;
+	uint64_t now = ktw_now(timer->wheel), end;
+
+	if (!backoff_policy_valid(&policy))
+		return -EINVAL;
+	policy.first_ns = first ?: policy.first_ns;
+	if (!give_up_at)
+		give_up_at =
+			ktwheel_add_time(now, policy.total_ns ?: KTW_NEVER);
+	end = ktwheel_add_time(now, backoff_first(&backoff, &policy));
+	end = min_u64(end, give_up_at);
+	if (end >= KTWHEEL_END_OF_TIME)
+		return -EINVAL;
+	retry->backoff = backoff;
+	retry->give_up_at = give_up_at;
+	retry->attempts = 1;
+	retry->running = true;
+	return timer_arm(timer, end);
+}
+
+int ktw_retry_start_with(struct ktw_retry *retry, uint64_t first_ns,
+			 uint64_t deadline_ns)
 {
 	struct retry *self = retry_of(retry);
 	struct ktw *wheel;
@@ -145,11 +143,14 @@ int ktw_retry_start(struct ktw_retry *retry)
 
 	if (err)
 		return err;
-	self->attempts = 1;
-	self->running = true;
-	err = begin_wait(self, (double)self->policy->first_ns);
+	err = start(self, first_ns, deadline_ns);
 	wheel_unlock(wheel);
 	return err;
+}
+
+int ktw_retry_start(struct ktw_retry *retry)
+{
+	return ktw_retry_start_with(retry, 0, 0);
 }
 
 bool ktw_retry_ack(struct ktw_retry *retry)

@@ -34,13 +34,15 @@ int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
 {
 	struct timer *self = timer_of(timer);
 
+	if (flags & ~KTW_EXACT || !callback || !wheel) {
+		timer_refuse(self, wheel);
+		return -EINVAL;
+	}
 	*self = (struct timer){
 		.callback = callback,
 		.data = data,
 		.node = { .due = KTW_NEVER, .deadline = KTW_NEVER },
 	};
-	if (flags & ~KTW_EXACT || !callback || !wheel)
-		return -EINVAL;
 	if (flags & KTW_EXACT || wheel_is_manual(wheel))
 		timer_set_flags(self, TIMER_EXACT);
 	return lock_and_attach(self, wheel);
@@ -130,15 +132,14 @@ int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns)
 	return 0;
 }
 
-static noinline int lock_and_arm(struct timer *timer, uint64_t deadline,
-				 uint64_t period)
+static noinline int lock_and_arm(struct timer *timer, uint64_t deadline)
 {
 	struct ktw *wheel;
 	int err = timer_lock(timer, &wheel);
 
 	if (err)
 		return err;
-	err = timer_arm(timer, deadline, period);
+	err = timer_arm(timer, deadline);
 	wheel_unlock(wheel);
 	return err;
 }
@@ -185,12 +186,12 @@ int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns)
 
 	/* A deadline that is negative as a signed number never comes. */
 	if (unlikely((int64_t)deadline_ns < 0))
-		return lock_and_arm(self, deadline_ns, 0);
+		return lock_and_arm(self, deadline_ns);
 	if (likely(has_inline_code(self, TIMER_LIVE)))
 		return arm_in_core(self->wheel, self, deadline_ns);
 	if (has_inline_code(self, TIMER_LIVE | TIMER_SHARED))
 		return arm_in_module(self->wheel, self, deadline_ns);
-	return lock_and_arm(self, deadline_ns, 0);
+	return lock_and_arm(self, deadline_ns);
 }
 
 static noinline int lock_and_arm_by(struct timer *timer, uint64_t deadline)
@@ -201,7 +202,7 @@ static noinline int lock_and_arm_by(struct timer *timer, uint64_t deadline)
 	if (err)
 		return err;
 	if (min_u64(deadline, KTWHEEL_END_OF_TIME) < timer->node.deadline)
-		err = timer_arm(timer, deadline, 0);
+		err = timer_arm(timer, deadline);
 	wheel_unlock(wheel);
 	return err;
 }
@@ -232,28 +233,58 @@ int ktw_arm_in(struct ktw_timer *timer, uint64_t delay_ns)
 	return ktw_arm_at(timer, ktwheel_add_time(ktw_now(wheel), delay_ns));
 }
 
+static inline int lock_and_arm_periodic(struct timer *timer,
+					const struct ktw_fraction *first,
+					const struct ktw_fraction *period)
+{
+	struct ktw *wheel;
+	int err = timer_lock(timer, &wheel);
+
+	if (err)
+		return err;
+	err = timer_arm_periodic(timer, first, period);
+	wheel_unlock(wheel);
+	return err;
+}
+
 int ktw_arm_every(struct ktw_timer *timer, uint64_t first_deadline_ns,
 		  uint64_t period_ns)
 {
+	const struct ktw_fraction first = { .ns = first_deadline_ns };
+	const struct ktw_fraction period = { .ns = period_ns };
+
 	if (!period_ns)
 		return -EINVAL;
-	return lock_and_arm(timer_of(timer), first_deadline_ns, period_ns);
+	return lock_and_arm_periodic(timer_of(timer), &first, &period);
 }
 
 int ktw_arm_rate(struct ktw_timer *timer, uint64_t first_deadline_ns,
 		 uint32_t count, uint32_t seconds)
 {
-	struct timer *self = timer_of(timer);
-	struct ktw *wheel;
+	const struct ktw_fraction first = { .ns = first_deadline_ns };
 	uint64_t span = seconds * KTW_SEC;
-	int err = count && span >= count ? timer_lock(self, &wheel) : -EDOM;
 
-	if (err)
-		return err;
-	err = timer_arm(self, first_deadline_ns, span / count);
-	self->fraction = (struct fraction){ span % count, count };
-	wheel_unlock(wheel);
-	return err;
+	if (!count || span < count)
+		return -EDOM;
+	return lock_and_arm_periodic(timer_of(timer), &first,
+				     &(struct ktw_fraction){ span / count,
+							     span % count,
+							     count });
+}
+
+static bool fraction_valid(const struct ktw_fraction *time)
+{
+	return time &&
+	       (!time->numerator || time->numerator < time->denominator);
+}
+
+int ktw_arm_fraction(struct ktw_timer *timer, const struct ktw_fraction *first,
+		     const struct ktw_fraction *period)
+{
+	if (!fraction_valid(first) || !fraction_valid(period) ||
+	    !(period->ns || period->numerator))
+		return -EINVAL;
+	return lock_and_arm_periodic(timer_of(timer), first, period);
 }
 
 static noinline bool lock_and_cancel(struct timer *timer, bool sync)
