@@ -5,7 +5,9 @@ BENCH_SOURCES := $(filter-out selftests/bench/quic/%,$(BENCH_SOURCES))
 BENCH_HEADERS := $(wildcard selftests/bench/*.h selftests/bench/*/*.h) \
 	userlib/examples/udp.h userlib/tools/common/trace/trace.h
 # libev has imitations of libevent's functions, so it must come after it.
-BENCH_LIBS := -levent_core -lev -luv -luring -lcsv
+BENCH_PACKAGES := libevent_core libev libuv liburing libcsv
+BENCH_INCLUDES = $(foreach name,$(BENCH_PACKAGES),$(call package_flags,$(name)))
+BENCH_LIBS = $(foreach name,$(BENCH_PACKAGES),$(call package_libs,$(name)))
 
 .PHONY: bench bench-programs
 
@@ -16,7 +18,7 @@ bench-programs: build/bench/bench build/selftests/irqoff
 
 build/obj/bench/%.o: selftests/bench/%.c $(BENCH_HEADERS) $(PUBLIC_HEADERS)
 	@mkdir -p $(@D)
-	$(COMPILE) -c -o $@ $<
+	$(COMPILE) $(BENCH_INCLUDES) -c -o $@ $<
 
 build/bench/count.so: selftests/vm/count.c selftests/vm/qemu-plugin.h
 	@mkdir -p $(@D)
@@ -25,7 +27,7 @@ build/bench/count.so: selftests/vm/count.c selftests/vm/qemu-plugin.h
 build/bench/bench: $(BENCH_SOURCES:selftests/bench/%.c=build/obj/bench/%.o) \
 		$(call tool_objects,$(TRACE_SOURCES)) build/libktwheel.a
 	@mkdir -p $(@D)
-	$(CC) -pthread $(LDFLAGS) -Wl,-z,now -o $@ $^ $(BENCH_LIBS)
+	$(COMPILE) $(LDFLAGS) -Wl,-z,now -o $@ $^ $(BENCH_LIBS)
 
 # The rivals that keep timers on lists use the wheel's list functions.
 BENCH_LIST_USERS := $(patsubst %,build/obj/bench/subjects/%.o, \

@@ -5,31 +5,39 @@ EXAMPLES := $(patsubst userlib/%.c,build/%,$(wildcard userlib/examples/*.c))
 # The benchmark's recorder is built from these files too.
 QUIC_SHARED := $(addprefix userlib/examples/quic/,exchange.c exchange.h \
 	seeded.h tls.c tls.h transport.c transport.h)
-QUIC_LIBS := -lngtcp2_crypto_gnutls -lngtcp2 -lgnutls
+QUIC_PACKAGES := libngtcp2_crypto_gnutls libngtcp2 gnutls
 
 .PHONY: examples demo
 examples: $(EXAMPLES) build/examples/asio build/examples/quic
 
-build/examples/libuv: EXAMPLE_LIBS := -luv
-build/examples/io_uring: EXAMPLE_LIBS := -luring
-build/examples/curl: EXAMPLE_LIBS := -lcurl
-build/examples/dtls: EXAMPLE_LIBS := -lmbedtls -lmbedx509 -lmbedcrypto
+build/examples/libuv: USES := libuv
+build/examples/io_uring: USES := liburing
+build/examples/curl: USES := libcurl
+build/examples/dtls: USES := mbedtls mbedx509 mbedcrypto
+build/examples/quic: USES := $(QUIC_PACKAGES)
+build/examples/dtls build/examples/quic: private TIME_BITS :=
+
+# Builds a program from its prerequisites and the packages that USES names.
+BUILD_PROGRAM = $(COMPILE) $(if $(USES),$(call package_flags,$(USES))) $(LDFLAGS) \
+	-o $@ $(filter %.c %.a,$^) $(if $(USES),$(call package_libs,$(USES)))
 
 $(EXAMPLES): build/%: userlib/%.c $(wildcard userlib/examples/*.h) \
 		build/libktwheel.a
 	@mkdir -p $(@D)
-	$(COMPILE) $(LDFLAGS) -o $@ $< build/libktwheel.a $(EXAMPLE_LIBS)
+	$(BUILD_PROGRAM)
 
 build/examples/asio: userlib/examples/asio.cc userlib/examples/example.h \
 		userlib/include/ktwheel.hpp build/libktwheel.a
 	@mkdir -p $(@D)
-	$(CXX) -std=c++17 -Wall -Wextra -Iuserlib/include $(CPPFLAGS) \
-		$(or $(CXXFLAGS),-O2) -pthread $(LDFLAGS) -o $@ $< build/libktwheel.a
+	$(CXX) -std=c++17 -Wall -Wextra -D_FILE_OFFSET_BITS=64 -Iuserlib/include \
+		$(call package_flags,asio) $(CPPFLAGS) \
+		$(or $(CXXFLAGS),-O2 $(filter -m% -fsanitize=%,$(CFLAGS))) \
+		-pthread $(LDFLAGS) -o $@ $< build/libktwheel.a
 
 build/examples/quic: $(wildcard userlib/examples/quic/*.[ch]) \
 		$(wildcard userlib/examples/*.h) build/libktwheel.a
 	@mkdir -p $(@D)
-	$(COMPILE) $(LDFLAGS) -o $@ $(filter %.c %.a,$^) $(QUIC_LIBS)
+	$(BUILD_PROGRAM)
 
 # The compiler may be among the missing packages, so build in a second step.
 demo:

@@ -7,27 +7,47 @@ TOOL_HEADERS := $(wildcard userlib/tools/*/*.h userlib/tools/*/*/*.h) \
 TRACE_SOURCES := $(wildcard userlib/tools/common/trace/*.c)
 tool_objects = $(patsubst userlib/%.c,build/obj/%.o,$(sort $(1)))
 
-# A cross build may have no pkg-config to say where libtracefs looks for these.
-TOOL_FLAGS := -Ikmod -iquote userlib/tools \
-	-isystem $(shell $(CC) -print-sysroot 2>/dev/null)/usr/include/traceevent
+# $(call if_usable,HEADER,FLAGS,LIBRARIES) is LIBRARIES, if this compiler can use them.
+if_usable = $(if $(shell echo 'int main(void) { return 0; }' | $(COMPILE) $(2) \
+	$(LDFLAGS) -include $(1) -x c - -o /dev/null $(3) 2>/dev/null && echo yes),$(3))
 
-# $(call can_build,HEADER,LIBRARIES) is empty unless this compiler finds them.
-can_build = $(shell echo 'int main(void) { return 0; }' | $(COMPILE) $(TOOL_FLAGS) \
-	$(LDFLAGS) -include $(1) -x c - -o /dev/null $(2) 2>/dev/null && echo yes)
+# This file holds what the search for libraries found. "make install" reads it and does
+# not search again, because sudo drops variables such as PKG_CONFIG_PATH.
+FOUND := build/obj/tools/found.mk
+FOUND_LINES = $(foreach name,RECORD_FLAGS RECORD_LIBS CSV_FLAGS CSV_LIBS, \
+	'$(name) := $(strip $($(name)))')
 
-RECORD_LIBS := -ltracefs -ltraceevent
-ifneq ($(call can_build,tracefs/tracefs.h,$(RECORD_LIBS)),)
+ifeq ($(filter-out install%,$(or $(MAKECMDGOALS),all))$(wildcard $(FOUND)),$(FOUND))
+include $(FOUND)
+else
+RECORD_FLAGS := $(or $(call package_flags,libtracefs libtraceevent), \
+	$(addprefix -isystem $(shell $(CC) -print-sysroot 2>/dev/null)/usr/include/, \
+		tracefs traceevent))
+RECORD_LIBS := $(call if_usable,tracefs.h,$(RECORD_FLAGS), \
+	$(call package_libs,libtracefs libtraceevent))
+CSV_FLAGS := $(call package_flags,libcsv)
+CSV_LIBS := $(call if_usable,csv.h,$(CSV_FLAGS),$(call package_libs,libcsv))
+
+# Installing a library, or choosing another copy of it, rebuilds the command.
+ifneq ($(shell printf '%s\n' $(FOUND_LINES) | cmp -s - $(FOUND) && echo same),same)
+.PHONY: $(FOUND)
+endif
+$(FOUND):
+	@mkdir -p $(@D) && printf '%s\n' $(FOUND_LINES) >$@
+endif
+
+TOOL_FLAGS := -Ikmod -iquote userlib/tools $(RECORD_FLAGS) $(CSV_FLAGS)
+
+ifneq ($(RECORD_LIBS),)
 TOOL_SOURCES += $(wildcard userlib/tools/record/*.c)
-TOOL_LIBS += $(RECORD_LIBS)
 else
 TOOLS_LEFT_OUT += record
 TOOLS_NEED += libtracefs-dev libtraceevent-dev
 TOOL_FLAGS += -DRECORD_NEEDS='"libtracefs-dev and libtraceevent-dev"'
 endif
 
-ifneq ($(call can_build,csv.h,-lcsv),)
+ifneq ($(CSV_LIBS),)
 TOOL_SOURCES += $(wildcard userlib/tools/replay/*.c) $(TRACE_SOURCES)
-TOOL_LIBS += -lcsv
 else
 TOOLS_LEFT_OUT += replay
 TOOLS_NEED += libcsv-dev
@@ -39,14 +59,9 @@ all: build/ktwheel
 build/ktwheel: $(call tool_objects,$(TOOL_SOURCES)) build/libktwheel.a
 	$(if $(TOOLS_NEED),@echo 'Building ktwheel without: $(TOOLS_LEFT_OUT).' \
 		'Install for $(CC): $(TOOLS_NEED).')
-	$(COMPILE) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS)
+	$(COMPILE) $(LDFLAGS) -o $@ $^ $(RECORD_LIBS) $(CSV_LIBS)
 
-build/obj/tools/%.o: userlib/tools/%.c $(TOOL_HEADERS) | $(if $(LINUX_HEADERS),build/linux-headers)
+build/obj/tools/%.o: userlib/tools/%.c $(TOOL_HEADERS) $(FOUND) \
+		| $(if $(LINUX_HEADERS),build/linux-headers)
 	@mkdir -p $(@D)
 	$(COMPILE) $(TOOL_FLAGS) -c -o $@ $<
-
-# Named for what is left out, so that installing a library rebuilds the command.
-build/obj/tools/main.o: build/obj/tools/without$(subst $() ,,$(TOOLS_LEFT_OUT:%=-%))
-build/obj/tools/without build/obj/tools/without-record build/obj/tools/without-replay \
-build/obj/tools/without-record-replay:
-	@mkdir -p $(@D) && rm -f $(@D)/without* && touch $@

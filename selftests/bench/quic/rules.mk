@@ -2,6 +2,8 @@
 
 bench-programs: build/bench/record-quic
 
+build/bench/record-quic: USES := $(QUIC_PACKAGES)
+build/bench/record-quic: private TIME_BITS :=
 build/bench/record-quic: $(wildcard selftests/bench/quic/*.[ch]) $(QUIC_SHARED)
 	@mkdir -p $(@D)
-	$(COMPILE) -Iuserlib/examples $(LDFLAGS) -o $@ $(filter %.c,$^) $(QUIC_LIBS)
+	$(BUILD_PROGRAM) -Iuserlib/examples

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <tracefs/tracefs.h>
+#include <tracefs.h>
 #include <unistd.h>
 
 #include "common/text.h"

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sysinfo.h>
-#include <tracefs/tracefs.h>
+#include <tracefs.h>
 #include <unistd.h>
 
 #include "common/memory.h"

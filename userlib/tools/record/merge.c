@@ -6,8 +6,8 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <traceevent/event-parse.h>
-#include <traceevent/kbuffer.h>
+#include <event-parse.h>
+#include <kbuffer.h>
 #include <unistd.h>
 
 #include <ktwheel.h>
