@@ -54,6 +54,28 @@ usable_headers_are_used_whatever_their_version()
 	dkms_would_build 5.14.0
 }
 
+# Prints the flags and the compiler that the kernel's Makefile gets.
+kernel_gets()
+{
+	make_usable_headers
+	# shellcheck disable=SC2016
+	printf 'CC = own\nmodules:\n\t@echo $(CC) %s\n' \
+		'$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(KCFLAGS)' >"$work/common/Makefile"
+	make -s KDIR="$kdir" MODULE_BUILD="$work/module" module "$@"
+}
+
+flags_for_user_space_do_not_reach_the_kernel()
+{
+	[ "$(CPPFLAGS=-DA kernel_gets CFLAGS='-O3 -flto' KCFLAGS='-DB -DC' \
+		LDFLAGS+='-pie -s')" = 'own -DB -DC' ]
+}
+
+only_the_kernels_kind_of_compiler_reaches_it()
+{
+	[ "$(kernel_gets CC=gcc)" = gcc ]
+	[ "$(kernel_gets CC=clang)" = own ]
+}
+
 old_headers_are_left_out_whatever_their_version()
 {
 	make_usable_headers
@@ -98,4 +120,6 @@ check a_32_bit_kernel_is_left_out
 check a_kernel_for_another_architecture_is_left_out
 check an_unconfigured_kernel_is_left_out
 check asking_for_the_module_fails_with_the_reason
+check flags_for_user_space_do_not_reach_the_kernel
+check only_the_kernels_kind_of_compiler_reaches_it
 finish
