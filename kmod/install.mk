@@ -10,7 +10,11 @@ on_system = $(if $(DESTDIR),,$(1))
 .PHONY: install-module uninstall-module install-dkms uninstall-dkms
 .PHONY: install-device uninstall-device
 
-install-module: kernel-headers module install-kernel-api install-device
+# The device's targets run first, and check that no other way has installed the module.
+install-module uninstall-module: WAY := module
+install-dkms uninstall-dkms: WAY := dkms
+
+install-module: kernel-headers module install-device install-kernel-api
 	install -Dm644 -t "$(DESTDIR)/lib/modules/$(KERNEL_RELEASE)/updates" \
 		$(MODULE_BUILD)/ktwheel.ko $(MODULE_BUILD)/ktwheel_replay.ko
 	$(call on_system,depmod $(KERNEL_RELEASE))
@@ -23,7 +27,8 @@ uninstall-module: uninstall-device
 install-dkms: $(call on_system,kernel-headers) install-device
 	$(call on_system,kmod/install/remove-dkms)
 	kmod/install/dkms-source $(VERSION) "$(DKMS_SOURCE)"
-	$(if $(DESTDIR),,dkms install ktwheel/$(VERSION) -k $(KERNEL_RELEASE) \
+	$(if $(DESTDIR),,kmod/with-kernel-flags $(KDIR) \
+		dkms install ktwheel/$(VERSION) -k $(KERNEL_RELEASE) \
 		--kernelsourcedir $(abspath $(KDIR)))
 	$(call on_system,kmod/install/activate)
 
@@ -32,11 +37,13 @@ uninstall-dkms: uninstall-device
 	rm -rf "$(DKMS_SOURCE)"
 
 install-device: $(call on_system,kernel-headers)
+	kmod/install/check-owner "$(WAY)" "$(DESTDIR)"
 	install -Dm644 -t "$(DESTDIR)$(UDEV_RULES_DIR)" kmod/install/60-ktwheel.rules
 	install -Dm644 kmod/install/modules-load.conf \
 		"$(DESTDIR)$(MODULES_LOAD_DIR)/ktwheel.conf"
 
 uninstall-device:
+	kmod/install/check-owner "$(WAY)" "$(DESTDIR)"
 	rm -f "$(DESTDIR)$(UDEV_RULES_DIR)/60-ktwheel.rules" \
 		"$(DESTDIR)$(MODULES_LOAD_DIR)/ktwheel.conf"
 	$(call on_system,kmod/install/deactivate)

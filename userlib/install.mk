@@ -30,9 +30,15 @@ TEMPLATE_VARIABLES := VERSION SONAME PREFIX LIBDIR INCLUDEDIR CMAKEDIR \
 install_template = sed $(foreach name,$(TEMPLATE_VARIABLES),-e 's|@$(name)@|$($(name))|g') $(1) | \
 	install -Dm644 /dev/stdin "$(DESTDIR)$(2)/$(notdir $(1:.in=))"
 
-.PHONY: install install-library install-command install-man uninstall
+.PHONY: install install-library install-command install-man uninstall unpackaged
 
 install: install-library install-command install-man
+
+install-library install-command install-man uninstall: | unpackaged
+
+unpackaged:
+	@debian/check-unpackaged "$(DESTDIR)" "$(BINDIR)/ktwheel" \
+		"$(INCLUDEDIR)/ktwheel.h" "$(LIBDIR)/$(SONAME)" "$(MANDIR)/man?/*ktwheel.*"
 
 # The shared library of another release is deleted, because ldconfig would
 # otherwise go back to it after "make uninstall" or a downgrade.

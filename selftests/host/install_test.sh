@@ -13,14 +13,19 @@ stage=$work/stage
 prefix=$stage/opt/ktw
 libdir=$prefix/lib64
 version=$(sed -n 's/^KTWHEEL_VERSION := //p' Kbuild)
-unset MAKEFLAGS PKG_CONFIG_PATH
-export PKG_CONFIG_LIBDIR=$libdir/pkgconfig PKG_CONFIG_SYSROOT_DIR=$stage
+unset MAKEFLAGS
 export KTW_BACKEND=timerfd
 
 staged()
 {
 	make -s DESTDIR="$stage" PREFIX=/opt/ktw LIBDIR=/opt/ktw/lib64 \
 		KDIR="$work/none" "$@"
+}
+
+staged_pkg_config()
+{
+	PKG_CONFIG_PATH='' PKG_CONFIG_LIBDIR=$libdir/pkgconfig \
+		PKG_CONFIG_SYSROOT_DIR=$stage pkg-config "$@"
 }
 
 # Prints the program under EXAMPLES in an installed manual page.
@@ -35,7 +40,7 @@ build()
 {
 	local flags
 
-	read -ra flags < <(pkg-config "${@:2}" --cflags --libs ktwheel)
+	read -ra flags < <(staged_pkg_config "${@:2}" --cflags --libs ktwheel)
 	example "$1" | "${CC:-cc}" -Wall -Werror -xc - "${@:2}" "${flags[@]}" \
 		-o "$work/program"
 }
@@ -68,7 +73,7 @@ no_file_names_the_destdir()
 
 pkg_config_and_the_command_know_the_version()
 {
-	[ "$(pkg-config --modversion ktwheel)" = "$version" ]
+	[ "$(staged_pkg_config --modversion ktwheel)" = "$version" ]
 	"$prefix/bin/ktwheel" --version | grep -F "$version"
 }
 
@@ -132,6 +137,72 @@ install_module_says_that_it_lacks_headers()
 	[ -z "$(find "$stage" ! -type d)" ]
 }
 
+# refused MESSAGE ARG...: make fails with that message, and changes no file.
+refused()
+{
+	local before
+
+	before=$(find "$stage" -printf '%p %T@\n')
+	fails staged "${@:2}" 2>"$work/errors"
+	grep -F "$1" "$work/errors"
+	[ "$(find "$stage" -printf '%p %T@\n')" = "$before" ]
+}
+
+# Enough for install-module, with a module that counts as built.
+with_a_module=(-o module -o kernel-headers MODULE_BUILD="$work" KERNEL_RELEASE=1)
+touch "$work"/{ktwheel.ko,ktwheel_replay.ko,Module.symvers}
+
+# one_way_excludes_the_others WAY OTHER
+one_way_excludes_the_others()
+{
+	local preinst=(env DPKG_ROOT="$stage" sh debian/ktwheel-dkms.preinst)
+
+	rm -rf "$stage"
+	staged "${with_a_module[@]}" "install-$1"
+	staged "${with_a_module[@]}" "install-$1"
+	refused "make uninstall-$1" "${with_a_module[@]}" "install-$2"
+	refused "make uninstall-$1" "uninstall-$2"
+	fails "${preinst[@]}" install 2>"$work/errors"
+	grep "make uninstall-$1" "$work/errors"
+	"${preinst[@]}" upgrade
+	staged "uninstall-$1"
+	"${preinst[@]}" install
+	staged "${with_a_module[@]}" "install-$2"
+}
+
+# Puts a dpkg-query on the path for which the package $1 owns the file $2.
+pretend_packaged()
+{
+	rm -rf "$stage"
+	mkdir -p "$stage" "$work/bin"
+	cat >"$work/bin/dpkg-query" <<-EOF
+		#!/bin/sh
+		for pattern; do
+			case $2 in \$pattern) echo "$1: $2" ;; esac
+		done
+	EOF
+	chmod +x "$work/bin/dpkg-query"
+	PATH=$work/bin:$PATH
+}
+
+the_packaged_module_is_left_alone()
+{
+	local target
+
+	pretend_packaged ktwheel-dkms /usr/src/ktwheel-1.0.0/dkms.conf
+	for target in {,un}install-{dkms,module}; do
+		refused 'apt purge ktwheel-dkms"' "${with_a_module[@]}" "$target"
+	done
+}
+
+the_packaged_library_is_left_alone()
+{
+	pretend_packaged libktwheel-dev:amd64 /usr/include/ktwheel.h
+	refused 'apt purge libktwheel-dev"' install PREFIX=/usr
+	refused 'apt purge libktwheel-dev"' uninstall PREFIX=/usr/
+	staged install
+}
+
 check install_stays_within_the_prefix
 check everyone_can_read_it_whatever_the_umask
 check an_upgrade_replaces_the_earlier_shared_library
@@ -145,4 +216,8 @@ check every_function_has_a_manual_page
 check uninstall_removes_its_own_files_and_no_others
 check the_dkms_source_is_staged_and_removed
 check install_module_says_that_it_lacks_headers
+check one_way_excludes_the_others dkms module
+check one_way_excludes_the_others module dkms
+check the_packaged_module_is_left_alone
+check the_packaged_library_is_left_alone
 finish

@@ -95,6 +95,13 @@ an_outsider_is_refused_the_device()
 	as outsider 'true </dev/ktwheel' 2>&1 | grep 'Permission denied'
 }
 
+a_service_with_private_devices_can_be_given_the_device()
+{
+	systemd-run --service-type=oneshot -p PrivateDevices=yes \
+		-p BindPaths=-/dev/ktwheel -p 'DeviceAllow=/dev/ktwheel rw' \
+		--setenv KTW_BACKEND=kernel /test/readme
+}
+
 the_command_finds_the_module_usable()
 {
 	as member 'ktwheel check'
@@ -155,6 +162,7 @@ check_booted()
 	check the_readme_program_of member gets kernel
 	check an_outsider_is_refused_the_device
 	check the_readme_program_of outsider gets timerfd
+	check a_service_with_private_devices_can_be_given_the_device
 	check the_command_finds_the_module_usable
 	check the_command_is_built_with_its_libraries
 	check another_module_gets_its_callback
