@@ -64,11 +64,12 @@ TEST(environment_chooses_only_for_auto)
 	EXPECT_EQ(0, OPEN(&wheel, KTW_BACKEND_KERNEL));
 }
 
-TEST(more_timers_than_the_module_allows_is_an_error)
+TEST(more_timers_than_the_module_allows_is_an_error_if_it_was_asked_for)
 {
 	struct ktw *wheel;
 
-	EXPECT_EQ(-E2BIG, OPEN(&wheel, .max_timers = 1 << 27));
+	EXPECT_EQ(-E2BIG,
+		  OPEN(&wheel, KTW_BACKEND_KERNEL, .max_timers = 1 << 27));
 }
 
 TEST(default_backend_takes_kernel_memory_for_timers_only_for_a_descriptor)

@@ -73,7 +73,7 @@ TEST_F(lib, timer_may_fall_due_in_transit_while_its_old_wheel_is_closed)
 	ASSERT_EQ(0, ktw_arm_at(&probe.timer, deadline));
 	ASSERT_EQ(0, ktw_timer_detach(&probe.timer));
 	ktw_clear(old);
-	ktw_close_with_timers(old);
+	ktw_close(old);
 	elapse(self->wheel, 2 * MS);
 	probe.wheel = self->wheel;
 	ASSERT_EQ(0, ktw_timer_attach(&probe.timer, self->wheel));

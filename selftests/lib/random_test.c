@@ -300,9 +300,12 @@ static uint64_t first_limit(uint64_t armed)
 
 static void check_in_child(void)
 {
+	bool manual = wheel_info(wheel).backend == KTW_BACKEND_MANUAL;
 	pid_t child = fork();
 	int status;
 
+	if (!child && manual)
+		_exit(ktw_trim(wheel) != 0);
 	if (!child) {
 		bool refused =
 			ktw_dispatch(wheel, 0) == -ECHILD &&

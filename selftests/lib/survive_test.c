@@ -311,26 +311,6 @@ TEST_F(lib, child_that_closes_leaves_the_parents_driver_running)
 	ktw_close(wheel);
 }
 
-TEST_F(lib, timer_thread_outlives_its_descriptors)
-{
-	struct ktw *wheel;
-	int first = dup(0), fd;
-
-	close(first);
-	ASSERT_EQ(0, OPEN(&wheel, variant->backend, .flags = KTW_THREAD));
-	ASSERT_EQ(0, probe_init(&self->b, wheel, 0));
-	/*
-	 * Without its descriptors, only a timer can wake the thread. A one-shot might
-	 * fire before they are closed, so this one repeats.
-	 */
-	ASSERT_EQ(0, ktw_arm_every(&self->b.timer, ktw_now(wheel) + 5 * MS,
-				   5 * MS));
-	for (fd = first; fd < first + 3; fd++)
-		close(fd);
-	sleep_ns(50 * MS);
-	ktw_close(wheel);
-}
-
 static void stall(struct probe *probe)
 {
 	elapse(probe->wheel, 200 * MS);

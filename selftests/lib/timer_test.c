@@ -312,14 +312,15 @@ TEST_F(lib, child_of_fork_cannot_disturb_the_parent)
 	ASSERT_EQ(0, ktw_arm_in(&self->a.timer, 20 * MS));
 	child = fork();
 	if (!child) {
-		bool refused = ktw_arm_in(&self->a.timer, HOUR) == -ECHILD &&
-			       ktw_dispatch(self->wheel, 0) == -ECHILD &&
-			       !ktw_cancel(&self->a.timer);
+		int err = variant->backend == KTW_BACKEND_MANUAL ? 0 : -ECHILD;
+		bool right = ktw_arm_in(&self->a.timer, HOUR) == err &&
+			     ktw_dispatch(self->wheel, 0) == err &&
+			     ktw_cancel(&self->a.timer) == !err;
 
 		ktw_timer_destroy(&self->a.timer);
 		ktw_clear(self->wheel);
 		ktw_close(self->wheel);
-		_exit(!refused);
+		_exit(!right);
 	}
 	ASSERT_EQ(0, reap(child));
 	EXPECT_EQ(1, ktw_wait(self->wheel, ktw_now(self->wheel) + SECOND));
@@ -538,38 +539,6 @@ TEST_F(lib, timer_knows_its_wheel_and_data_until_it_is_destroyed)
 	EXPECT_EQ(&self->a, ktw_timer_data(&self->a.timer));
 	ktw_timer_destroy(&self->a.timer);
 	expect_destroyed(_metadata, &self->a.timer);
-}
-
-static void close_with_timers(struct probe *probe)
-{
-	ktw_close_with_timers(probe->wheel);
-}
-
-TEST_F(lib, timers_may_outlive_a_wheel_that_is_closed_with_them)
-{
-	struct probe idle, due, closer;
-	struct ktw *wheel;
-	int from_callback;
-
-	for (from_callback = 0; from_callback < 2; from_callback++) {
-		ASSERT_EQ(0, OPEN(&wheel, variant->backend));
-		ASSERT_EQ(0, probe_init(&idle, wheel, 0));
-		ASSERT_EQ(0, probe_init(&closer, wheel, KTW_EXACT));
-		ASSERT_EQ(0, probe_init(&due, wheel, KTW_EXACT));
-		closer.action = close_with_timers;
-		ASSERT_EQ(0, ktw_arm_at(&closer.timer, 0));
-		ASSERT_EQ(0, ktw_arm_every(&due.timer, 0, MS));
-		if (from_callback)
-			ktw_wait(wheel, KTW_NEVER);
-		else
-			ktw_close_with_timers(wheel);
-		EXPECT_EQ(from_callback, closer.runs);
-		EXPECT_EQ(0, due.runs);
-		expect_destroyed(_metadata, &idle.timer);
-		expect_destroyed(_metadata, &closer.timer);
-		expect_destroyed(_metadata, &due.timer);
-	}
-	ktw_close_with_timers(NULL);
 }
 
 TEST(header_and_library_name_the_same_release)

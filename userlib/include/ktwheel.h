@@ -44,12 +44,14 @@ struct ktw;
 
 /**
  * enum ktw_backend - what wakes a program for its timers
- * @KTW_BACKEND_AUTO: the kernel, or timerfd if /dev/ktwheel is absent, denied or
- *	too old. The module gets no timer, and no memory for any, until ktw_fd()
+ * @KTW_BACKEND_AUTO: the kernel, or timerfd if /dev/ktwheel is absent, too old or
+ *	refuses. The module's limits fail no call: what it will not take stays in the
+ *	process. It gets no timer, and no memory for any, until ktw_fd()
  *	or %KTW_THREAD needs a wake-up. The environment variable KTW_BACKEND, set to
  *	kernel or timerfd, makes the choice instead.
  * @KTW_BACKEND_KERNEL: the ktwheel module, which also holds the distant time-outs
- *	of a program that seldom dispatches; never falls back
+ *	of a program that seldom dispatches. It does not fall back, and its limits
+ *	are errors.
  * @KTW_BACKEND_TIMERFD: one timerfd
  * @KTW_BACKEND_MANUAL: a clock for tests that starts at 0 and moves only by
  *	ktw_set_time() and ktw_wait(). All its timers are exact.
@@ -75,13 +77,15 @@ enum ktw_backend {
  *	second. The wheel uses the largest power of two nanoseconds within it. The
  *	default is 100 microseconds, or on the kernel backend the module's setting.
  * @max_timers: how many timers may be initialised at once; by default 4194304,
- *	or the module's limit. Memory is allocated only as timers are initialised.
+ *	or the module's limit if that is higher or the backend is
+ *	%KTW_BACKEND_KERNEL. Memory is allocated only as timers are initialised.
  * @workers: with %KTW_THREAD, how many threads run callbacks, at most 1024; by
  *	default the timer thread runs them itself
  * @spin_ns: precision waiting. ktw_wait() and the timer thread wake early, by a
  *	margin learnt from recent wake-ups and at most this long, then spin.
  * @budget: timers handled in one pass over the wheel, as for ktw_set_budget()
- * @reserved0: zero
+ * @stack_bytes: with %KTW_THREAD, how much stack a callback may use, from 16 KiB to
+ *	1 GiB; by default 1 MiB
  * @reserved: zero
  */
 struct ktw_options {
@@ -92,7 +96,7 @@ struct ktw_options {
 	uint32_t workers;
 	uint64_t spin_ns;
 	uint32_t budget;
-	uint32_t reserved0;
+	uint32_t stack_bytes;
 	uint64_t reserved[7];
 };
 
@@ -115,8 +119,8 @@ struct ktw_expiry {
  * struct ktw_timer - a timer, to embed in a structure of your own
  * @opaque: private to the library
  *
- * It must not be moved or copied between ktw_timer_init() and
- * ktw_timer_destroy().
+ * It stays at one address from ktw_timer_init() until it is destroyed or its wheel
+ * is closed.
  */
 struct ktw_timer {
 	uint64_t opaque[16];
@@ -128,18 +132,12 @@ struct ktw_timer {
  * @expiry: valid until the callback returns
  * @data: as given to ktw_timer_init()
  *
- * A callback may arm, cancel, destroy and free any timer, its own included. With
- * %KTW_THREAD, no other thread may arm or ktw_cancel() a timer that may be being
- * destroyed.
+ * A callback may arm, cancel, destroy and free any timer, its own included.
  *
  * It may be left by a C++ exception, by pthread_exit() or by cancellation. The
  * dispatch then ends, and the timers that were still due run in the next one. With
  * %KTW_THREAD a thread that ends is replaced, but an exception finds no handler
  * there and terminates the program.
- *
- * Do not leave it by longjmp(), which the library cannot detect. The wheel would
- * treat the thread as being in the callback until the thread ends. Until then
- * dispatching fails with -EDEADLK, and ktw_close() does not free the wheel.
  */
 typedef void ktw_callback(struct ktw_timer *timer,
 			  const struct ktw_expiry *expiry, void *data);
@@ -151,19 +149,23 @@ typedef void ktw_callback(struct ktw_timer *timer,
  *
  * A wheel stays with the process that opened it. In a child of fork(), calls
  * on it fail with -ECHILD or do nothing, and ktw_close() frees the child's copy;
- * the parent's timers are not affected. Its descriptor is close-on-exec.
+ * the parent's timers are not affected. But a manual wheel without %KTW_THREAD goes
+ * on working in the child, as a copy. The program's fork handlers may call the
+ * library. Descriptors are close-on-exec.
  *
- * The library's threads inherit the caller's priority and CPUs, and block every
+ * The library's threads get the caller's priority and CPUs. With SCHED_RESET_ON_FORK
+ * they get that flag too, and the priority if the process may set it. They block every
  * signal but those that a fault raises. A process that a callback starts from one
  * inherits those blocked signals, even across exec, so give it a signal mask with
  * posix_spawnattr_setsigmask() or after the fork. If a callback on such a thread
  * calls fork() and then returns in the child, the child's only thread ends.
  *
- * Return: 0, -EINVAL for a bad option or value of KTW_BACKEND, -E2BIG if
- * max_timers is above the module's limit, -EPERM as for ktw_set_budget(),
- * -EDQUOT if the user has too many wheels, -ENOMEM, -EAGAIN if a thread cannot be
- * started, -EPROTO if the module is older than the library, or the error from opening
- * /dev/ktwheel, such as -ENOENT or -EACCES.
+ * Return: 0, -EINVAL for a bad option or value of KTW_BACKEND, -E2BIG if max_timers
+ * is above 2^28, -ENOMEM, -EMFILE, or -EAGAIN if a thread cannot be started. With
+ * %KTW_BACKEND_KERNEL also -E2BIG if max_timers is above the module's limit, -EPERM
+ * as for ktw_set_budget(), -EDQUOT if the user has too many wheels, -EPROTO if the
+ * module is older than the library, or the error from opening /dev/ktwheel, such as
+ * -ENOENT or -EACCES.
  */
 int ktw_open(struct ktw **wheel, const struct ktw_options *options);
 
@@ -171,35 +173,43 @@ int ktw_open(struct ktw **wheel, const struct ktw_options *options);
  * ktw_close() - destroy a wheel
  * @wheel: the wheel, or NULL
  *
- * No callback starts afterwards. The timers are not touched and need not be
- * destroyed first, but must not be passed to the library again, not even to
- * ktw_timer_destroy(), until they are initialised anew. If they may outlive the
- * wheel, use ktw_close_with_timers() instead.
+ * No callback starts afterwards. A wheel and its timers can be destroyed in any order.
+ * The call does not touch the timers, so their memory may already have been freed. Those
+ * that remain behave as destroyed ones: arming fails with -EINVAL, and cancelling does
+ * nothing. Until the last of them has been destroyed the library keeps about 24 KiB,
+ * which the next wheel reuses.
  *
- * A callback may close its own wheel. With %KTW_THREAD the call waits for all
- * other callbacks.
+ * A callback may close its own wheel. With %KTW_THREAD the call waits for the other
+ * callbacks as ktw_cancel_sync() does, and other threads may go on using the timers.
+ *
+ * If the program has closed the wheel's descriptors, as closefrom() does, the call
+ * leaves alone the files that now have their numbers.
  */
 void ktw_close(struct ktw *wheel);
 
 /**
- * ktw_close_with_timers() - destroy a wheel and every timer that is still on it
+ * ktw_close_with_timers() - another name for ktw_close()
  * @wheel: the wheel, or NULL
- *
- * This is ktw_close(), except that it leaves each timer as ktw_timer_destroy()
- * would. Arming one afterwards fails with -EINVAL, and cancelling or destroying it
- * does nothing, so a wheel and its timers can be destroyed in any order.
- *
- * The call writes to the timers. The memory of every timer that has not been
- * destroyed or detached must therefore still be valid.
  */
 void ktw_close_with_timers(struct ktw *wheel);
+
+/**
+ * ktw_wait_for_closed() - wait for the threads of wheels that callbacks have closed
+ *
+ * A callback goes on running after it has closed its %KTW_THREAD wheel. This waits until
+ * every such thread has ended, so that its code can be unloaded. A shared object that
+ * includes this header calls it by itself when dlclose() unloads the object. It does
+ * nothing during exit(), or on one of the library's threads.
+ */
+void ktw_wait_for_closed(void);
 
 /**
  * ktw_fd() - get a descriptor for an event loop
  * @wheel: the wheel
  *
  * The descriptor is readable when ktw_dispatch() has work to do. That work may be
- * internal, so the dispatch may run no callback. Do not read or close the descriptor.
+ * internal, so the dispatch may run no callback. There is no need to read the descriptor,
+ * and ktw_close() closes it.
  * With edge-triggered polling one dispatch for each event is enough, because a
  * dispatch that leaves work undone causes a new event.
  *
@@ -209,7 +219,7 @@ void ktw_close_with_timers(struct ktw *wheel);
  * %KTW_DRIVER_THREAD does at once. If no such thread can be started, the descriptor
  * works without it.
  *
- * Return: the descriptor, or -EBUSY with %KTW_THREAD.
+ * Return: the descriptor, -EBUSY with %KTW_THREAD, or -EBADF if the program has closed it.
  */
 int ktw_fd(struct ktw *wheel);
 
@@ -243,6 +253,9 @@ int ktw_timeout_ms(struct ktw *wheel);
 /**
  * ktw_timeout_ns() - get a time-out for ppoll(), epoll_pwait2() or io_uring
  * @wheel: the wheel
+ *
+ * A time-out cannot follow a step of the clock or a suspend. So with %KTW_BOOTTIME,
+ * %KTW_TAI or %KTW_REALTIME it is at most a second, as is that of ktw_timeout_ms().
  *
  * Return: the nanoseconds until ktw_next(); 0 if that has passed; -1 if it is
  * %KTW_NEVER.
@@ -340,7 +353,7 @@ int ktw_set_time(struct ktw *wheel, uint64_t now_ns);
  * @wheel: the wheel
  * @budget: 16 to 4096
  *
- * Return: 0, -EINVAL, or -EPERM on the kernel backend for more than the module's
+ * Return: 0, -EINVAL, or -EPERM with %KTW_BACKEND_KERNEL for more than the module's
  * default without CAP_SYS_NICE.
  */
 int ktw_set_budget(struct ktw *wheel, unsigned int budget);
@@ -376,9 +389,9 @@ int ktw_set_thread_cpus(struct ktw *wheel, size_t size, const void *cpus);
 /**
  * struct ktw_info - what a wheel runs on
  * @backend: the backend in use; never %KTW_BACKEND_AUTO
- * @fallback_errno: if %KTW_BACKEND_AUTO fell back to timerfd, the errno from
- *	opening /dev/ktwheel, such as ENOENT or EACCES, or EPROTO if the module is
- *	older than the library; otherwise 0
+ * @fallback_errno: if the wheel fell back to timerfd, the errno with which the module
+ *	refused, such as ENOENT or EACCES, or EPROTO if it is older than the library;
+ *	otherwise 0
  * @tick_ns: the tick in use, which may be finer than the one asked for
  * @max_timers: how many timers may be initialised
  * @timers: how many timers are initialised and on this wheel
@@ -483,7 +496,7 @@ int ktw_get_stats(struct ktw *wheel, struct ktw_stats *stats);
  * %KTW_THREAD other timers keep firing meanwhile.
  *
  * Return: 0, -EINVAL for an unknown flag or no callback, -ENOSPC at the
- * wheel's max_timers, -EDQUOT at the user's limit, or -ENOMEM.
+ * wheel's max_timers, -ENOMEM, or with %KTW_BACKEND_KERNEL -EDQUOT at the user's limit.
  */
 int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
 		   unsigned int flags, ktw_callback *callback, void *data);
@@ -495,10 +508,6 @@ int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
  *
  * Its memory may be freed on return. With %KTW_THREAD the call waits as
  * ktw_cancel_sync() does.
- *
- * Do not call this after ktw_close() on the timer's wheel, because it would use
- * the freed wheel. It is safe after ktw_close_with_timers(), and for a timer that
- * is detached.
  */
 void ktw_timer_destroy(struct ktw_timer *timer);
 
@@ -506,7 +515,7 @@ void ktw_timer_destroy(struct ktw_timer *timer);
  * ktw_timer_wheel() - get a timer's wheel
  * @timer: the timer
  *
- * Return: the wheel, or NULL if the timer is detached or destroyed.
+ * Return: the wheel, or NULL if the timer is detached or destroyed or the wheel is closed.
  */
 struct ktw *ktw_timer_wheel(const struct ktw_timer *timer);
 
@@ -534,15 +543,14 @@ void *ktw_timer_data(const struct ktw_timer *timer);
  *
  * A callback may detach its own timer. It then stops counting as that timer's
  * callback: nothing waits for it, and the next may start as soon as the timer is
- * attached. So it should hand the timer over last, and while it may do so, no other
- * thread may use the timer.
+ * attached. So it should hand the timer over last.
  *
  * With %KTW_THREAD any other caller waits, as in ktw_cancel_sync(), for a callback
- * that is running, and an arming made by that callback is kept. No third thread may
- * use the timer during the call.
+ * that is running, and an arming made by that callback is kept.
  *
  * Return: 0, -EINVAL if the timer is destroyed or already detached, -EBUSY if another
- * thread is already waiting for its callback to end, or -ECHILD after fork().
+ * thread is already waiting for its callback to end, -EDEADLK if that callback is waiting
+ * for the caller, or -ECHILD after fork().
  */
 int ktw_timer_detach(struct ktw_timer *timer);
 
@@ -689,10 +697,13 @@ bool ktw_cancel(struct ktw_timer *timer);
  * @timer: the timer
  *
  * On return the timer is not pending, even if its callback armed it again, and
- * the callback is not running, unless it is the caller. Hold no lock that the
- * callback takes, and do not let two callbacks wait for each other. The callback
- * inherits the caller's real-time priority while it is waited for. Without
- * %KTW_THREAD this is ktw_cancel().
+ * the callback is not running. The callback inherits the caller's real-time priority
+ * while it is waited for. Without %KTW_THREAD this is ktw_cancel().
+ *
+ * The call does not wait for a callback that is the caller, or that is waiting for the
+ * caller in a call of the library or on a priority-inheriting mutex. That may be by way
+ * of other callbacks, on any wheels. Such a waiting callback goes on afterwards, but can
+ * no longer arm its timer.
  *
  * Return: true if it was pending.
  */
@@ -890,6 +901,18 @@ unsigned int ktw_retry_attempts(const struct ktw_retry *retry);
  * Return: a string such as "1.2.0".
  */
 const char *ktw_version(void);
+
+/* The reference is weak, so that including the header does not need the library. */
+#if defined(__PIC__) && !defined(__PIE__) && !defined(KTW_INSIDE_LIBRARY)
+static void ktwheel_wait_if_linked(void)
+	__attribute__((weakref("ktw_wait_for_closed")));
+
+static __attribute__((destructor)) void ktwheel_before_unloading(void)
+{
+	if (ktwheel_wait_if_linked)
+		ktwheel_wait_if_linked();
+}
+#endif
 
 #ifdef __cplusplus
 }

@@ -3,6 +3,26 @@
 #include "period.h"
 #include "wake.h"
 
+int timer_lock_slowly(const struct timer *timer)
+{
+	struct ktw *wheel;
+
+	while ((wheel = timer_wheel(timer))) {
+		bool orphan;
+
+		if (wheel_is_parents(wheel))
+			return timer_is_on(timer, wheel) ? -ECHILD : -EINVAL;
+		wheel_relock(wheel);
+		if (timer_is_on(timer, wheel))
+			return 0;
+		orphan = timer_wheel(timer) == wheel;
+		wheel_unlock(wheel);
+		if (orphan)
+			break;
+	}
+	return -EINVAL;
+}
+
 int timer_file(struct timer *timer)
 {
 	core_file(timer->wheel, timer);
@@ -35,7 +55,7 @@ static void take_back(struct ktw *wheel, struct timer *timer)
 	unsigned int flags = timer_flags(timer);
 
 	if (flags & TIMER_SHARED)
-		shared_store(wheel, timer->node.id, KTW_NEVER);
+		shared_store(wheel, ids_id_of(&wheel->ids, timer), KTW_NEVER);
 	if (flags & TIMER_DUE) {
 		due_remove(wheel, timer);
 		wheel->plan.stale = true;
@@ -91,7 +111,8 @@ static int set_deadline(struct ktw *wheel, struct timer *timer,
 		 !(flags & (TIMER_EXACT | TIMER_SLACK)))
 		return 0;
 	if (flags & TIMER_EXACT)
-		ids_entry(&wheel->ids, node->id)->order = ++wheel->armings;
+		ids_entry(&wheel->ids, ids_id_of(&wheel->ids, timer))->order =
+			++wheel->armings;
 	else if (flags == TIMER_LIVE && node->state == KTWHEEL_NODE_IDLE)
 		return timer_file_or_share(timer);
 	return timer_file(timer);
@@ -119,7 +140,14 @@ void timer_set_slack(struct timer *timer, uint64_t slack)
 	timer->slack_shift = __fls(slack | 1);
 	if (max_u64(timer->slack_shift, finest_grain(timer)) !=
 	    timer->node.grain)
-		timer_set_flags(timer, timer_flags(timer) | TIMER_NEW_SLACK);
+		timer_set_flags(timer, timer_flags(timer) | TIMER_REVIEW);
+}
+
+void timer_mute(struct timer *timer, pthread_t thread)
+{
+	timer->muted = thread;
+	if (thread)
+		timer_set_flags(timer, timer_flags(timer) | TIMER_REVIEW);
 }
 
 static __always_inline int arm(struct timer *timer, uint64_t deadline,
@@ -129,9 +157,13 @@ static __always_inline int arm(struct timer *timer, uint64_t deadline,
 	struct ktw *wheel = timer->wheel;
 	unsigned int flags = timer_flags(timer) & ~TIMER_PERIODIC;
 
-	if (unlikely(flags & TIMER_NEW_SLACK))
-		flags = set_grain(timer, timer->slack_shift,
-				  flags & ~TIMER_NEW_SLACK);
+	if (unlikely(flags & TIMER_REVIEW)) {
+		if (!timer->muted)
+			flags &= ~TIMER_REVIEW;
+		else if (pthread_equal(timer->muted, pthread_self()))
+			return 0;
+		flags = set_grain(timer, timer->slack_shift, flags);
+	}
 	if (period) {
 		flags |= TIMER_PERIODIC;
 		deadline = period_begin(timer, first, period);
@@ -186,10 +218,10 @@ void timer_refuse(struct timer *timer, struct ktw *wheel)
 	bool on_wheel = false;
 
 	if (!wheel_lock(wheel)) {
-		on_wheel = wheel->info.timers &&
-			   timer->node.id < wheel->ids.used &&
-			   ids_entry(&wheel->ids, timer->node.id)->timer ==
-				   timer;
+		uint32_t id = ids_id_of(&wheel->ids, timer);
+
+		on_wheel = wheel->info.timers && id < wheel->ids.used &&
+			   ids_entry(&wheel->ids, id)->timer == timer;
 		wheel_unlock(wheel);
 	}
 	if (!on_wheel)
@@ -205,7 +237,7 @@ int timer_attach(struct timer *timer, struct ktw *wheel)
 	timer->detached = false;
 	timer_set_wheel(timer, wheel);
 	/* A slack that was set after the arming must still wait for the next. */
-	if (flags & TIMER_NEW_SLACK)
+	if (flags & TIMER_REVIEW)
 		slack_shift = flags & TIMER_SLACK ? timer->node.grain : 0;
 	timer_set_flags(timer, set_grain(timer, slack_shift, flags));
 	wheel->info.timers++;
@@ -221,7 +253,7 @@ static inline void leave_wheel(struct timer *timer)
 	struct ktw *wheel = timer->wheel;
 
 	timer_withdraw(timer);
-	ids_release(&wheel->ids, timer->node.id);
+	ids_release(&wheel->ids, ids_id_of(&wheel->ids, timer));
 	wheel->info.timers--;
 }
 
@@ -233,6 +265,7 @@ void timer_detach(struct timer *timer)
 	timer_set_flags(timer, timer_flags(timer) & ~TIMER_LIVE);
 	timer->node.deadline = deadline;
 	timer->runner = 0;
+	timer->muted = 0;
 	timer->clock = timer->wheel->clock;
 	timer->detached = true;
 	timer_set_wheel(timer, NULL);

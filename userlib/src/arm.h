@@ -9,27 +9,53 @@
 #include "core.h"
 #include "share.h"
 
-/*
- * Locks a timer's wheel as wheel_lock() does, and stores it in @wheel. A callback may
- * destroy its own timer while this waits for the lock, so it checks again afterwards.
- */
-static inline int timer_lock(const struct timer *timer, struct ktw **wheel)
+/* Whether the wheel that a timer has pointed to is open, and still has the timer. */
+static inline bool timer_is_on(const struct timer *timer,
+			       const struct ktw *wheel)
 {
-	for (;;) {
-		int err;
+	return RACY_LOAD(timer->wheel) == wheel &&
+	       timer_number(timer) < RACY_LOAD(wheel->limit);
+}
 
-		*wheel = __atomic_load_n(&timer->wheel, __ATOMIC_ACQUIRE);
-		err = wheel_lock(*wheel);
-		if (err || likely(__atomic_load_n(&timer->wheel,
-						  __ATOMIC_RELAXED) == *wheel))
-			return err;
-		wheel_unlock(*wheel);
+/* Whether the wheel that a timer points to is open, and can be used without a lock. */
+static __always_inline bool timer_is_direct(const struct timer *timer,
+					    const struct ktw *wheel)
+{
+	return timer_number(timer) < RACY_LOAD(wheel->direct_limit);
+}
+
+/* Only for timer_lock(). */
+int timer_lock_slowly(const struct timer *timer);
+
+/*
+ * Locks a timer's wheel as wheel_lock() does, and stores it in @wheel, or NULL after an
+ * error. While this waits for the lock, a callback may destroy or detach its own timer, and
+ * the wheel may be closed. So it checks afterwards.
+ */
+static __always_inline int timer_lock(const struct timer *timer,
+				      struct ktw **wheel)
+{
+	int err;
+
+	*wheel = timer_wheel(timer);
+	if (unlikely(!*wheel))
+		return -EINVAL;
+	if (wheel_access(*wheel) == ACCESS_LOCKED) {
+		pthread_mutex_lock(&(*wheel)->lock);
+		if (likely(timer_is_on(timer, *wheel)))
+			return 0;
+		pthread_mutex_unlock(&(*wheel)->lock);
+	} else if (likely(timer_is_direct(timer, *wheel))) {
+		return 0;
 	}
+	err = timer_lock_slowly(timer);
+	*wheel = err ? NULL : timer->wheel;
+	return err;
 }
 
 /*
  * Begins a call that also works on a detached timer, which has no lock. Returns
- * false if the timer is destroyed, or belongs to the parent of this process.
+ * false if the timer is destroyed or an orphan, or belongs to the parent of this process.
  */
 static inline bool timer_lock_if_attached(const struct timer *timer,
 					  struct ktw **wheel)
@@ -131,6 +157,12 @@ void timer_detach(struct timer *timer);
 
 /* Cancels a timer and gives its id back. The program may then free its memory. */
 void timer_destroy(struct timer *timer);
+
+/*
+ * Makes the armings of a timer by the @thread that is in its callback have no effect, or
+ * with 0 ends that.
+ */
+void timer_mute(struct timer *timer, pthread_t thread);
 
 /* Sets the slack for the timer's next arming. */
 void timer_set_slack(struct timer *timer, uint64_t slack);

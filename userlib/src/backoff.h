@@ -3,7 +3,7 @@
 #ifndef KTW_BACKOFF_H
 #define KTW_BACKOFF_H
 
-#include <ktwheel.h>
+#include "timer.h"
 
 /**
  * struct backoff - how far a schedule has got

@@ -10,20 +10,23 @@
 
 #include "arm.h"
 #include "backends/backend.h"
+#include "dispatcher.h"
 #include "driver.h"
+#include "fallback.h"
 #include "open.h"
-#include "registry.h"
 #include "unwind.h"
 #include "wake.h"
 
 /* Returns 0 if the caller may use the descriptor and run the callbacks. */
-static int check_direct(const struct ktw *wheel)
+static int check_direct(struct ktw *wheel)
 {
 	if (!wheel)
 		return -EINVAL;
-	if (wheel->access == ACCESS_FORKED)
+	if (wheel_is_parents(wheel))
 		return -ECHILD;
-	return wheel->access == ACCESS_LOCKED ? -EBUSY : 0;
+	if (wheel->has_lock)
+		return -EBUSY;
+	return wheel->closed ? -EINVAL : 0;
 }
 
 /* A faster timer_start_callback() for an ordinary one-shot. */
@@ -74,7 +77,7 @@ static __always_inline int run_batch(struct ktw *wheel, int max, uint8_t access)
 static __always_inline void end_dispatch(struct ktw *wheel)
 {
 	wheel->dispatching = false;
-	registry_set_frame(wheel, 0);
+	dispatcher_set_frame(wheel, 0);
 	if (unlikely(wheel->closed))
 		wheel_free(wheel);
 	else if (wheel->watched && wheel->access != ACCESS_FORKED)
@@ -94,9 +97,9 @@ static void abandon_dispatch(struct ktw *wheel)
 static inline IN_CALLERS_FRAME void prepare_to_abandon(struct ktw *wheel)
 {
 	unwind_abandons_dispatch();
-	if (unlikely(!registry_is_dispatcher(wheel)))
-		registry_set_dispatcher(wheel, abandon_dispatch);
-	registry_set_frame(wheel, (uintptr_t)__builtin_dwarf_cfa());
+	if (unlikely(!wheel_dispatcher_is_caller(wheel)))
+		dispatcher_set(wheel, abandon_dispatch);
+	dispatcher_set_frame(wheel, (uintptr_t)__builtin_dwarf_cfa());
 }
 
 /*
@@ -134,12 +137,12 @@ static noinline int collect_or_sleep(struct ktw *wheel, uint64_t until)
 	return err;
 }
 
-static inline int check_dispatch(const struct ktw *wheel)
+static inline int check_dispatch(struct ktw *wheel)
 {
 	if (likely(wheel && wheel->access == ACCESS_DIRECT &&
 		   !wheel->dispatching))
 		return 0;
-	return check_direct(wheel) ?: -EDEADLK;
+	return check_direct(wheel) ?: wheel->dispatching ? -EDEADLK : 0;
 }
 
 static noinline int collect_and_run(struct ktw *wheel, unsigned int max,
@@ -184,6 +187,8 @@ int ktw_wait(struct ktw *wheel, uint64_t until_ns)
 	wheel->dispatching = true;
 	do {
 		err = collect_or_sleep(wheel, until_ns);
+		if (unlikely(err))
+			err = fallback_after_error_may_unlock(wheel, err);
 		if (due_can_run(wheel))
 			ran = run_due(wheel, INT_MAX);
 	} while (!ran && !err && wheel_time(wheel) < until_ns);
@@ -193,18 +198,21 @@ int ktw_wait(struct ktw *wheel, uint64_t until_ns)
 
 int ktw_fd(struct ktw *wheel)
 {
-	int err = check_direct(wheel);
+	int fd, err = check_direct(wheel);
 
 	if (!err && !wheel->watched) {
 		driver_start_if_needed(wheel);
 		share_begin(wheel);
 		wheel->watched = true;
 		err = wake_set_alarm(wheel);
+		wheel->watched = !err;
 	}
 	if (err)
 		return err;
-	return wheel->backend->descriptor ? wheel->backend->descriptor(wheel) :
-					    wheel->fd;
+	fd = descriptor_fd(&wheel->driver_file);
+	if (fd < 0)
+		fd = descriptor_fd(&wheel->file);
+	return fd < 0 ? -EBADF : fd;
 }
 
 uint64_t ktw_next(struct ktw *wheel)
@@ -220,11 +228,16 @@ uint64_t ktw_next(struct ktw *wheel)
 
 int64_t ktw_timeout_ns(struct ktw *wheel)
 {
-	uint64_t next = ktw_next(wheel);
+	uint64_t next = ktw_next(wheel), timeout;
 
 	if (next == KTW_NEVER)
 		return -1;
-	return (int64_t)(next - min_u64(ktw_now(wheel), next));
+	timeout = next - min_u64(ktw_now(wheel), next);
+	/* A time-out runs on CLOCK_MONOTONIC, so it misses steps and suspends. */
+	if (unlikely(wheel->clock != CLOCK_MONOTONIC) &&
+	    !wheel_is_manual(wheel))
+		timeout = min_u64(timeout, CLOCK_RECHECK_NS);
+	return (int64_t)timeout;
 }
 
 int ktw_timeout_ms(struct ktw *wheel)

@@ -14,7 +14,7 @@ int driver_start(struct ktw *wheel);
  */
 void driver_start_if_needed(struct ktw *wheel);
 
-/* Ends the thread and waits for it, if there is one. A child of fork() has none. */
+/* Ends the thread and closes its descriptor, if it has been started. A child has no thread. */
 void driver_stop(struct ktw *wheel);
 
 #endif /* KTW_DRIVER_H */

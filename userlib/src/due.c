@@ -4,7 +4,10 @@
 
 static uint64_t order_of(const struct ktwheel_node *node)
 {
-	return ids_entry(&timer_of_node(node)->wheel->ids, node->id)->order;
+	const struct timer *timer = timer_of_node(node);
+	const struct ids *ids = &timer->wheel->ids;
+
+	return ids_entry(ids, ids_id_of(ids, timer))->order;
 }
 
 static bool runs_earlier(const struct ktwheel_node *a,

@@ -76,7 +76,7 @@ bool ids_take(struct ids *ids, struct timer *timer)
 	else
 		return false;
 	*ids_entry(ids, id) = (struct id_entry){ .timer = timer };
-	timer->node.id = id;
+	RACY_STORE(timer->node.id, ids->limit - 1 - id);
 	return true;
 }
 
@@ -97,7 +97,7 @@ struct timer *ids_drop_last(struct ids *ids)
 
 	if (last.timer) {
 		ids_take(ids, last.timer);
-		*ids_entry(ids, last.timer->node.id) = last;
+		*ids_entry(ids, ids_id_of(ids, last.timer)) = last;
 	} else {
 		unlink_free(ids, ids->used);
 	}

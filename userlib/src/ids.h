@@ -3,6 +3,10 @@
  * Timer ids. The module refers to timers by id and not by address.
  * The entry of an id remains when its timer is freed, so an id that is out
  * of date can still be looked up safely.
+ *
+ * A timer does not store its id but a number, which counts down from the wheel's limit. The
+ * numbers of a closed wheel are not given out again in the same memory while its timers
+ * remain. So one comparison tells whether a timer is on the wheel that it points to.
  */
 #ifndef KTW_IDS_H
 #define KTW_IDS_H
@@ -10,6 +14,7 @@
 #include "timer.h"
 
 #define IDS_PER_BLOCK 2048
+#define IDS_MAX (1U << 28)
 
 /**
  * struct id_entry - what is known of an id
@@ -31,12 +36,14 @@ struct id_entry {
 /**
  * struct ids - a table of entries, in blocks so that none moves when it grows
  * @blocks: room for a pointer to each block that the wheel can need
+ * @limit: the number of id 0 is just below this
  * @used: the ids from here up are free, and not on the list of free ones
  * @usable: the ids below this have memory, here and in the backend
  * @first_free: the head of the list of free ids below @used
  */
 struct ids {
 	struct id_entry **blocks;
+	uint32_t limit;
 	uint32_t used;
 	uint32_t usable;
 	uint32_t first_free;
@@ -63,6 +70,12 @@ void ids_release(struct ids *ids, uint32_t id);
  * highest belonged to a timer, gives that timer a free id and returns it.
  */
 struct timer *ids_drop_last(struct ids *ids);
+
+static inline uint32_t ids_id_of(const struct ids *ids,
+				 const struct timer *timer)
+{
+	return ids->limit - 1 - timer_number(timer);
+}
 
 static inline struct id_entry *ids_entry(const struct ids *ids, uint32_t id)
 {

@@ -31,7 +31,7 @@ uint64_t ktw_now(struct ktw *wheel)
 	if (wheel_is_manual(wheel))
 		return wheel_time(wheel);
 	/* Storing the time would make threads contend for the wheel's cache line. */
-	if (wheel->access == ACCESS_LOCKED)
+	if (wheel_access(wheel) == ACCESS_LOCKED)
 		return read_clock(wheel->clock);
 	return wheel_read_clock(wheel);
 }
@@ -132,7 +132,7 @@ int ktw_get_stats(struct ktw *wheel, struct ktw_stats *stats)
 	stats->ready = due_count(wheel);
 	stats->expiries = wheel->due.added;
 	/* Neither wheel counts the timers that are in the arm queue. */
-	if (!wheel->threads)
+	if (!wheel->has_lock)
 		stats->live =
 			max_u64(stats->live + stats->ready, wheel->pending);
 	/* Bucket 63 counts negative lateness, which comes from a clock being set back. */

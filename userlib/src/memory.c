@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "arm.h"
+#include "fallback.h"
 #include "memory.h"
 
 /* Ids are made usable this many at a time. */
@@ -8,23 +9,15 @@
 /* A trim lets other threads take the lock after this many ids. */
 #define TRIM_STEP 64
 
-/* Takes the resize lock, which must not be waited for with the wheel's lock held. */
-static void begin_resize_may_unlock(struct ktw *wheel)
-{
-	wheel_unlock(wheel);
-	pthread_mutex_lock(&wheel->resize_lock);
-	wheel_lock(wheel);
-}
-
 int memory_grow_may_unlock(struct ktw *wheel)
 {
 	struct ids *ids = &wheel->ids;
 	uint32_t end;
-	int err = 0;
+	int err = 0, refusal = 0;
 
 	if (ids->usable == wheel->info.max_timers)
 		return -ENOSPC;
-	begin_resize_may_unlock(wheel);
+	wheel_begin_resize_may_unlock(wheel);
 	end = min_u64(ids->usable + GROWTH_IDS, wheel->info.max_timers);
 
 	/* Another thread may have added or freed ids while the lock was released. */
@@ -32,12 +25,17 @@ int memory_grow_may_unlock(struct ktw *wheel)
 		wheel_unlock(wheel);
 		err = ids_allocate(ids, end);
 		if (!err && share_has_begun(wheel))
-			err = shared_reserve(wheel, ids->usable, end);
-		wheel_lock(wheel);
+			refusal = shared_reserve(wheel, ids->usable, end);
+		wheel_relock(wheel);
+		/* The module's limits bind only a program that has insisted on it. */
+		if (refusal && wheel->chosen)
+			err = refusal;
+		else if (refusal)
+			fallback_stop_sharing(wheel);
 		if (!err)
 			ids->usable = end;
 	}
-	pthread_mutex_unlock(&wheel->resize_lock);
+	wheel_end_resize(wheel);
 	return err;
 }
 
@@ -63,7 +61,7 @@ int ktw_trim(struct ktw *wheel)
 
 	if (err)
 		return err;
-	begin_resize_may_unlock(wheel);
+	wheel_begin_resize_may_unlock(wheel);
 	while (!err && wheel->ids.used > wheel->info.timers) {
 		err = drop_last_id(wheel);
 		if (++steps % TRIM_STEP == 0)
@@ -77,6 +75,6 @@ int ktw_trim(struct ktw *wheel)
 	ids_free_from(&wheel->ids, end);
 	if (!err && wheel->shared.queues)
 		err = shared_trim(wheel, end);
-	pthread_mutex_unlock(&wheel->resize_lock);
+	wheel_end_resize(wheel);
 	return err;
 }

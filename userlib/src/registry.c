@@ -1,13 +1,27 @@
 // SPDX-License-Identifier: MIT
+#include <sys/mman.h>
+
+#include "backends/backend.h"
 #include "registry.h"
+#include "unload.h"
 
-/* Guards the list. Arming and an ordinary dispatch never take it. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/**
+ * struct process - what a child of fork() must find zeroed
+ * @lock: the registry's lock, which is free when it is zero
+ * @settled: the wheels in the list have been made right for this process
+ * @forking: a fork has begun. A child that sees this has not had the page zeroed.
+ */
+struct process {
+	pthread_mutex_t lock;
+	bool settled;
+	bool forking;
+};
+
+/* This serves while there is no page of its own, which the kernel could zero. */
+static struct process without_page;
+static struct process *process = &without_page;
+
 static struct ktwheel_link wheels = { &wheels, &wheels };
-
-/* Each thread that dispatches sets this key, so that its end calls dispatcher_ended(). */
-static pthread_key_t dispatcher_key;
-static bool have_key;
 
 static struct ktw *wheel_after(const struct ktwheel_link *link)
 {
@@ -16,107 +30,148 @@ static struct ktw *wheel_after(const struct ktwheel_link *link)
 		       container_of(link->next, struct ktw, link);
 }
 
-#define for_each_wheel(wheel)                         \
-	for ((wheel) = wheel_after(&wheels); (wheel); \
-	     (wheel) = wheel_after(&(wheel)->link))
-
-static void lock_list(void)
+struct ktw *registry_first(void)
 {
-	pthread_mutex_lock(&lock);
+	return wheel_after(&wheels);
 }
 
-static void unlock_list(void)
+struct ktw *registry_next(const struct ktw *wheel)
 {
-	pthread_mutex_unlock(&lock);
+	return wheel_after(&wheel->link);
 }
 
-/* MADV_WIPEONFORK has done this already, unless a sandbox refused madvise(). */
-static void mark_forked(void)
+static void add_after(struct ktwheel_link *previous, struct ktwheel_link *link)
 {
-	struct ktw *wheel;
-
-	for_each_wheel(wheel)
-		wheel->access = ACCESS_FORKED;
-	unlock_list();
+	*link = (struct ktwheel_link){ previous->next, previous };
+	link->next->prev = link;
+	__atomic_store_n(&previous->next, link, __ATOMIC_RELEASE);
 }
 
-bool registry_abandon_innermost(void)
+void registry_add_first(struct ktw *wheel)
 {
-	struct ktw *wheel, *innermost = NULL;
-
-	lock_list();
-	for_each_wheel(wheel)
-		if (registry_in_dispatch(wheel) &&
-		    (!innermost || wheel->frame < innermost->frame))
-			innermost = wheel;
-	unlock_list();
-	if (innermost)
-		innermost->abandon(innermost);
-	return innermost;
+	add_after(&wheels, &wheel->link);
 }
 
-static void dispatcher_ended(void *unused)
+void registry_add_last(struct ktw *wheel)
 {
-	struct ktw *wheel;
-
-	while (registry_abandon_innermost())
-		;
-	/* A later thread may be given the same handle. */
-	lock_list();
-	for_each_wheel(wheel) {
-		pthread_t self = pthread_self();
-
-		__atomic_compare_exchange_n(&wheel->dispatcher, &self, 0, false,
-					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
-	}
-	unlock_list();
-}
-
-static void set_up(void)
-{
-	pthread_atfork(lock_list, unlock_list, mark_forked);
-	have_key = !pthread_key_create(&dispatcher_key, dispatcher_ended);
-}
-
-/*
- * After dlclose(), a thread that ends must not call into the unloaded library.
- *
- * If a process ends with its last thread, this runs after ThreadSanitizer has freed
- * that thread's state, and instrumented code would crash.
- */
-static __attribute__((destructor, no_sanitize("thread"))) void tear_down(void)
-{
-	if (have_key)
-		pthread_key_delete(dispatcher_key);
-}
-
-void registry_add(struct ktw *wheel)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, set_up);
-	lock_list();
-	ktwheel_list_append(&wheels, &wheel->link);
-	unlock_list();
+	add_after(wheels.prev, &wheel->link);
 }
 
 void registry_remove(struct ktw *wheel)
 {
-	lock_list();
-	ktwheel_list_remove(&wheel->link);
-	unlock_list();
+	struct ktwheel_link *link = &wheel->link;
+
+	link->next->prev = link->prev;
+	__atomic_store_n(&link->prev->next, link->next, __ATOMIC_SEQ_CST);
 }
 
-bool registry_in_dispatch(const struct ktw *wheel)
+/* No other thread has come along, so a dispatch by one would never end. */
+static bool can_serve_child(const struct ktw *wheel)
 {
-	return __atomic_load_n(&wheel->frame, __ATOMIC_ACQUIRE) &&
-	       registry_is_dispatcher(wheel);
+	return wheel->backend && wheel->backend->reopen && !wheel->has_lock &&
+	       !wheel->closed &&
+	       (!wheel->dispatching || wheel_dispatches_here(wheel));
 }
 
-void registry_set_dispatcher(struct ktw *wheel, registry_abandon_fn *abandon)
+static void settle(void)
 {
-	wheel->abandon = abandon;
-	__atomic_store_n(&wheel->dispatcher, pthread_self(), __ATOMIC_RELAXED);
-	if (have_key)
-		pthread_setspecific(dispatcher_key, &wheels);
+	struct ktwheel_link *previous = &wheels;
+	struct ktw *wheel;
+
+	registry_for_each(wheel)
+	{
+		wheel->link.prev = previous;
+		previous = &wheel->link;
+		wheel_set_access(wheel, ACCESS_FORKED);
+		if (can_serve_child(wheel) && wheel->backend->reopen(wheel))
+			wheel_set_access(wheel, ACCESS_DIRECT);
+	}
+	wheels.prev = previous;
+	process->settled = true;
 }
+
+void registry_lock(void)
+{
+	pthread_mutex_lock(&process->lock);
+	if (unlikely(!process->settled))
+		settle();
+}
+
+void registry_unlock(void)
+{
+	pthread_mutex_unlock(&process->lock);
+}
+
+bool wheel_stays_with_parent(struct ktw *wheel)
+{
+	registry_lock();
+	registry_unlock();
+	return wheel_access(wheel) == ACCESS_FORKED;
+}
+
+static void take_number(struct descriptor *from, const struct descriptor *to)
+{
+	int fd = descriptor_fd(to);
+
+	if (from != to && descriptor_fd(from) == fd)
+		__atomic_compare_exchange_n(&from->fd, &fd, -1, false,
+					    __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+}
+
+void registry_claim(const struct descriptor *descriptor)
+{
+	static int highest = -1;
+	int fd = descriptor_fd(descriptor);
+	struct ktw *wheel;
+
+	registry_lock();
+	if (fd > highest)
+		highest = fd;
+	else if (fd >= 0)
+		registry_for_each(wheel)
+		{
+			take_number(&wheel->file, descriptor);
+			take_number(&wheel->driver_file, descriptor);
+		}
+	registry_unlock();
+}
+
+static void before_fork(void)
+{
+	RACY_STORE(process->forking, true);
+}
+
+static void in_child(void)
+{
+	/* A sandbox may have refused MADV_WIPEONFORK, and an emulator may ignore it. */
+	if (process->forking)
+		*process = (struct process){ 0 };
+	registry_lock();
+	registry_unlock();
+}
+
+/* The priority puts this before the constructors of a program that contains the library. */
+static __attribute__((constructor(101))) void set_up(void)
+{
+	void *page = mmap(NULL, sizeof(*process), PROT_READ | PROT_WRITE,
+			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (page != MAP_FAILED) {
+		madvise(page, sizeof(*process), MADV_WIPEONFORK);
+		process = page;
+	}
+	process->settled = true;
+	pthread_atfork(before_fork, NULL, in_child);
+}
+
+#ifndef __SANITIZE_THREAD__
+static __attribute__((destructor(101))) void tear_down(void)
+{
+	struct process *page = process;
+
+	if (!unload_in_progress() || registry_first() || page == &without_page)
+		return;
+	process = &without_page;
+	munmap(page, sizeof(*page));
+}
+#endif

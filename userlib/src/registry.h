@@ -1,46 +1,39 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The list of all wheels in the process. It has two uses. When a thread ends or an
- * exception leaves a callback, it finds the wheel whose dispatch must be ended. After
- * fork() it marks every wheel in the child as unusable.
+ * The list of all wheels in the process, and what becomes of them in a child of fork().
+ *
+ * The library holds no lock across fork(), so the program's own fork handlers may call it
+ * whichever were registered first. Instead the list can be read forwards at any moment,
+ * and the first call in the child puts the rest right.
  */
 #ifndef KTW_REGISTRY_H
 #define KTW_REGISTRY_H
 
 #include "wheel.h"
 
-/* Ends a dispatch that its thread has left without returning. */
-typedef void registry_abandon_fn(struct ktw *wheel);
+/*
+ * Arming and an ordinary dispatch never take this lock. It may be taken with a wheel's
+ * held. The calls below need it.
+ */
+void registry_lock(void);
+void registry_unlock(void);
 
-void registry_add(struct ktw *wheel);
+void registry_add_first(struct ktw *wheel);
+void registry_add_last(struct ktw *wheel);
 void registry_remove(struct ktw *wheel);
 
-/* Makes the calling thread the wheel's dispatcher. @abandon ends its dispatches. */
-void registry_set_dispatcher(struct ktw *wheel, registry_abandon_fn *abandon);
+/* These return NULL at the end. */
+struct ktw *registry_first(void);
+struct ktw *registry_next(const struct ktw *wheel);
+
+#define registry_for_each(wheel)                  \
+	for ((wheel) = registry_first(); (wheel); \
+	     (wheel) = registry_next(wheel))
 
 /*
- * Whether the calling thread is in a sleep or a callback of this wheel. It is safe to
- * ask about a wheel that another thread is using.
+ * Follows the opening of a wheel's descriptor, and takes the lock itself. If another wheel
+ * has the same number, the program has closed that one's, which must not be used again.
  */
-bool registry_in_dispatch(const struct ktw *wheel);
-
-/* Abandons the calling thread's innermost dispatch. Returns whether it had one. */
-bool registry_abandon_innermost(void);
-
-static inline bool registry_is_dispatcher(const struct ktw *wheel)
-{
-	return pthread_equal(__atomic_load_n(&wheel->dispatcher,
-					     __ATOMIC_RELAXED),
-			     pthread_self());
-}
-
-/*
- * Records where the dispatch is on the stack, or with 0 that it has ended. The release
- * ensures that a thread which sees the frame also sees the right dispatcher.
- */
-static inline void registry_set_frame(struct ktw *wheel, uintptr_t frame)
-{
-	__atomic_store_n(&wheel->frame, frame, __ATOMIC_RELEASE);
-}
+void registry_claim(const struct descriptor *descriptor);
 
 #endif /* KTW_REGISTRY_H */

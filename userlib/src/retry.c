@@ -27,7 +27,7 @@ static bool wait_again(struct retry *retry)
 {
 	const struct ktw_retry_policy policy = *retry->policy;
 	struct timer *timer = timer_of(&retry->timer);
-	uint64_t now = ktw_now(timer->wheel), end;
+	uint64_t now = wheel_now(timer->wheel), end;
 
 	if (!backoff_policy_valid(&policy) || now >= retry->give_up_at ||
 	    (policy.max_attempts && retry->attempts >= policy.max_attempts))
@@ -83,10 +83,11 @@ int ktw_retry_init(struct ktw_retry *retry, struct ktw *wheel,
 	err = ktw_timer_init(&self->timer, wheel, 0, wait_ended, data);
 	if (err)
 		return err;
-	self->backoff.random = policy->seed ?
-				       (uint64_t)policy->seed << 32 |
-					       timer_of(&self->timer)->node.id :
-				       ktw_now(wheel) ^ (uintptr_t)self << 16;
+	self->backoff.random =
+		policy->seed ?
+			(uint64_t)policy->seed << 32 |
+				ids_id_of(&wheel->ids, timer_of(&self->timer)) :
+			ktw_now(wheel) ^ (uintptr_t)self << 16;
 	return 0;
 }
 
@@ -115,7 +116,7 @@ static int start(struct retry *retry, uint64_t first, uint64_t give_up_at)
 	struct ktw_retry_policy policy = *retry->policy;
 	struct timer *timer = timer_of(&retry->timer);
 	struct backoff backoff = retry->backoff;
-	uint64_t now = ktw_now(timer->wheel), end;
+	uint64_t now = wheel_now(timer->wheel), end;
 
 	if (!backoff_policy_valid(&policy))
 		return -EINVAL;

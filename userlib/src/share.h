@@ -31,6 +31,13 @@ static inline void share_begin(struct ktw *wheel)
 	wheel->share_after = 0;
 }
 
+/* From now on it gets none. */
+static inline void share_end(struct ktw *wheel)
+{
+	wheel->far = KTW_NEVER;
+	wheel->share_after = KTW_NEVER;
+}
+
 /* Notes that the program has just dispatched, and so can cascade for itself. */
 static inline void share_pause(struct ktw *wheel)
 {

@@ -12,7 +12,8 @@
  * @size: the size of @cpus
  */
 struct setting {
-	int (*apply)(pthread_t thread, const struct setting *setting);
+	int (*apply)(const struct thread *thread,
+		     const struct setting *setting);
 	int priority;
 	const cpu_set_t *cpus;
 	size_t size;
@@ -25,7 +26,7 @@ struct setting {
 static int apply_to_threads(struct ktw *wheel, const struct setting *setting)
 {
 	int err = wheel_lock(wheel);
-	pthread_t thread;
+	const struct thread *thread;
 	unsigned int i;
 
 	if (err)
@@ -34,21 +35,22 @@ static int apply_to_threads(struct ktw *wheel, const struct setting *setting)
 	    !wheel->has_driver)
 		err = ESRCH;
 	else if (wheel->has_driver)
-		err = setting->apply(wheel->driver, setting);
-	for (i = 0; !err && threads_get(wheel, i, &thread); i++)
+		err = setting->apply(&wheel->driver, setting);
+	for (i = 0; !err && (thread = threads_get(wheel, i)); i++)
 		err = setting->apply(thread, setting);
 	wheel_unlock(wheel);
 	return -err;
 }
 
-static int apply_priority(pthread_t thread, const struct setting *setting)
+static int apply_priority(const struct thread *thread,
+			  const struct setting *setting)
 {
 	struct sched_param param = { .sched_priority = setting->priority };
+	int policy = setting->priority ? SCHED_FIFO : SCHED_OTHER;
 
-	return pthread_setschedparam(thread,
-				     setting->priority ? SCHED_FIFO :
-							 SCHED_OTHER,
-				     &param);
+	/* It would take a privilege to clear that flag. */
+	return pthread_setschedparam(thread->handle,
+				     policy | thread->reset_on_fork, &param);
 }
 
 int ktw_set_thread_priority(struct ktw *wheel, int priority)
@@ -60,9 +62,11 @@ int ktw_set_thread_priority(struct ktw *wheel, int priority)
 	return apply_to_threads(wheel, &setting);
 }
 
-static int apply_cpus(pthread_t thread, const struct setting *setting)
+static int apply_cpus(const struct thread *thread,
+		      const struct setting *setting)
 {
-	int err = pthread_setaffinity_np(thread, setting->size, setting->cpus);
+	int err = pthread_setaffinity_np(thread->handle, setting->size,
+					 setting->cpus);
 
 	return err == EINVAL ? ENXIO : err;
 }

@@ -3,9 +3,12 @@
 #ifndef KTW_TIMER_H
 #define KTW_TIMER_H
 
+#define KTW_INSIDE_LIBRARY
 #include <ktwheel.h>
+#include <pthread.h>
 #include <time.h>
 
+#include "racy.h"
 #include "wheel/wheel.h"
 
 /*
@@ -19,7 +22,7 @@ enum timer_flags {
 	TIMER_LIVE = 1 << 0, /* it is on a wheel */
 	TIMER_EXACT = 1 << 1,
 	TIMER_SLACK = 1 << 2, /* slack has made its grain coarser */
-	TIMER_NEW_SLACK = 1 << 3, /* its next arming must change its grain */
+	TIMER_REVIEW = 1 << 3, /* its slack has changed, or it is muted */
 	TIMER_SHARED =
 		1 << 4, /* its deadline is stored in the shared wheel too */
 	TIMER_HELD =
@@ -34,10 +37,11 @@ struct fraction {
 
 /**
  * struct timer - a timer
- * @wheel: its wheel, or NULL if it is destroyed or detached
+ * @wheel: its wheel, or NULL if it is destroyed or detached. The wheel may have been
+ *	closed; see storage.h.
  * @callback: what it calls
  * @data: the last argument of @callback
- * @node: holds its id, flags, grain, period and deadline. The deadline is %KTW_NEVER
+ * @node: holds its number, flags, grain, period and deadline. The deadline is %KTW_NEVER
  *	exactly when the timer is not pending. Its due time says when the core will next
  *	read the deadline, and is %KTW_NEVER if it is not filed there. In the due queue,
  *	which uses the node's link, that is when the timer fell due.
@@ -50,6 +54,7 @@ struct fraction {
  *	or 0 if none is
  * @slack_shift: log2 of the slack that was last set, or 0 for none
  * @detached: it is between two wheels
+ * @muted: if not 0, the thread in its callback, whose armings of it have no effect
  *
  * A one-shot on a wheel with no threads uses only the first 64 bytes.
  */
@@ -64,6 +69,7 @@ struct timer {
 	uint16_t runner;
 	uint8_t slack_shift;
 	bool detached;
+	pthread_t muted;
 };
 
 _Static_assert(sizeof(struct timer) <= sizeof(struct ktw_timer),
@@ -85,17 +91,22 @@ static inline struct timer *timer_of_node(const struct ktwheel_node *node)
 }
 
 /*
- * Arming and cancelling load the flags before they know whether the wheel has a lock,
- * so every access is atomic.
+ * Arming and cancelling load the flags before they know whether the wheel has a lock.
  */
 static inline unsigned int timer_flags(const struct timer *timer)
 {
-	return __atomic_load_n(&timer->node.flags, __ATOMIC_RELAXED);
+	return RACY_LOAD(timer->node.flags);
 }
 
 static inline void timer_set_flags(struct timer *timer, unsigned int flags)
 {
-	__atomic_store_n(&timer->node.flags, flags, __ATOMIC_RELAXED);
+	RACY_STORE(timer->node.flags, flags);
+}
+
+/* What a timer has in place of its id; see ids.h. */
+static inline uint32_t timer_number(const struct timer *timer)
+{
+	return RACY_LOAD(timer->node.id);
 }
 
 static inline bool timer_pending(const struct timer *timer)
@@ -110,6 +121,11 @@ static inline bool timer_pending(const struct timer *timer)
 static inline void timer_set_wheel(struct timer *timer, struct ktw *wheel)
 {
 	__atomic_store_n(&timer->wheel, wheel, __ATOMIC_RELEASE);
+}
+
+static inline struct ktw *timer_wheel(const struct timer *timer)
+{
+	return __atomic_load_n(&timer->wheel, __ATOMIC_ACQUIRE);
 }
 
 /* Makes the public calls treat a timer as destroyed. No wheel is told. */

@@ -7,7 +7,8 @@
 #include "arm.h"
 #include "backends/shared.h"
 #include "memory.h"
-#include "threads.h"
+#include "runner.h"
+#include "storage.h"
 
 /* Gives a new or detached timer an id on @wheel, and puts it there. */
 static inline int lock_and_attach(struct timer *timer, struct ktw *wheel)
@@ -54,27 +55,42 @@ static bool destroy(struct timer *timer)
 	return true;
 }
 
+/* Destroys a timer that is on no wheel of this process, unless that has been done. */
+static noinline void destroy_elsewhere(struct timer *timer)
+{
+	uint32_t number = timer_number(timer);
+	unsigned int runner = timer->runner;
+	struct ktw *wheel;
+
+	if (timer->detached)
+		timer_mark_destroyed(timer);
+	if (!timer_wheel(timer))
+		return;
+	timer_set_flags(timer, 0);
+	wheel = __atomic_exchange_n(&timer->wheel, NULL, __ATOMIC_ACQ_REL);
+	if (!wheel)
+		return;
+	runner_wait_after_close(wheel, number, runner);
+	storage_forget_timer(wheel);
+}
+
 void ktw_timer_destroy(struct ktw_timer *timer)
 {
 	struct timer *self = timer_of(timer);
 	struct ktw *wheel;
-	int err = timer_lock(self, &wheel);
 
-	if (!err) {
-		if (self->runner) {
-			timer_cancel(self);
-			threads_act_may_unlock(self, destroy);
-		} else {
-			timer_destroy(self);
-		}
-		wheel_unlock(wheel);
-	} else if (err == -ECHILD) {
-		/* ktw_close_with_timers() must not write to it once it is freed. */
-		ids_entry(&wheel->ids, self->node.id)->timer = NULL;
-		timer_mark_destroyed(self);
-	} else if (self->detached) {
-		timer_mark_destroyed(self);
+	if (timer_lock(self, &wheel)) {
+		destroy_elsewhere(self);
+		return;
 	}
+	if (self->runner) {
+		timer_cancel(self);
+		if (runner_act_may_unlock(self, destroy) < 0)
+			runner_act_at_once(self, destroy);
+	} else {
+		timer_destroy(self);
+	}
+	wheel_unlock(wheel);
 }
 
 static bool detach(struct timer *timer)
@@ -92,12 +108,10 @@ int ktw_timer_detach(struct ktw_timer *timer)
 	if (err)
 		return err;
 	/* A thread that waits for the callback counts on the timer staying here. */
-	if (threads_callback_awaited(self))
-		err = -EBUSY;
-	else if (!threads_act_may_unlock(self, detach))
-		err = -EINVAL;
+	err = runner_is_awaited(self) ? -EBUSY :
+					runner_act_may_unlock(self, detach);
 	wheel_unlock(wheel);
-	return err;
+	return err > 0 ? 0 : err ?: -EINVAL;
 }
 
 int ktw_timer_attach(struct ktw_timer *timer, struct ktw *wheel)
@@ -109,14 +123,16 @@ int ktw_timer_attach(struct ktw_timer *timer, struct ktw *wheel)
 
 struct ktw *ktw_timer_wheel(const struct ktw_timer *timer)
 {
-	return timer_of(timer)->wheel;
+	struct ktw *wheel = timer_wheel(timer_of(timer));
+
+	return wheel && timer_is_on(timer_of(timer), wheel) ? wheel : NULL;
 }
 
 void *ktw_timer_data(const struct ktw_timer *timer)
 {
 	const struct timer *self = timer_of(timer);
 
-	return self->wheel || self->detached ? self->data : NULL;
+	return ktw_timer_wheel(timer) || self->detached ? self->data : NULL;
 }
 
 int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns)
@@ -173,24 +189,30 @@ static __always_inline int arm_in_module(struct ktw *wheel, struct timer *timer,
 	return shared_change(timer, old) ? 0 : timer_file_again(timer);
 }
 
+/*
+ * @wheel must have been loaded before this call. A timer that leaves its wheel loses its
+ * flags first, so that pointer is not NULL if they match.
+ */
 static __always_inline bool has_inline_code(const struct timer *timer,
+					    const struct ktw *wheel,
 					    unsigned int flags)
 {
 	return timer_flags(timer) == flags &&
-	       likely(timer->wheel->access == ACCESS_DIRECT);
+	       likely(timer_is_direct(timer, wheel));
 }
 
 int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns)
 {
 	struct timer *self = timer_of(timer);
+	struct ktw *wheel = timer_wheel(self);
 
 	/* A deadline that is negative as a signed number never comes. */
 	if (unlikely((int64_t)deadline_ns < 0))
 		return lock_and_arm(self, deadline_ns);
-	if (likely(has_inline_code(self, TIMER_LIVE)))
-		return arm_in_core(self->wheel, self, deadline_ns);
-	if (has_inline_code(self, TIMER_LIVE | TIMER_SHARED))
-		return arm_in_module(self->wheel, self, deadline_ns);
+	if (likely(has_inline_code(self, wheel, TIMER_LIVE)))
+		return arm_in_core(wheel, self, deadline_ns);
+	if (has_inline_code(self, wheel, TIMER_LIVE | TIMER_SHARED))
+		return arm_in_module(wheel, self, deadline_ns);
 	return lock_and_arm(self, deadline_ns);
 }
 
@@ -210,27 +232,41 @@ static noinline int lock_and_arm_by(struct timer *timer, uint64_t deadline)
 int ktw_arm_by(struct ktw_timer *timer, uint64_t deadline_ns)
 {
 	struct timer *self = timer_of(timer);
+	struct ktw *wheel = timer_wheel(self);
 
 	if (unlikely((int64_t)deadline_ns < 0))
 		return lock_and_arm_by(self, deadline_ns);
-	if (likely(has_inline_code(self, TIMER_LIVE)))
+	if (likely(has_inline_code(self, wheel, TIMER_LIVE)))
 		return deadline_ns < self->node.deadline ?
-			       arm_in_core(self->wheel, self, deadline_ns) :
+			       arm_in_core(wheel, self, deadline_ns) :
 			       0;
-	if (has_inline_code(self, TIMER_LIVE | TIMER_SHARED))
+	if (has_inline_code(self, wheel, TIMER_LIVE | TIMER_SHARED))
 		return deadline_ns < self->node.deadline ?
-			       arm_in_module(self->wheel, self, deadline_ns) :
+			       arm_in_module(wheel, self, deadline_ns) :
 			       0;
 	return lock_and_arm_by(self, deadline_ns);
 }
 
+static noinline int lock_and_arm_in(struct timer *timer, uint64_t delay)
+{
+	struct ktw *wheel;
+	int err = timer_lock(timer, &wheel);
+
+	if (err)
+		return err;
+	err = timer_arm(timer, ktwheel_add_time(wheel_now(wheel), delay));
+	wheel_unlock(wheel);
+	return err;
+}
+
 int ktw_arm_in(struct ktw_timer *timer, uint64_t delay_ns)
 {
-	struct ktw *wheel = timer_of(timer)->wheel;
+	struct timer *self = timer_of(timer);
+	struct ktw *wheel = timer_wheel(self);
 
-	if (!wheel)
-		return -EINVAL;
-	return ktw_arm_at(timer, ktwheel_add_time(ktw_now(wheel), delay_ns));
+	if (unlikely(!wheel || !timer_is_direct(self, wheel)))
+		return lock_and_arm_in(self, delay_ns);
+	return ktw_arm_at(timer, ktwheel_add_time(wheel_now(wheel), delay_ns));
 }
 
 static inline int lock_and_arm_periodic(struct timer *timer,
@@ -287,7 +323,7 @@ int ktw_arm_fraction(struct ktw_timer *timer, const struct ktw_fraction *first,
 	return lock_and_arm_periodic(timer_of(timer), first, period);
 }
 
-static noinline bool lock_and_cancel(struct timer *timer, bool sync)
+static noinline bool lock_and_cancel(struct timer *timer)
 {
 	struct ktw *wheel;
 	bool was_pending;
@@ -295,9 +331,6 @@ static noinline bool lock_and_cancel(struct timer *timer, bool sync)
 	if (!timer_lock_if_attached(timer, &wheel))
 		return false;
 	was_pending = timer_cancel(timer);
-	/* A callback that is running may arm the timer again. */
-	if (sync)
-		was_pending |= threads_act_may_unlock(timer, timer_cancel);
 	timer_unlock_if_attached(wheel);
 	return was_pending;
 }
@@ -316,20 +349,42 @@ static __always_inline bool cancel_by_store(struct ktw *wheel,
 bool ktw_cancel(struct ktw_timer *timer)
 {
 	struct timer *self = timer_of(timer);
+	struct ktw *wheel = timer_wheel(self);
 
-	if (likely(has_inline_code(self, TIMER_LIVE) &&
-		   self->node.deadline > self->wheel->plan.first))
-		return cancel_by_store(self->wheel, self);
-	if (has_inline_code(self, TIMER_LIVE | TIMER_SHARED)) {
+	if (likely(has_inline_code(self, wheel, TIMER_LIVE) &&
+		   self->node.deadline > wheel->plan.first))
+		return cancel_by_store(wheel, self);
+	if (has_inline_code(self, wheel, TIMER_LIVE | TIMER_SHARED)) {
 		STORE(shared_words(self)->deadline_ns, KTW_NEVER, RELAXED);
-		return cancel_by_store(self->wheel, self);
+		return cancel_by_store(wheel, self);
 	}
-	return lock_and_cancel(self, false);
+	return lock_and_cancel(self);
 }
 
 bool ktw_cancel_sync(struct ktw_timer *timer)
 {
-	return lock_and_cancel(timer_of(timer), true);
+	struct timer *self = timer_of(timer);
+	struct ktw *wheel;
+	bool was_pending;
+
+	if (!timer_lock_if_attached(self, &wheel)) {
+		wheel = timer_wheel(self);
+		if (wheel)
+			runner_wait_after_close(wheel, timer_number(self),
+						self->runner);
+		return false;
+	}
+	was_pending = timer_cancel(self);
+	/* A callback that is running may arm the timer again. */
+	if (self->runner) {
+		int again = runner_act_may_unlock(self, timer_cancel);
+
+		was_pending |= again < 0 ?
+				       runner_act_at_once(self, timer_cancel) :
+				       again;
+	}
+	timer_unlock_if_attached(wheel);
+	return was_pending;
 }
 
 bool ktw_pending(const struct ktw_timer *timer)

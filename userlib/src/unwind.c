@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <unwind.h>
 
-#include "registry.h"
+#include "dispatcher.h"
 #include "unwind.h"
 
 /* Only assembly refers to the routine, so the compiler must be told to keep it. */
@@ -40,7 +40,7 @@ _Unwind_Reason_Code unwind_personality(int version, _Unwind_Action actions,
 {
 	/* The first phase only searches for a handler. */
 	if (actions & _UA_CLEANUP_PHASE)
-		registry_abandon_innermost();
+		dispatcher_abandon_innermost();
 	return _URC_CONTINUE_UNWIND;
 }
 #endif

@@ -16,7 +16,7 @@ int wake_move_alarm(struct ktw *wheel, uint64_t when)
 	int err;
 
 	/* The timer thread works out for itself when to wake next. */
-	if (unlikely(wheel->threads)) {
+	if (unlikely(wheel->has_lock)) {
 		wheel->alarm_at = 0;
 		wheel->backend->wake(wheel);
 		return 0;
@@ -109,7 +109,7 @@ static int sleep_may_unlock(struct ktw *wheel, uint64_t now, uint64_t when)
 		return 0;
 	}
 	/* The sleep may change the backend's alarm, and may never return. */
-	wheel->alarm_at = wheel->threads ? when : 0;
+	wheel->alarm_at = wheel->has_lock ? when : 0;
 	err = wheel->backend->sleep_may_unlock(
 		wheel, when < KTWHEEL_END_OF_TIME ? wake_at : KTW_NEVER);
 	wheel->alarm_at = 0;

@@ -6,7 +6,7 @@
  * the timing wheel of kmod/wheel, running in the process. A dispatch or one of the
  * library's threads collects the timers that have fallen due into the due queue, and runs
  * their callbacks from there. A backend supplies the sleep and the alarm, and calls
- * nothing in the front end except system.h.
+ * nothing in the front end except system.h and descriptor.h.
  *
  * Only a wheel with KTW_THREAD really has a lock; for others wheel_lock() just checks
  * the wheel. A function that is entered with the lock and may release it for a while
@@ -19,16 +19,23 @@
 #include <pthread.h>
 #include <time.h>
 
+#include "descriptor.h"
 #include "ids.h"
+#include "spawn.h"
 
 /* Stands for the clock of the manual backend. It is never passed to the system. */
 #define MANUAL_CLOCK ((clockid_t)-1)
+
+/* Where a sleep cannot follow the wheel's clock, the clock is read again this often. */
+#define CLOCK_RECHECK_NS KTW_SEC
+
+#define BACKEND_STATE_BYTES 128
 
 /* What a public call must do before it uses the wheel. One load tells it. */
 enum wheel_access {
 	ACCESS_FORKED, /* fail, because this process is a child of the opener */
 	ACCESS_DIRECT, /* nothing; it may use the inline code of timer_calls.c */
-	ACCESS_CLOSED, /* nothing, but a callback has closed the wheel */
+	ACCESS_CLOSED, /* fail, because the wheel has been closed */
 	ACCESS_LOCKED, /* take the lock, because the wheel has KTW_THREAD */
 };
 
@@ -89,9 +96,9 @@ struct shared {
 
 /**
  * struct ktw - a wheel
- * @access: an &enum wheel_access. It lies at the end of a page which the kernel
- *	zeroes in a child of fork(), so that it reads as %ACCESS_FORKED there. The
- *	other fields are on the following pages.
+ * @direct_limit: @limit if @access is %ACCESS_DIRECT, and otherwise 0
+ * @access: an &enum wheel_access. These two fields lie at the end of a page which the
+ *	kernel zeroes in a child of fork(), so that this reads as %ACCESS_FORKED there.
  * @pending: the number of pending timers
  * @dispatching: ktw_dispatch() or ktw_wait() is in progress. It will set the alarm at
  *	its end, so an arm need not see to that.
@@ -112,30 +119,39 @@ struct shared {
  * @frame: the stack address of that dispatch, or 0 unless it is in a callback or
  *	a sleep. It tells which of several nested dispatches is the innermost.
  * @abandon: ends the dispatch if its thread leaves it without returning
- * @closed: a callback has closed the wheel, so the dispatch must free it. In a child
- *	of fork(), @access cannot record that.
- * @link: in the registry of wheels, under the registry's lock
+ * @closed: the wheel has been closed, though a callback may still be running
  * @backend: the operations of the backend
- * @threads: the timer thread and workers, or NULL without %KTW_THREAD
  * @driver: the driver thread, if @has_driver is set
  * @has_driver: a driver thread has been started
+ * @chosen: the program or its environment has asked for this backend by name
  * @flags: the flags that the wheel was opened with
  * @clock: the clock, or %MANUAL_CLOCK
- * @fd: the descriptor, or -1
- * @wiped_on_fork: the kernel has agreed to zero the page of @access in a child
+ * @file: the backend's descriptor
+ * @driver_file: the descriptor that the driver makes readable, if that is another
  * @budget: how many timers one pass over the core handles
  * @info: what ktw_get_info() reports, except that the pending count is @pending
  * @syscalls: how many system calls the library has made for this wheel
  * @max_margin: the most that precision waiting may wake early, or 0 if it is off
  * @wakeups: how many wake-ups the margin has been learnt from
- * @lock: with %KTW_THREAD, guards the timers and every field that can change
  * @resize_lock: held while memory for timers is added or freed, which is done
  *	without @lock so that timers keep firing. It is taken before @lock.
  * @lateness: a histogram of callbacks, by the number of bits in their lateness
  * @core: the timers that are kept in the process
  * @state: the backend's own structure
+ * @lock: with %KTW_THREAD, guards the timers and every field that can change
+ * @threads: the timer thread and workers, from when they start until they have all ended
+ * @limit: the timers with lower numbers are on this wheel. It is 0 once that is closed.
+ * @next_limit: the orphans have this number or higher ones
+ * @has_lock: the wheel has %KTW_THREAD
+ * @wiped_on_fork: the kernel has agreed to zero the page of @access in a child
+ * @spare: the memory is free for another wheel
+ * @orphans: how many timers of closed wheels point to it
+ * @link: in the registry, whose lock also guards @spare and @orphans
+ *
+ * The fields from @lock on belong to the memory, and outlive the wheel; see storage.h.
  */
 struct ktw {
+	uint32_t direct_limit;
 	uint8_t access;
 
 	_Alignas(64) uint32_t pending;
@@ -158,16 +174,15 @@ struct ktw {
 	uintptr_t frame;
 	void (*abandon)(struct ktw *wheel);
 	bool closed;
-	struct ktwheel_link link;
 
 	const struct backend *backend;
-	struct threads *threads;
-	pthread_t driver;
+	struct thread driver;
 	bool has_driver;
+	bool chosen;
 	uint32_t flags;
 	clockid_t clock;
-	int fd;
-	bool wiped_on_fork;
+	struct descriptor file;
+	struct descriptor driver_file;
 	int budget;
 	struct ktw_info info;
 	uint64_t syscalls;
@@ -175,11 +190,20 @@ struct ktw {
 	uint64_t max_margin;
 	uint32_t wakeups;
 
-	pthread_mutex_t lock;
 	pthread_mutex_t resize_lock;
 	uint64_t lateness[64];
 	struct ktwheel_wheel core;
-	char state[] __attribute__((aligned(64)));
+	_Alignas(64) char state[BACKEND_STATE_BYTES];
+
+	pthread_mutex_t lock;
+	struct threads *threads;
+	uint32_t limit;
+	uint32_t next_limit;
+	bool has_lock;
+	bool wiped_on_fork;
+	bool spare;
+	int64_t orphans;
+	struct ktwheel_link link;
 };
 
 static inline uint64_t min_u64(uint64_t a, uint64_t b)
@@ -207,30 +231,94 @@ static inline bool wheel_is_manual(const struct ktw *wheel)
 	return wheel->clock == MANUAL_CLOCK;
 }
 
+/* An orphan's thread may read this while another opens a wheel in the same memory. */
+static inline enum wheel_access wheel_access(const struct ktw *wheel)
+{
+	return RACY_LOAD(wheel->access);
+}
+
+static inline void wheel_set_access(struct ktw *wheel, enum wheel_access access)
+{
+	RACY_STORE(wheel->access, access);
+	RACY_STORE(wheel->direct_limit,
+		   access == ACCESS_DIRECT ? wheel->limit : 0);
+}
+
+/* Has the registry notice a fork, and returns whether the wheel is still ACCESS_FORKED. */
+bool wheel_stays_with_parent(struct ktw *wheel);
+
+/* Whether the wheel can be used only by the parent of this process. */
+static inline bool wheel_is_parents(struct ktw *wheel)
+{
+	return unlikely(wheel_access(wheel) == ACCESS_FORKED) &&
+	       wheel_stays_with_parent(wheel);
+}
+
+/* Takes the lock, if there is one, whatever has become of the wheel. */
+static inline void wheel_relock(struct ktw *wheel)
+{
+	if (wheel_access(wheel) == ACCESS_LOCKED)
+		pthread_mutex_lock(&wheel->lock);
+}
+
+static inline void wheel_unlock(struct ktw *wheel)
+{
+	if (wheel_access(wheel) == ACCESS_LOCKED)
+		pthread_mutex_unlock(&wheel->lock);
+}
+
 /*
- * Begins a public call. Returns -EINVAL for NULL and -ECHILD after fork(). If it
- * returns 0, the caller must end with wheel_unlock().
+ * Begins a public call. Returns -EINVAL for NULL or a closed wheel, and -ECHILD after
+ * fork(). If it returns 0, the caller must end with wheel_unlock().
  */
 static inline int wheel_lock(struct ktw *wheel)
 {
 	if (!wheel)
 		return -EINVAL;
-	if (wheel->access == ACCESS_LOCKED)
-		pthread_mutex_lock(&wheel->lock);
-	return wheel->access == ACCESS_FORKED ? -ECHILD : 0;
-}
-
-static inline void wheel_unlock(struct ktw *wheel)
-{
-	if (wheel->access == ACCESS_LOCKED)
-		pthread_mutex_unlock(&wheel->lock);
+	if (likely(wheel_access(wheel) == ACCESS_DIRECT))
+		return 0;
+	if (wheel_is_parents(wheel))
+		return -ECHILD;
+	wheel_relock(wheel);
+	if (likely(!wheel->closed))
+		return 0;
+	wheel_unlock(wheel);
+	return -EINVAL;
 }
 
 /* Gives other threads a chance to take the lock during a long stretch of work. */
 static inline void wheel_unlock_and_relock(struct ktw *wheel)
 {
 	wheel_unlock(wheel);
-	wheel_lock(wheel);
+	wheel_relock(wheel);
+}
+
+/* Takes the resize lock, which must not be waited for with the wheel's lock held. */
+static inline void wheel_begin_resize_may_unlock(struct ktw *wheel)
+{
+	wheel_unlock(wheel);
+	pthread_mutex_lock(&wheel->resize_lock);
+	wheel_relock(wheel);
+}
+
+static inline void wheel_end_resize(struct ktw *wheel)
+{
+	pthread_mutex_unlock(&wheel->resize_lock);
+}
+
+static inline bool wheel_dispatcher_is_caller(const struct ktw *wheel)
+{
+	return pthread_equal(RACY_LOAD(wheel->dispatcher), pthread_self());
+}
+
+/*
+ * Whether the calling thread is in a sleep or a callback of this wheel. It is safe to
+ * ask about a wheel that another thread is using.
+ */
+static inline bool wheel_dispatches_here(const struct ktw *wheel)
+{
+	return __atomic_load_n(&wheel->frame, __ATOMIC_ACQUIRE) &&
+	       wheel_dispatcher_is_caller(wheel);
 }
 
 /* The clock as last read. ktw_now() takes no lock, so every access is atomic. */
@@ -268,6 +356,13 @@ static inline uint64_t wheel_read_clock(struct ktw *wheel)
 	now = read_clock(wheel->clock);
 	wheel_set_time(wheel, now);
 	return now;
+}
+
+/* What ktw_now() returns, for a caller that may use the wheel. */
+static inline uint64_t wheel_now(struct ktw *wheel)
+{
+	return unlikely(wheel_is_manual(wheel)) ? wheel_time(wheel) :
+						  wheel_read_clock(wheel);
 }
 
 static inline void wheel_count_lateness(struct ktw *wheel, uint64_t late)

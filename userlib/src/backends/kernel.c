@@ -13,6 +13,8 @@ struct kernel {
 	bool alarm_set;
 };
 
+BACKEND_STATE_FITS(struct kernel);
+
 static struct kernel *kernel_of(struct ktw *wheel)
 {
 	return (struct kernel *)wheel->state;
@@ -52,7 +54,7 @@ static int kernel_sleep_may_unlock(struct ktw *wheel, uint64_t when)
 	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type);
 	result = shared_ioctl(wheel, KTWHEEL_IOC_COLLECT, &collect);
 	pthread_setcanceltype(type, NULL);
-	wheel_lock(wheel);
+	wheel_relock(wheel);
 	return shared_note_collected(wheel, &collect, result);
 }
 
@@ -78,11 +80,9 @@ static int configure(struct ktw *wheel, const struct ktw_options *options)
 {
 	struct ktwheel_config config = {
 		.set = KTWHEEL_SET_CLOCK |
-		       (options->tick_ns ? KTWHEEL_SET_TICK : 0) |
-		       (options->budget ? KTWHEEL_SET_BUDGET : 0),
+		       (options->tick_ns ? KTWHEEL_SET_TICK : 0),
 		.clock_id = wheel->clock,
 		.tick_ns = options->tick_ns,
-		.budget = options->budget,
 	};
 	struct ktwheel_info info;
 	int err = shared_ioctl(wheel, KTWHEEL_IOC_INFO, &info);
@@ -91,33 +91,32 @@ static int configure(struct ktw *wheel, const struct ktw_options *options)
 		return -EPROTO;
 	if (!err)
 		err = shared_ioctl(wheel, KTWHEEL_IOC_CONFIGURE, &config);
+	if (!err && options->budget)
+		err = shared_set_budget(wheel, options->budget);
 	if (err)
 		return err;
-	if (options->max_timers > info.capacity)
+	if (wheel->chosen && options->max_timers > info.capacity)
 		return -E2BIG;
+	/* By default, the timers that are too many for the module stay in the process. */
+	if (!options->max_timers &&
+	    (wheel->chosen || info.capacity > wheel->info.max_timers))
+		wheel->info.max_timers = info.capacity;
 	wheel->info.tick_ns = options->tick_ns ?: info.tick_ns;
-	wheel->info.max_timers = options->max_timers ?: info.capacity;
 	wheel->info.budget = options->budget ?: info.budget;
 	return 0;
 }
 
 static int kernel_open(struct ktw *wheel, const struct ktw_options *options)
 {
-	int err;
+	int err = descriptor_take(&wheel->file,
+				  open(KTWHEEL_DEVICE, O_RDWR | O_CLOEXEC));
 
-	wheel->fd = open(KTWHEEL_DEVICE, O_RDWR | O_CLOEXEC);
-	if (wheel->fd < 0) {
-		wheel->info.fallback_errno = errno;
-		return -errno;
-	}
-	err = configure(wheel, options);
-	if (err == -EPROTO)
-		wheel->info.fallback_errno = EPROTO;
+	if (!err)
+		err = configure(wheel, options);
 	return err ?: shared_open(wheel);
 }
 
 const struct backend kernel_backend = {
-	.size = sizeof(struct kernel),
 	.open = kernel_open,
 	.close = shared_close,
 	.set_alarm = kernel_set_alarm,

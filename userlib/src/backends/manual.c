@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The backend for tests, whose clock the program moves. The descriptor is an eventfd. */
-#include "../system.h"
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "backend.h"
 
 /**
@@ -12,6 +14,8 @@ struct manual {
 	pthread_cond_t woken;
 	bool readable;
 };
+
+BACKEND_STATE_FITS(struct manual);
 
 static struct manual *manual_of(struct ktw *wheel)
 {
@@ -27,15 +31,14 @@ static int manual_set_alarm(struct ktw *wheel, uint64_t when)
 	if (!rings && !self->readable)
 		return 0;
 	self->readable = rings;
-	wheel->syscalls++;
-	return rings ? system_post_event(wheel->fd) :
-		       system_clear_event(wheel->fd);
+	wheel->syscalls += DESCRIPTOR_EVENT_CALLS;
+	return descriptor_set_event(&wheel->file, rings);
 }
 
 /* The timer thread waits for the program to move the clock. ktw_wait() moves it. */
 static int manual_sleep_may_unlock(struct ktw *wheel, uint64_t when)
 {
-	if (wheel->threads)
+	if (wheel->has_lock)
 		pthread_cond_wait(&manual_of(wheel)->woken, &wheel->lock);
 	else if (when < KTWHEEL_END_OF_TIME)
 		wheel_set_time(wheel, when);
@@ -52,18 +55,31 @@ static void manual_wake(struct ktw *wheel)
 static int manual_open(struct ktw *wheel, const struct ktw_options *options)
 {
 	pthread_cond_init(&manual_of(wheel)->woken, NULL);
-	wheel->fd = system_create_event();
-	return wheel->fd < 0 ? wheel->fd : 0;
+	return descriptor_open_event(&wheel->file);
 }
 
-static void manual_close(struct ktw *wheel)
+/* Parent and child would share the eventfd, so the child gets one of its own. */
+static bool manual_reopen(struct ktw *wheel)
 {
+	int old = descriptor_close(&wheel->file);
+	struct descriptor moved;
+
+	if (old < 0)
+		return true;
+	if (descriptor_open_event(&wheel->file))
+		return false;
+	moved = wheel->file;
+	if (wheel->watched && moved.fd != old) {
+		RACY_STORE(wheel->file.fd, dup3(moved.fd, old, O_CLOEXEC));
+		descriptor_close(&moved);
+	}
+	return !manual_of(wheel)->readable ||
+	       !descriptor_set_event(&wheel->file, true);
 }
 
 const struct backend manual_backend = {
-	.size = sizeof(struct manual),
 	.open = manual_open,
-	.close = manual_close,
+	.reopen = manual_reopen,
 	.set_alarm = manual_set_alarm,
 	.sleep_may_unlock = manual_sleep_may_unlock,
 	.wake = manual_wake,

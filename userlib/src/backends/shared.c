@@ -87,8 +87,10 @@ int shared_set_budget(struct ktw *wheel, unsigned int budget)
 {
 	struct ktwheel_config config = { .set = KTWHEEL_SET_BUDGET,
 					 .budget = budget };
+	int err = call(wheel, KTWHEEL_IOC_CONFIGURE, &config);
 
-	return call(wheel, KTWHEEL_IOC_CONFIGURE, &config);
+	/* The module then keeps its shorter passes, which only an insistent program minds. */
+	return err == -EPERM && !wheel->chosen ? 0 : err;
 }
 
 /* Maps part of the device, at @address unless that is NULL. On failure it sets errno. */
@@ -98,7 +100,7 @@ static void *map(const struct ktw *wheel, void *address, size_t size,
 	void *memory =
 		mmap(address, size, PROT_READ | PROT_WRITE,
 		     MAP_SHARED | MAP_POPULATE | (address ? MAP_FIXED : 0),
-		     wheel->fd, offset);
+		     descriptor_fd(&wheel->file), offset);
 
 	if (memory != MAP_FAILED)
 		return memory;
@@ -162,7 +164,7 @@ static unsigned int unmap_from(struct ktw *wheel, uint32_t end)
 /* Counts system calls for a caller that does not hold the lock. */
 static void count_calls(struct ktw *wheel, unsigned int calls)
 {
-	wheel_lock(wheel);
+	wheel_relock(wheel);
 	wheel->syscalls += calls;
 	wheel_unlock(wheel);
 }
@@ -216,4 +218,5 @@ void shared_close(struct ktw *wheel)
 	free(shared->blocks);
 	if (shared->queues)
 		munmap(shared->queues, sizeof(*shared->queues));
+	*shared = (struct shared){ 0 };
 }

@@ -56,7 +56,7 @@ int shared_set_budget(struct ktw *wheel, unsigned int budget);
 static inline int shared_ioctl(const struct ktw *wheel, unsigned long request,
 			       void *arg)
 {
-	int result = ioctl(wheel->fd, request, arg);
+	int result = ioctl(descriptor_fd(&wheel->file), request, arg);
 
 	return result < 0 ? -errno : result;
 }
@@ -78,7 +78,8 @@ static inline void shared_store(struct ktw *wheel, uint32_t id,
 /* While the module holds a timer, the link of its node is free to point to its words. */
 static inline void shared_link(const struct ktw *wheel, struct timer *timer)
 {
-	timer->node.link.next = (void *)shared_timer(wheel, timer->node.id);
+	timer->node.link.next =
+		(void *)shared_timer(wheel, ids_id_of(&wheel->ids, timer));
 }
 
 static inline struct ktwheel_shared_timer *
@@ -132,7 +133,7 @@ static __always_inline int shared_enqueue(struct ktw *wheel, uint32_t id,
 static __always_inline bool shared_queue(struct ktw *wheel,
 					 const struct timer *timer)
 {
-	return !shared_enqueue(wheel, timer->node.id,
+	return !shared_enqueue(wheel, ids_id_of(&wheel->ids, timer),
 			       ktwheel_round(timer->node.deadline,
 					     wheel->core.shift));
 }
@@ -148,8 +149,8 @@ static __always_inline struct timer *shared_take(struct ktw *wheel)
 				      .id;
 
 		STORE(queues->expiry_head, queues->expiry_head + 1, RELEASE);
-		/* A trim may since have taken the id out of use. */
-		if (id >= wheel->ids.used ||
+		/* A trim may since have taken the id out of use, or the sharing have ended. */
+		if (id >= wheel->ids.used || wheel->far == KTW_NEVER ||
 		    LOAD(shared_timer(wheel, id)->deadline_ns, RELAXED) ==
 			    KTW_NEVER)
 			continue;

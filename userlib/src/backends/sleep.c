@@ -2,42 +2,52 @@
 /*
  * On PREEMPT_RT a timerfd wakes its reader from a softirq thread, behind every
  * real-time task. The time-out of a real-time task's own sleep is a hard
- * interrupt instead. So every sleep here has a time-out, even if a timerfd would end it.
+ * interrupt instead. So the sleeps here use time-outs, and only the alarm is a timerfd.
  */
-#include <limits.h>
-#include <stdlib.h>
+#include <linux/futex.h>
+#include <linux/time_types.h>
 #include <sys/prctl.h>
-#include <sys/select.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "../system.h"
 #include "sleep.h"
 
-#define LONG_BITS (sizeof(long) * CHAR_BIT)
+/* A 32-bit system has a second call, for times beyond 2038. */
+#ifdef SYS_futex_time64
+#define SYS_FUTEX SYS_futex_time64
+#else
+#define SYS_FUTEX SYS_futex
+#endif
 
 /* Timer slack of this much does no harm. */
-#define HARMLESS_SLACK_NS 1
+#define HARMLESS_SLACK_NS 1UL
 
-/* A thread that had no timer slack is not asked again for this long. */
-#define RECHECK_SLACK_NS (10 * KTW_MSEC)
+/*
+ * Neither a timerfd nor a futex can wait on CLOCK_TAI, and Linux tells nobody when its
+ * offset from CLOCK_REALTIME is set. So a wait for it looks at the clock this often.
+ */
+#define TAI_RECHECK_NS (100 * KTW_MSEC)
 
-/* A time beyond what time_t holds is as good as never. */
+#define DAY_NS (86400 * KTW_SEC)
+
+_Static_assert(sizeof(time_t) == 8, "build with -D_TIME_BITS=64");
+
 static struct timespec to_timespec(uint64_t ns)
 {
-	uint64_t most = sizeof(time_t) == 4 ? INT32_MAX : INT64_MAX / KTW_SEC;
-
-	return (struct timespec){ (time_t)min_u64(ns / KTW_SEC, most),
-				  (long)(ns % KTW_SEC) };
+	ns = min_u64(ns, KTWHEEL_END_OF_TIME);
+	return (struct timespec){ .tv_sec = (time_t)(ns / KTW_SEC),
+				  .tv_nsec = (long)(ns % KTW_SEC) };
 }
 
-/* There is no timerfd on CLOCK_TAI, so CLOCK_REALTIME stands in for it. */
-int sleep_create_timerfd(clockid_t clock)
+int sleep_open_timerfd(struct descriptor *descriptor, clockid_t clock)
 {
-	int fd = timerfd_create(clock == CLOCK_TAI ? CLOCK_REALTIME : clock,
-				TFD_CLOEXEC | TFD_NONBLOCK);
-
-	return fd < 0 ? -errno : fd;
+	return descriptor_take(descriptor,
+			       timerfd_create(clock == CLOCK_TAI ?
+						      CLOCK_REALTIME :
+						      clock,
+					      TFD_CLOEXEC | TFD_NONBLOCK));
 }
 
 static int set_timerfd(int fd, int flags, uint64_t when)
@@ -52,17 +62,19 @@ static int set_timerfd(int fd, int flags, uint64_t when)
 		       0;
 }
 
-/* How far CLOCK_TAI is ahead of CLOCK_REALTIME, which is whole seconds. */
-static uint64_t tai_offset(void)
+/* The time on CLOCK_REALTIME at which to wake for @when on CLOCK_TAI. */
+static uint64_t realtime_for_tai(uint64_t when)
 {
-	uint64_t before, tai, after;
+	uint64_t before, tai, after, offset;
 
 	do {
 		before = read_clock(CLOCK_REALTIME);
 		tai = read_clock(CLOCK_TAI);
 		after = read_clock(CLOCK_REALTIME);
 	} while (after - before >= KTW_SEC);
-	return (tai - before) / KTW_SEC * KTW_SEC;
+	/* The offset is whole seconds. */
+	offset = (tai - before) / KTW_SEC * KTW_SEC;
+	return min_u64(when - min_u64(when, offset), after + TAI_RECHECK_NS);
 }
 
 /*
@@ -76,7 +88,7 @@ static int set_timerfd_on_tai(int fd, uint64_t when)
 
 	do {
 		err = set_timerfd(fd, TFD_TIMER_CANCEL_ON_SET,
-				  when - min_u64(when, tai_offset()));
+				  realtime_for_tai(when));
 	} while (err == -ECANCELED);
 	return err;
 }
@@ -88,88 +100,106 @@ int sleep_set_timerfd(int fd, clockid_t clock, uint64_t when)
 	return set_timerfd(fd, 0, when);
 }
 
-/*
- * The kernel may prolong an ordinary thread's sleep by its timer slack, 50
- * microseconds by default, so that is taken away for the time of the sleep.
- */
-int sleep_until(struct ktw *wheel, struct thread_slack *known, uint64_t when)
+static void set_slack(unsigned long slack)
 {
-	struct timespec until = to_timespec(when);
-	uint64_t now = wheel_time(wheel);
-	int slack = 0, err;
+	prctl(PR_SET_TIMERSLACK, slack, 0UL, 0UL, 0UL);
+}
 
-	if (known->none_until - now > RECHECK_SLACK_NS) {
-		slack = prctl(PR_GET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL);
-		known->none_until =
-			slack > HARMLESS_SLACK_NS ? 0 : now + RECHECK_SLACK_NS;
-		wheel->syscalls += slack > HARMLESS_SLACK_NS ? 3 : 1;
-	}
-	wheel->syscalls++;
-	if (slack > HARMLESS_SLACK_NS)
-		prctl(PR_SET_TIMERSLACK, 1UL, 0UL, 0UL, 0UL);
-	err = clock_nanosleep(wheel->clock, TIMER_ABSTIME, &until, NULL);
-	if (slack > HARMLESS_SLACK_NS)
-		prctl(PR_SET_TIMERSLACK, (unsigned long)slack, 0UL, 0UL, 0UL);
+static void restore_slack(void *slack)
+{
+	set_slack(*(unsigned long *)slack);
+}
+
+static noinline int sleep_without_slack(clockid_t clock,
+					const struct timespec *until,
+					unsigned long slack)
+{
+	int err;
+
+	set_slack(HARMLESS_SLACK_NS);
+	pthread_cleanup_push(restore_slack, &slack);
+	err = clock_nanosleep(clock, TIMER_ABSTIME, until, NULL);
+	pthread_cleanup_pop(1);
 	return -err;
 }
 
-static int highest_fd(const struct sleeper *sleeper)
+/*
+ * The kernel may prolong an ordinary thread's sleep by its timer slack, 50 microseconds by
+ * default. The program may change that at any time, so it is asked for each sleep.
+ */
+int sleep_until(struct ktw *wheel, uint64_t when)
 {
-	return sleeper->timer_fd > sleeper->wake_fd ? sleeper->timer_fd :
-						      sleeper->wake_fd;
+	struct timespec until = to_timespec(when);
+	unsigned long slack = system_timer_slack();
+
+	if (slack > HARMLESS_SLACK_NS && slack != SLACK_UNKNOWN) {
+		wheel->syscalls += 4;
+		return sleep_without_slack(wheel->clock, &until, slack);
+	}
+	wheel->syscalls += 2;
+	return -clock_nanosleep(wheel->clock, TIMER_ABSTIME, &until, NULL);
 }
 
-int sleeper_open(struct sleeper *sleeper, clockid_t clock)
+/* The time on CLOCK_MONOTONIC at which to wake for @when on @clock, within @most. */
+static uint64_t monotonic_for(clockid_t clock, uint64_t when, uint64_t most)
 {
-	*sleeper = (struct sleeper){ .wake_fd = -1 };
-	sleeper->timer_fd = sleep_create_timerfd(clock);
-	if (sleeper->timer_fd < 0)
-		return sleeper->timer_fd;
-	sleeper->wake_fd = system_create_event();
-	if (sleeper->wake_fd < 0)
-		return sleeper->wake_fd;
-	sleeper->fds = calloc(highest_fd(sleeper) / LONG_BITS + 1,
-			      sizeof(*sleeper->fds));
-	return sleeper->fds ? 0 : -ENOMEM;
+	uint64_t monotonic = read_clock(CLOCK_MONOTONIC);
+
+	return monotonic +
+	       min_u64(when - min_u64(when, read_clock(clock)), most);
 }
 
-void sleeper_close(struct sleeper *sleeper)
+/*
+ * A futex can wait only on CLOCK_MONOTONIC or CLOCK_REALTIME. This changes @when to a time
+ * on one of them, and returns the flag that says which.
+ */
+static int futex_clock(clockid_t clock, uint64_t *when)
 {
-	if (sleeper->timer_fd >= 0)
-		close(sleeper->timer_fd);
-	if (sleeper->wake_fd >= 0)
-		close(sleeper->wake_fd);
-	free(sleeper->fds);
+	uint64_t real;
+
+	switch (clock) {
+	case CLOCK_REALTIME:
+		return FUTEX_CLOCK_REALTIME;
+	case CLOCK_TAI:
+		real = realtime_for_tai(*when);
+		/* At midnight a leap second may step CLOCK_REALTIME alone. */
+		if ((real + KTW_SEC) % DAY_NS > 2 * KTW_SEC) {
+			*when = real;
+			return FUTEX_CLOCK_REALTIME;
+		}
+		*when = monotonic_for(clock, *when, TAI_RECHECK_NS);
+		return 0;
+	case CLOCK_BOOTTIME:
+		*when = monotonic_for(clock, *when, CLOCK_RECHECK_NS);
+		return 0;
+	default:
+		return 0;
+	}
 }
 
-/* FD_SET() cannot be used, since a descriptor may be FD_SETSIZE or higher. */
-static void add_fd(struct sleeper *sleeper, int fd)
-{
-	sleeper->fds[fd / LONG_BITS] |= 1UL << fd % LONG_BITS;
-}
-
-/* This uses pselect(), because a sandbox's RLIMIT_NOFILE of 0 fails ppoll(). */
 int sleeper_sleep(struct sleeper *sleeper, clockid_t clock, uint64_t when)
 {
-	int err = sleep_set_timerfd(sleeper->timer_fd, clock, when);
-	uint64_t now = read_clock(clock);
-	struct timespec timeout = to_timespec(when > now ? when - now : 0);
-	int wake_fd = sleeper->wake_fd;
+	int operation = FUTEX_WAIT_BITSET_PRIVATE, err = 0;
+	bool timed = when < KTWHEEL_END_OF_TIME;
+	struct __kernel_timespec until;
 
-	if (err)
-		return err;
-	add_fd(sleeper, sleeper->timer_fd);
-	add_fd(sleeper, wake_fd);
-	if (pselect(highest_fd(sleeper) + 1, (fd_set *)sleeper->fds, NULL, NULL,
-		    when < KTWHEEL_END_OF_TIME ? &timeout : NULL, NULL) < 0)
-		return -errno;
-	if (!(sleeper->fds[wake_fd / LONG_BITS] >> wake_fd % LONG_BITS & 1))
-		return 2;
-	system_clear_event(wake_fd);
-	return 3;
+	if (timed) {
+		/* A callback may have changed the thread's slack. */
+		set_slack(HARMLESS_SLACK_NS);
+		operation |= futex_clock(clock, &when);
+		until.tv_sec = (int64_t)(when / KTW_SEC);
+		until.tv_nsec = (int64_t)(when % KTW_SEC);
+	}
+	if (syscall(SYS_FUTEX, &sleeper->woken, operation, 0,
+		    timed ? &until : NULL, NULL, FUTEX_BITSET_MATCH_ANY) &&
+	    errno != ETIMEDOUT && errno != EAGAIN)
+		err = -errno;
+	__atomic_exchange_n(&sleeper->woken, 0, __ATOMIC_ACQUIRE);
+	return err ?: 1 + timed;
 }
 
-int sleeper_wake(const struct sleeper *sleeper)
+void sleeper_wake(struct sleeper *sleeper)
 {
-	return system_post_event(sleeper->wake_fd);
+	__atomic_store_n(&sleeper->woken, 1, __ATOMIC_RELEASE);
+	syscall(SYS_FUTEX, &sleeper->woken, FUTEX_WAKE_PRIVATE, 1);
 }

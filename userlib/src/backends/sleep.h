@@ -5,46 +5,28 @@
 
 #include "../wheel.h"
 
-/* Returns a timerfd for times on @clock, or an error. */
-int sleep_create_timerfd(clockid_t clock);
+/* Opens a timerfd for times on @clock. */
+int sleep_open_timerfd(struct descriptor *descriptor, clockid_t clock);
 
-/*
- * Makes such a timerfd readable at @when. For CLOCK_TAI it also becomes readable if the
- * clock is stepped before then.
- */
+/* Makes such a timerfd readable at @when. For CLOCK_TAI it may become readable sooner. */
 int sleep_set_timerfd(int fd, clockid_t clock, uint64_t when);
 
-/**
- * struct thread_slack - what was last learnt of the sleeping thread's timer slack
- * @none_until: until this time it is assumed to have none
- */
-struct thread_slack {
-	uint64_t none_until;
-};
-
 /* The sleep of ktw_wait(). Only @when or a signal handler ends it. */
-int sleep_until(struct ktw *wheel, struct thread_slack *known, uint64_t when);
+int sleep_until(struct ktw *wheel, uint64_t when);
 
 /**
- * struct sleeper - the sleep of one of the library's threads
- * @timer_fd: follows the wheel's clock through steps and suspends
- * @wake_fd: an eventfd by which other threads end the sleep
- * @fds: a set of descriptors with room for both
+ * struct sleeper - the sleep of one of the library's threads; zero when it is new
+ * @woken: a futex by which other threads end the sleep. Unlike a descriptor, the program
+ *	cannot close it.
  */
 struct sleeper {
-	int timer_fd;
-	int wake_fd;
-	unsigned long *fds;
+	uint32_t woken;
 };
 
-/* sleeper_close() must follow even a failure. */
-int sleeper_open(struct sleeper *sleeper, clockid_t clock);
-void sleeper_close(struct sleeper *sleeper);
-
-/* Sleeps until @when. Returns how many system calls it made, or a negative errno. */
+/* Sleeps until @when or less. Returns how many system calls it made, or a negative errno. */
 int sleeper_sleep(struct sleeper *sleeper, clockid_t clock, uint64_t when);
 
 /* Ends the present sleep, or else the next. */
-int sleeper_wake(const struct sleeper *sleeper);
+void sleeper_wake(struct sleeper *sleeper);
 
 #endif /* KTW_SLEEP_H */

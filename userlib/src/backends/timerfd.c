@@ -6,26 +6,19 @@
 
 /**
  * struct timerfd - the state of the backend
- * @slack: what is known of the timer slack of the thread that calls ktw_wait()
  * @sleeper: with %KTW_THREAD, the timer thread's sleep. There is no descriptor then.
  * @driver: what makes the descriptor readable, if the wheel has a driver
- * @driver_opened: @driver must be closed
  */
 struct timerfd {
-	struct thread_slack slack;
 	struct sleeper sleeper;
 	struct timerfd_driver driver;
-	bool driver_opened;
 };
+
+BACKEND_STATE_FITS(struct timerfd);
 
 static struct timerfd *timerfd_of(struct ktw *wheel)
 {
 	return (struct timerfd *)wheel->state;
-}
-
-static int timerfd_descriptor(struct ktw *wheel)
-{
-	return wheel->has_driver ? timerfd_of(wheel)->driver.fd : wheel->fd;
 }
 
 static int timerfd_set_alarm(struct ktw *wheel, uint64_t when)
@@ -34,7 +27,8 @@ static int timerfd_set_alarm(struct ktw *wheel, uint64_t when)
 		return timerfd_driver_set(&timerfd_of(wheel)->driver, wheel,
 					  when);
 	wheel->syscalls++;
-	return sleep_set_timerfd(wheel->fd, wheel->clock, when);
+	return sleep_set_timerfd(descriptor_fd(&wheel->file), wheel->clock,
+				 when);
 }
 
 static int timerfd_sleep_may_unlock(struct ktw *wheel, uint64_t when)
@@ -42,12 +36,12 @@ static int timerfd_sleep_may_unlock(struct ktw *wheel, uint64_t when)
 	struct timerfd *self = timerfd_of(wheel);
 	int result;
 
-	if (wheel->threads) {
+	if (wheel->has_lock) {
 		wheel_unlock(wheel);
 		result = sleeper_sleep(&self->sleeper, wheel->clock, when);
-		wheel_lock(wheel);
+		wheel_relock(wheel);
 	} else {
-		result = sleep_until(wheel, &self->slack, when);
+		result = sleep_until(wheel, when);
 	}
 	if (result < 0)
 		return result;
@@ -64,24 +58,13 @@ static void timerfd_wake(struct ktw *wheel)
 
 static int timerfd_open(struct ktw *wheel, const struct ktw_options *options)
 {
-	if (wheel->flags & KTW_THREAD)
-		return sleeper_open(&timerfd_of(wheel)->sleeper, wheel->clock);
-	wheel->fd = sleep_create_timerfd(wheel->clock);
-	return wheel->fd < 0 ? wheel->fd : 0;
-}
-
-static void timerfd_close(struct ktw *wheel)
-{
-	if (wheel->flags & KTW_THREAD)
-		sleeper_close(&timerfd_of(wheel)->sleeper);
-	if (timerfd_of(wheel)->driver_opened)
-		timerfd_driver_close(&timerfd_of(wheel)->driver);
+	return wheel->has_lock ? 0 :
+				 sleep_open_timerfd(&wheel->file, wheel->clock);
 }
 
 static int timerfd_open_driver(struct ktw *wheel)
 {
-	timerfd_of(wheel)->driver_opened = true;
-	return timerfd_driver_open(&timerfd_of(wheel)->driver, wheel->clock);
+	return timerfd_driver_open(&timerfd_of(wheel)->driver, wheel);
 }
 
 static void timerfd_run_driver(struct ktw *wheel)
@@ -95,10 +78,7 @@ static void timerfd_stop_driver(struct ktw *wheel)
 }
 
 const struct backend timerfd_backend = {
-	.size = sizeof(struct timerfd),
 	.open = timerfd_open,
-	.close = timerfd_close,
-	.descriptor = timerfd_descriptor,
 	.set_alarm = timerfd_set_alarm,
 	.sleep_may_unlock = timerfd_sleep_may_unlock,
 	.wake = timerfd_wake,

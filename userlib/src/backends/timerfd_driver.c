@@ -1,35 +1,24 @@
 // SPDX-License-Identifier: MIT
-#include <unistd.h>
-
 #include "../system.h"
 #include "timerfd_driver.h"
 
-int timerfd_driver_open(struct timerfd_driver *driver, clockid_t clock)
+int timerfd_driver_open(struct timerfd_driver *driver, struct ktw *wheel)
 {
-	int err = sleeper_open(&driver->sleeper, clock);
-
 	system_init_lock(&driver->lock);
 	driver->when = KTW_NEVER;
-	driver->fd = err ?: system_create_event();
-	return driver->fd < 0 ? driver->fd : 0;
-}
-
-void timerfd_driver_close(struct timerfd_driver *driver)
-{
-	sleeper_close(&driver->sleeper);
-	if (driver->fd >= 0)
-		close(driver->fd);
+	return descriptor_open_event(&wheel->driver_file);
 }
 
 int timerfd_driver_set(struct timerfd_driver *driver, struct ktw *wheel,
 		       uint64_t when)
 {
+	int err = 0;
 	bool wake;
 
 	pthread_mutex_lock(&driver->lock);
 	if (driver->readable) {
-		wheel->syscalls++;
-		system_clear_event(driver->fd);
+		wheel->syscalls += DESCRIPTOR_EVENT_CALLS;
+		err = descriptor_set_event(&wheel->driver_file, false);
 	}
 	driver->readable = false;
 	driver->when = when;
@@ -38,7 +27,9 @@ int timerfd_driver_set(struct timerfd_driver *driver, struct ktw *wheel,
 		driver->sleeps_until = 0;
 	pthread_mutex_unlock(&driver->lock);
 	wheel->syscalls += wake;
-	return wake ? sleeper_wake(&driver->sleeper) : 0;
+	if (wake)
+		sleeper_wake(&driver->sleeper);
+	return err;
 }
 
 void timerfd_driver_run(struct timerfd_driver *driver, const struct ktw *wheel)
@@ -51,7 +42,7 @@ void timerfd_driver_run(struct timerfd_driver *driver, const struct ktw *wheel)
 		if (read_clock(wheel->clock) >= driver->when) {
 			driver->when = KTW_NEVER;
 			driver->readable = true;
-			system_post_event(driver->fd);
+			descriptor_set_event(&wheel->driver_file, true);
 		}
 		when = driver->when;
 		driver->sleeps_until = when;

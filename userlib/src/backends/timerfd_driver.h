@@ -15,7 +15,6 @@
  * @sleeps_until: when the driver will read @when again, or 0 if it is about to
  * @readable: the descriptor is readable now
  * @stopping: the driver is to return
- * @fd: the descriptor
  * @sleeper: the driver's sleep
  */
 struct timerfd_driver {
@@ -24,13 +23,11 @@ struct timerfd_driver {
 	uint64_t sleeps_until;
 	bool readable;
 	bool stopping;
-	int fd;
 	struct sleeper sleeper;
 };
 
-/* timerfd_driver_close() must follow even a failure. */
-int timerfd_driver_open(struct timerfd_driver *driver, clockid_t clock);
-void timerfd_driver_close(struct timerfd_driver *driver);
+/* Opens &ktw.driver_file. */
+int timerfd_driver_open(struct timerfd_driver *driver, struct ktw *wheel);
 
 /* Makes the descriptor readable at @when, and not before. */
 int timerfd_driver_set(struct timerfd_driver *driver, struct ktw *wheel,

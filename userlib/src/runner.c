@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "arm.h"
+#include "runner.h"
+#include "system.h"
+
+/**
+ * struct request - a wait for a callback to end
+ * @next: in the list of the thread that runs the callback
+ * @action: what that thread is to do to the timer then, or NULL
+ * @futex: a priority-inheriting lock that is created as held by that thread. So the
+ *	callback runs at the requester's priority if that is higher, and the kernel
+ *	refuses a wait that would close a ring.
+ * @result: what @action returned
+ * @done: the callback has ended
+ */
+struct request {
+	struct request *next;
+	timer_action_fn *action;
+	uint32_t futex;
+	bool result;
+	bool done;
+};
+
+/* Returns 0 or an errno. */
+static int futex(uint32_t *word, int operation)
+{
+	return syscall(SYS_futex, word, operation | FUTEX_PRIVATE_FLAG, 0,
+		       NULL) ?
+		       errno :
+		       0;
+}
+
+static struct runner *runner_of(const struct timer *timer)
+{
+	return &timer->wheel->threads->runners[timer->runner - 1];
+}
+
+/* Acts on the timer whose callback @runner is in, if that is still on the wheel. */
+static bool act_on_running(struct runner *runner, timer_action_fn *action)
+{
+	bool result;
+
+	if (!runner->timer)
+		return false;
+	result = action(runner->timer);
+	if (!runner->timer->wheel)
+		runner->timer = NULL;
+	return result;
+}
+
+static void withdraw(struct runner *runner, const struct request *request)
+{
+	struct request **link = &runner->requests;
+
+	while (*link != request)
+		link = &(*link)->next;
+	*link = request->next;
+}
+
+/* Returns false if the callback is waiting for the caller. Otherwise @runner may be freed. */
+static bool wait_may_unlock(struct runner *runner, struct request *request)
+{
+	struct ktw *wheel = runner->wheel;
+	int err = 0;
+
+	request->futex = runner->tid;
+	request->next = runner->requests;
+	runner->requests = request;
+	while (!request->done && err != EDEADLK) {
+		wheel_unlock(wheel);
+		err = futex(&request->futex, FUTEX_LOCK_PI);
+		if (err && err != EDEADLK)
+			system_pause();
+		wheel_relock(wheel);
+	}
+	if (!request->done)
+		withdraw(runner, request);
+	return request->done;
+}
+
+int runner_act_may_unlock(struct timer *timer, timer_action_fn *action)
+{
+	struct request request = { .action = action };
+	struct runner *runner;
+
+	if (!timer->runner)
+		return action(timer);
+	runner = runner_of(timer);
+	if (runner_is_caller(runner))
+		return act_on_running(runner, action);
+	if (wait_may_unlock(runner, &request) || !runner->timer)
+		return request.result;
+	return -EDEADLK;
+}
+
+bool runner_act_at_once(struct timer *timer, timer_action_fn *action)
+{
+	struct runner *runner = runner_of(timer);
+
+	timer_mute(timer, runner->thread.handle);
+	return act_on_running(runner, action);
+}
+
+bool runner_is_awaited(const struct timer *timer)
+{
+	const struct request *request;
+
+	for (request = timer->runner ? runner_of(timer)->requests : NULL;
+	     request; request = request->next)
+		if (request->action)
+			return true;
+	return false;
+}
+
+void runner_wait_may_unlock(struct runner *runner)
+{
+	if (runner->in_callback && !runner_is_caller(runner))
+		wait_may_unlock(runner, &(struct request){ 0 });
+}
+
+void runner_wait_after_close(struct ktw *wheel, uint32_t number,
+			     unsigned int runner)
+{
+	if (!runner || wheel_access(wheel) != ACCESS_LOCKED)
+		return;
+	wheel_relock(wheel);
+	if (wheel->threads && number < wheel->threads->limit)
+		runner_wait_may_unlock(&wheel->threads->runners[runner - 1]);
+	wheel_unlock(wheel);
+}
+
+static void carry_out_requests(struct runner *runner)
+{
+	struct request *request;
+
+	for (request = runner->requests; request; request = request->next) {
+		if (request->action)
+			request->result =
+				act_on_running(runner, request->action);
+		request->action = NULL;
+	}
+}
+
+void runner_let_go(struct runner *runner)
+{
+	carry_out_requests(runner);
+	runner->timer = NULL;
+}
+
+/*
+ * The thread that ran the callback carries out the requests itself. Otherwise a
+ * timer that arms itself could start its next callback before a requester woke.
+ */
+void runner_finish_callback(struct runner *runner)
+{
+	carry_out_requests(runner);
+	while (runner->requests) {
+		struct request *request = runner->requests;
+		uint32_t uncontended = runner->tid;
+
+		runner->requests = request->next;
+		request->done = true;
+		if (!__atomic_compare_exchange_n(&request->futex, &uncontended,
+						 0, false, __ATOMIC_RELEASE,
+						 __ATOMIC_RELAXED))
+			futex(&request->futex, FUTEX_UNLOCK_PI);
+	}
+	if (runner->timer) {
+		runner->timer->runner = 0;
+		timer_mute(runner->timer, 0);
+		timer_release_if_held(runner->timer);
+		runner->timer = NULL;
+	}
+	runner->wheel->threads->running -= runner->in_callback;
+	runner->in_callback = false;
+}

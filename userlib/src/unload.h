@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Unloading. A callback that has closed its wheel goes on running after ktw_close() has
+ * returned, and so does its thread. The code of neither may be unmapped until that thread
+ * has ended.
+ */
+#ifndef KTW_UNLOAD_H
+#define KTW_UNLOAD_H
+
+#include <stdbool.h>
+
+/* Comes before any other call here, and may be repeated. */
+void unload_prepare(void);
+
+/* Notes that the caller is a thread that runs callbacks. It never waits for the others. */
+void unload_thread_began(void);
+
+/* Makes unloading wait for one more thread, which must call the next function as it ends. */
+void unload_wait_for_thread(void);
+void unload_thread_ending(void);
+
+/* For a destructor with a priority: whether dlclose() is the cause, and not exit(). */
+bool unload_in_progress(void);
+
+#endif /* KTW_UNLOAD_H */
