@@ -22,7 +22,7 @@ _Unwind_Reason_Code unwind_personality(_Unwind_State state,
 {
 	/* A search for a handler, or a backtrace, comes in another state. */
 	if ((state & _US_ACTION_MASK) == _US_UNWIND_FRAME_STARTING)
-		registry_abandon_innermost();
+		dispatcher_abandon_innermost();
 	/* Here it is the routine's job to step to the caller's frame. */
 	if (__gnu_unwind_frame(exception, context) != _URC_OK)
 		return _URC_FAILURE;
