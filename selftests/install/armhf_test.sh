@@ -17,7 +17,7 @@ target=arm-linux-gnueabihf
 unpack_compiler()
 {
 	open_archive "$(debian_release)"
-	unpack_with_dependencies g++-$target
+	unpack_with_dependencies "g++-$target"
 	# The compiler must run on this machine's C library.
 	mkdir libraries
 	cp -P root/usr/lib/*/lib{*-armhf*,isl,mpc,mpfr,gmp,jansson}.so* libraries
@@ -36,7 +36,7 @@ unset MAKEFLAGS CC CXX CPPFLAGS CFLAGS CXXFLAGS LDFLAGS
 
 arm_make()
 {
-	make -s -j"$(nproc)" CROSS_COMPILE=$target- CPPFLAGS="--sysroot=$root" \
+	make -s -j"$(nproc)" CROSS_COMPILE="$target-" CPPFLAGS="--sysroot=$root" \
 		LDFLAGS="--sysroot=$root" "$@"
 }
 
