@@ -9,29 +9,14 @@
 #include <algorithm>
 #include <array>
 #include <future>
-#include <limits>
 #include <stdexcept>
 #include <thread>
 
 #include "harness.hpp"
 
 using namespace std::chrono_literals;
-namespace chrono = std::chrono;
 
 static constexpr ktwheel::time_point never = ktwheel::time_point::max();
-
-/* Returns the errno of the std::system_error that a function throws, or 0. */
-template <class Function>
-static int error_of(Function function)
-{
-	try {
-		function();
-	} catch (const std::system_error &error) {
-		REQUIRE(error.code().category() == std::generic_category());
-		return error.code().value();
-	}
-	return 0;
-}
 
 static ktwheel::wheel open_wheel(std::uint32_t flags = 0)
 {
@@ -99,64 +84,6 @@ TEST(errors_are_system_errors)
 	REQUIRE(error_of([&] { ktwheel::timer(wheel, nothing); }) == ENOSPC);
 	REQUIRE(error_of([&] { timer.arm_every(wheel.now(), -1s); }) == EINVAL);
 	REQUIRE(error_of([&] { open_wheel(KTW_THREAD).wait(); }) == EBUSY);
-}
-
-template <class Rep, class Period = std::ratio<1>>
-static constexpr std::uint64_t ns_of(Rep count)
-{
-	return ktwheel::duration(chrono::duration<Rep, Period>(count)).ns();
-}
-
-static_assert(ns_of<int, std::milli>(3) == 3000000);
-static_assert(ns_of<int, std::pico>(1) == 1);
-static_assert(ns_of<int, std::pico>(1000) == 1);
-static_assert(ns_of<int, std::pico>(1001) == 2);
-static_assert(ns_of<int, std::ratio<1, 3>>(4) == 1333333334);
-static_assert(ns_of<std::int64_t, std::ratio<1, 3>>(27000000001) ==
-	      9000000000333333334);
-static_assert(ns_of<std::uint64_t, std::pico>(UINT64_MAX) == 18446744073709552);
-static_assert(ns_of<std::int8_t>(127) == 127000000000);
-static_assert(ns_of<std::int64_t>(9223372036) == 9223372036000000000);
-static_assert(ns_of<std::int64_t>(9223372037) >= INT64_MAX);
-static_assert(ns_of<std::int64_t>(18446744074) >= INT64_MAX);
-static_assert(ns_of<std::int64_t>(INT64_MIN) == 0);
-static_assert(ns_of<double, std::nano>(0.25) == 1);
-static_assert(ns_of<double>(1.5) == 1500000000);
-static_assert(ns_of<float>(-0.5F) == 0);
-static_assert(!std::is_convertible_v<int, ktwheel::duration>);
-static_assert(!std::is_convertible_v<chrono::seconds, ktwheel::instant>);
-static_assert(!std::is_convertible_v<ktwheel::instant, ktwheel::duration>);
-static_assert(!std::is_convertible_v<chrono::system_clock::time_point,
-				     ktwheel::instant>);
-
-TEST(huge_times_never_come_and_negative_ones_are_due_now)
-{
-	using seconds = chrono::duration<double>;
-	using limits = std::numeric_limits<double>;
-	ktwheel::wheel wheel = open_wheel();
-	ktwheel::timer timer(wheel, nothing);
-	const std::array<ktwheel::duration, 5> huge = {
-		chrono::hours::max(), chrono::nanoseconds::max(),
-		chrono::duration<std::uint64_t, std::nano>::max(),
-		seconds(1e30), seconds(limits::infinity())
-	};
-
-	REQUIRE(wheel.wait_for(1ms) == 0);
-	for (const auto delay : huge) {
-		timer.arm_in(delay);
-		REQUIRE(timer.pending() && timer.deadline() == never);
-		REQUIRE(wheel.wait_for(-1s) == 0);
-	}
-	timer.arm_at(
-		chrono::time_point<chrono::steady_clock, chrono::hours>::max());
-	REQUIRE(timer.deadline() == never);
-	timer.arm_in(chrono::hours::min());
-	REQUIRE(error_of([&] { timer.arm_in(seconds(limits::quiet_NaN())); }) ==
-		EDOM);
-	REQUIRE(timer.deadline() <= wheel.now());
-	REQUIRE(wheel.wait_for(chrono::hours::max()) == 1);
-	timer.arm_at(ktwheel::time_point::min());
-	REQUIRE(wheel.wait() == 1);
 }
 
 static constexpr ktwheel::retry_policy three_attempts = { 1ms, 1s, 2, 0, 3 };

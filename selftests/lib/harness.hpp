@@ -14,6 +14,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <system_error>
 #include <vector>
 
 #define REQUIRE(...)                                                       \
@@ -55,6 +56,19 @@ static int status_of(Function function)
 	}
 	REQUIRE(waitpid(child, &status, 0) == child);
 	return status;
+}
+
+/* Returns the errno of the std::system_error that a function throws, or 0. */
+template <class Function>
+static int error_of(Function function)
+{
+	try {
+		function();
+	} catch (const std::system_error &error) {
+		REQUIRE(error.code().category() == std::generic_category());
+		return error.code().value();
+	}
+	return 0;
 }
 
 int main()
