@@ -578,7 +578,7 @@ struct deadline;
  * A time point of steady_clock that also knows which clock it was read from. One that
  * comes from a wheel, or is made from a duration, is on the wheel's clock. One that is
  * made from a time point of steady_clock stays on that clock. Adding and subtracting
- * keep the clock, and saturate.
+ * keep the clock, and a step such as hours::max() saturates.
  */
 class time_point : public detail::steady_time<std::chrono::nanoseconds>
 {
@@ -677,15 +677,20 @@ private:
 	{
 	}
 
+	/* Only a step of decades is tested, so an ordinary constant one costs no more. */
 	constexpr time_point plus(rep ns) const noexcept
 	{
-		return { detail::saturating_add(time_since_epoch().count(), ns),
-			 steady_ };
+		const rep from = time_since_epoch().count();
+		const rep decades = INT64_C(1) << 61;
+
+		if (__builtin_expect(ns > -decades && ns < decades, true))
+			return { from + ns, steady_ };
+		return { detail::saturating_add(from, ns), steady_ };
 	}
 
 	constexpr time_point minus(rep ns) const noexcept
 	{
-		return ns == INT64_MIN ? plus(detail::never).plus(1) :
+		return ns == INT64_MIN ? plus(-(ns / 2)).plus(-(ns / 2)) :
 					 plus(-ns);
 	}
 
@@ -920,6 +925,11 @@ struct delay {
 };
 
 struct deadline {
+	constexpr deadline(std::int64_t count, source clock) noexcept
+		: ns(count), from(clock)
+	{
+	}
+
 	constexpr deadline(time_point time) noexcept
 		: ns(time.time_since_epoch().count()), from(time.source())
 	{
@@ -932,8 +942,9 @@ struct deadline {
 
 	template <class Offset>
 	constexpr deadline(const fine_time<Offset> &time)
-		: deadline(time.origin().plus(to_ns(time.offset())))
+		: deadline(time.origin())
 	{
+		ns = saturating_add(ns, to_ns(time.offset()));
 	}
 
 	template <class Duration>
@@ -1025,7 +1036,8 @@ public:
 	}
 
 	/* Returns what to add to @time to put it on the clock of @wheel. */
-	std::int64_t offset(deadline time, ktw *wheel) const noexcept
+	[[gnu::noinline]] std::int64_t offset(deadline time,
+					      ktw *wheel) const noexcept
 	{
 		if (time.from == source::steady)
 			return steady_offset(time.ns, wheel);
@@ -1419,7 +1431,7 @@ protected:
 		state_.reset(state);
 	}
 
-	[[gnu::noinline]] std::uint64_t convert(deadline time) const noexcept
+	std::uint64_t convert(deadline time) const noexcept
 	{
 		if (time.from == source::wheel)
 			return at_least_zero(time.ns);
@@ -1575,7 +1587,14 @@ private:
 		if (clock_.is_direct(time.ns, time.from))
 			return call(handle_,
 				    static_cast<std::uint64_t>(time.ns));
-		return call(native_handle(), convert(time));
+		return convert_and_arm<call>(time.ns, time.from);
+	}
+
+	template <int (*call)(ktw_timer *, std::uint64_t)>
+	[[gnu::noinline]] int convert_and_arm(std::int64_t ns,
+					      detail::source from) noexcept
+	{
+		return call(native_handle(), convert({ ns, from }));
 	}
 
 	/* Whether the C calls can take @first as it is. */
