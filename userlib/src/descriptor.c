@@ -11,8 +11,17 @@
 #include "descriptor.h"
 #include "system.h"
 
-/* The mark is a choice of signal for O_ASYNC, which none of these files supports. */
-#define MARK SIGURG
+/*
+ * A mark is a choice of signal for O_ASYNC, which none of these files supports. Files that
+ * are opened in turn get different ones.
+ */
+static int new_mark(void)
+{
+	static unsigned int count;
+	unsigned int turn = __atomic_add_fetch(&count, 1, __ATOMIC_RELAXED);
+
+	return SIGRTMAX - (int)(turn % 16);
+}
 
 /*
  * This is all that can be asked under a seccomp filter, which need not allow fcntl().
@@ -27,10 +36,13 @@ static bool may_be_ours(int fd)
 
 int descriptor_take(struct descriptor *descriptor, int fd)
 {
+	int mark = new_mark();
+
 	if (fd < 0)
 		return -errno;
-	descriptor->marked = !system_is_sandboxed() &&
-			     !fcntl(fd, F_SETSIG, MARK);
+	if (system_is_sandboxed() || fcntl(fd, F_SETSIG, mark))
+		mark = 0;
+	descriptor->mark = mark;
 	RACY_STORE(descriptor->fd, fd);
 	return 0;
 }
@@ -42,8 +54,8 @@ int descriptor_close(struct descriptor *descriptor)
 
 	if (fd < 0)
 		return -1;
-	ours = descriptor->marked && !system_is_sandboxed() ?
-		       fcntl(fd, F_GETSIG) == MARK :
+	ours = descriptor->mark && !system_is_sandboxed() ?
+		       fcntl(fd, F_GETSIG) == descriptor->mark :
 		       may_be_ours(fd);
 	if (!ours)
 		return -1;

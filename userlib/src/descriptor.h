@@ -15,16 +15,21 @@
 /**
  * struct descriptor - a descriptor that the library has opened
  * @fd: its number, or -1 if there is none or it is known to be lost
- * @marked: its open file has a mark by which it can be recognised
+ * @mark: how its open file can be recognised, or 0
  */
 struct descriptor {
 	int fd;
-	bool marked;
+	int mark;
 };
 
 static inline int descriptor_fd(const struct descriptor *descriptor)
 {
 	return RACY_LOAD(descriptor->fd);
+}
+
+static inline void descriptor_forget(struct descriptor *descriptor)
+{
+	RACY_STORE(descriptor->fd, -1);
 }
 
 /* Takes the result of a call that opens a file. Returns 0, or that call's negative errno. */

@@ -11,10 +11,10 @@ bool dispatcher_abandon_innermost(void)
 	struct ktw *wheel, *innermost = NULL;
 
 	registry_lock();
-	registry_for_each(
-		wheel) if (wheel_dispatches_here(wheel) &&
-			   (!innermost || wheel->frame < innermost->frame))
-		innermost = wheel;
+	registry_for_each(wheel)
+		if (wheel_dispatches_here(wheel) &&
+		    (!innermost || wheel->frame < innermost->frame))
+			innermost = wheel;
 	registry_unlock();
 	if (innermost)
 		innermost->abandon(innermost);
@@ -29,8 +29,7 @@ static void dispatcher_ended(void *unused)
 		;
 	/* A later thread may be given the same handle. */
 	registry_lock();
-	registry_for_each(wheel)
-	{
+	registry_for_each(wheel) {
 		pthread_t self = pthread_self();
 
 		__atomic_compare_exchange_n(&wheel->dispatcher, &self, 0, false,

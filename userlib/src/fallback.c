@@ -34,6 +34,9 @@ int fallback_after_error_may_unlock(struct ktw *wheel, int err)
 {
 	if (err == -EINTR || !wheel->shared.queues || !can_do_without(wheel))
 		return err;
+	/* The number may be another wheel's by now. */
+	if (err == -EBADF || err == -ENOTTY)
+		descriptor_forget(&wheel->file);
 	wheel_begin_resize_may_unlock(wheel);
 	/* The program may have freed the timers of a closed wheel. */
 	if (!wheel->closed) {

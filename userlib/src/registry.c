@@ -78,8 +78,7 @@ static void settle(void)
 	struct ktwheel_link *previous = &wheels;
 	struct ktw *wheel;
 
-	registry_for_each(wheel)
-	{
+	registry_for_each(wheel) {
 		wheel->link.prev = previous;
 		previous = &wheel->link;
 		wheel_set_access(wheel, ACCESS_FORKED);
@@ -128,8 +127,7 @@ void registry_claim(const struct descriptor *descriptor)
 	if (fd > highest)
 		highest = fd;
 	else if (fd >= 0)
-		registry_for_each(wheel)
-		{
+		registry_for_each(wheel) {
 			take_number(&wheel->file, descriptor);
 			take_number(&wheel->driver_file, descriptor);
 		}

@@ -10,16 +10,16 @@
 /**
  * struct request - a wait for a callback to end
  * @next: in the list of the thread that runs the callback
- * @action: what that thread is to do to the timer then, or NULL
+ * @action: what that thread is to do to the timer then
  * @futex: a priority-inheriting lock that is created as held by that thread. So the
  *	callback runs at the requester's priority if that is higher, and the kernel
  *	refuses a wait that would close a ring.
- * @result: what @action returned
+ * @result: whether @action did anything
  * @done: the callback has ended
  */
 struct request {
 	struct request *next;
-	timer_action_fn *action;
+	enum runner_action action;
 	uint32_t futex;
 	bool result;
 	bool done;
@@ -39,17 +39,28 @@ static struct runner *runner_of(const struct timer *timer)
 	return &timer->wheel->threads->runners[timer->runner - 1];
 }
 
-/* Acts on the timer whose callback @runner is in, if that is still on the wheel. */
-static bool act_on_running(struct runner *runner, timer_action_fn *action)
+static bool act(struct timer *timer, enum runner_action action)
 {
-	bool result;
+	if (action == RUNNER_CANCEL)
+		return timer_cancel(timer);
+	if (action == RUNNER_DESTROY)
+		timer_destroy(timer);
+	else
+		timer_detach(timer);
+	return true;
+}
 
-	if (!runner->timer)
-		return false;
-	result = action(runner->timer);
-	if (!runner->timer->wheel)
+/*
+ * Acts on the timer whose callback @runner is in, if that is still on the wheel. Once it has
+ * left, another thread may free it without taking the lock.
+ */
+static bool act_on_running(struct runner *runner, enum runner_action action)
+{
+	struct timer *timer = runner->timer;
+
+	if (action != RUNNER_CANCEL)
 		runner->timer = NULL;
-	return result;
+	return timer && act(timer, action);
 }
 
 static void withdraw(struct runner *runner, const struct request *request)
@@ -82,13 +93,13 @@ static bool wait_may_unlock(struct runner *runner, struct request *request)
 	return request->done;
 }
 
-int runner_act_may_unlock(struct timer *timer, timer_action_fn *action)
+int runner_act_may_unlock(struct timer *timer, enum runner_action action)
 {
 	struct request request = { .action = action };
 	struct runner *runner;
 
 	if (!timer->runner)
-		return action(timer);
+		return act(timer, action);
 	runner = runner_of(timer);
 	if (runner_is_caller(runner))
 		return act_on_running(runner, action);
@@ -97,7 +108,7 @@ int runner_act_may_unlock(struct timer *timer, timer_action_fn *action)
 	return -EDEADLK;
 }
 
-bool runner_act_at_once(struct timer *timer, timer_action_fn *action)
+bool runner_act_at_once(struct timer *timer, enum runner_action action)
 {
 	struct runner *runner = runner_of(timer);
 
@@ -141,7 +152,7 @@ static void carry_out_requests(struct runner *runner)
 		if (request->action)
 			request->result =
 				act_on_running(runner, request->action);
-		request->action = NULL;
+		request->action = RUNNER_NOTHING;
 	}
 }
 

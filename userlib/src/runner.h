@@ -61,18 +61,23 @@ static inline bool runner_is_caller(const struct runner *runner)
 }
 
 /* A change to a timer that should not overlap its callback on another thread. */
-typedef bool timer_action_fn(struct timer *timer);
+enum runner_action {
+	RUNNER_NOTHING,
+	RUNNER_CANCEL,
+	RUNNER_DESTROY,
+	RUNNER_DETACH
+};
 
 /*
- * Calls @action on a timer of any wheel, and returns its result. If another thread is in the
- * timer's callback, this drops the lock until that has ended. If that callback destroys or
- * detaches the timer, the result is false. If it is waiting for the caller, this does nothing
- * and returns -EDEADLK.
+ * Does @action to a timer of any wheel. If another thread is in the timer's callback, this
+ * drops the lock until that has ended. Returns 1, or 0 if there was nothing to cancel or that
+ * callback has destroyed or detached the timer. If it is waiting for the caller, this does
+ * nothing and returns -EDEADLK.
  */
-int runner_act_may_unlock(struct timer *timer, timer_action_fn *action);
+int runner_act_may_unlock(struct timer *timer, enum runner_action action);
 
-/* Calls @action after that error. The callback cannot undo it by arming the timer. */
-bool runner_act_at_once(struct timer *timer, timer_action_fn *action);
+/* Does @action after that error. The callback cannot undo it by arming the timer. */
+bool runner_act_at_once(struct timer *timer, enum runner_action action);
 
 /* Whether another thread is waiting for this timer's callback. */
 bool runner_is_awaited(const struct timer *timer);

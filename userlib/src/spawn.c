@@ -64,8 +64,12 @@ static void *run(void *arg)
 {
 	const struct thread *thread = arg;
 
-	if (thread->nice)
+	if (thread->policy & SCHED_RESET_ON_FORK &&
+	    !is_real_time(thread->policy)) {
+		pthread_setschedparam(pthread_self(), thread->policy,
+				      &(struct sched_param){ 0 });
 		setpriority(PRIO_PROCESS, 0, thread->nice);
+	}
 	thread->function(thread->arg);
 	return NULL;
 }
@@ -110,12 +114,12 @@ int spawn_thread(struct thread *thread, size_t stack_bytes,
 
 	thread->function = function;
 	thread->arg = arg;
-	thread->reset_on_fork = policy & SCHED_RESET_ON_FORK;
-	thread->nice = thread->reset_on_fork && !is_real_time(policy) ?
-			       getpriority(PRIO_PROCESS, 0) :
-			       0;
+	thread->policy = policy;
+	if (policy & SCHED_RESET_ON_FORK && !is_real_time(policy))
+		thread->nice = getpriority(PRIO_PROCESS, 0);
 	err = create(thread, stack_bytes);
-	if (!err && thread->reset_on_fork)
+	/* A real-time caller could keep the thread from ever doing this for itself. */
+	if (!err && policy & SCHED_RESET_ON_FORK && is_real_time(policy))
 		thread->lost_priority =
 			syscall(SYS_sched_getparam, 0, &param) ||
 			pthread_setschedparam(thread->handle, policy, &param);

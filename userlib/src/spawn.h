@@ -11,16 +11,16 @@
  * @handle: set once it has been started
  * @function: what it runs
  * @arg: the argument of @function
- * @nice: the nice value that it must give itself, or 0
- * @reset_on_fork: SCHED_RESET_ON_FORK if the thread that started it had that, or 0
+ * @policy: that of the thread that started it, perhaps with SCHED_RESET_ON_FORK
+ * @nice: the nice value of that thread, if it has the flag
  * @lost_priority: it was not allowed the real-time priority of that thread
  */
 struct thread {
 	pthread_t handle;
 	void (*function)(void *arg);
 	void *arg;
+	int policy;
 	int nice;
-	int reset_on_fork;
 	bool lost_priority;
 };
 

@@ -50,7 +50,9 @@ static int apply_priority(const struct thread *thread,
 
 	/* It would take a privilege to clear that flag. */
 	return pthread_setschedparam(thread->handle,
-				     policy | thread->reset_on_fork, &param);
+				     policy | (thread->policy &
+					       SCHED_RESET_ON_FORK),
+				     &param);
 }
 
 int ktw_set_thread_priority(struct ktw *wheel, int priority)

@@ -227,9 +227,9 @@ static void stop_in_child(struct ktw *wheel)
 
 	storage_close(wheel);
 	wheel->threads->holders = 1;
-	for_each_runner(runner, wheel->threads) if (runner->in_callback &&
-						    runner_is_caller(runner))
-		let_linger(runner);
+	for_each_runner(runner, wheel->threads)
+		if (runner->in_callback && runner_is_caller(runner))
+			let_linger(runner);
 }
 
 static void join_may_unlock(struct ktw *wheel)
@@ -240,8 +240,9 @@ static void join_may_unlock(struct ktw *wheel)
 
 	wheel_unlock(wheel);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	for_each_runner(runner, threads) if (!runner->lingers)
-		pthread_join(runner->thread.handle, NULL);
+	for_each_runner(runner, threads)
+		if (!runner->lingers)
+			pthread_join(runner->thread.handle, NULL);
 	pthread_setcancelstate(state, NULL);
 	wheel_relock(wheel);
 }
@@ -259,11 +260,11 @@ static void stop_may_unlock(struct ktw *wheel)
 	threads->stopping = true;
 	wheel->backend->wake(wheel);
 	pthread_cond_broadcast(&threads->needed);
-	for_each_runner(runner, threads) runner_wait_may_unlock(runner);
+	for_each_runner(runner, threads)
+		runner_wait_may_unlock(runner);
 	if (wheel->closed)
 		return;
-	for_each_runner(runner, threads)
-	{
+	for_each_runner(runner, threads) {
 		runner_let_go(runner);
 		if (runner->in_callback)
 			let_linger(runner);

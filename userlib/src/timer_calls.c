@@ -49,12 +49,6 @@ int ktw_timer_init(struct ktw_timer *timer, struct ktw *wheel,
 	return lock_and_attach(self, wheel);
 }
 
-static bool destroy(struct timer *timer)
-{
-	timer_destroy(timer);
-	return true;
-}
-
 /* Destroys a timer that is on no wheel of this process, unless that has been done. */
 static noinline void destroy_elsewhere(struct timer *timer)
 {
@@ -85,18 +79,12 @@ void ktw_timer_destroy(struct ktw_timer *timer)
 	}
 	if (self->runner) {
 		timer_cancel(self);
-		if (runner_act_may_unlock(self, destroy) < 0)
-			runner_act_at_once(self, destroy);
+		if (runner_act_may_unlock(self, RUNNER_DESTROY) < 0)
+			runner_act_at_once(self, RUNNER_DESTROY);
 	} else {
 		timer_destroy(self);
 	}
 	wheel_unlock(wheel);
-}
-
-static bool detach(struct timer *timer)
-{
-	timer_detach(timer);
-	return true;
 }
 
 int ktw_timer_detach(struct ktw_timer *timer)
@@ -108,8 +96,9 @@ int ktw_timer_detach(struct ktw_timer *timer)
 	if (err)
 		return err;
 	/* A thread that waits for the callback counts on the timer staying here. */
-	err = runner_is_awaited(self) ? -EBUSY :
-					runner_act_may_unlock(self, detach);
+	err = runner_is_awaited(self) ?
+		      -EBUSY :
+		      runner_act_may_unlock(self, RUNNER_DETACH);
 	wheel_unlock(wheel);
 	return err > 0 ? 0 : err ?: -EINVAL;
 }
@@ -377,10 +366,10 @@ bool ktw_cancel_sync(struct ktw_timer *timer)
 	was_pending = timer_cancel(self);
 	/* A callback that is running may arm the timer again. */
 	if (self->runner) {
-		int again = runner_act_may_unlock(self, timer_cancel);
+		int again = runner_act_may_unlock(self, RUNNER_CANCEL);
 
 		was_pending |= again < 0 ?
-				       runner_act_at_once(self, timer_cancel) :
+				       runner_act_at_once(self, RUNNER_CANCEL) :
 				       again;
 	}
 	timer_unlock_if_attached(wheel);

@@ -126,6 +126,9 @@ int wake_wait_may_unlock(struct ktw *wheel, unsigned int max, uint64_t until)
 	if (!err && !due_count(wheel) && now < until) {
 		err = sleep_may_unlock(wheel, now,
 				       min_u64(wheel->plan.wake_at, until));
+		/* If it was closed meanwhile, the program may have freed the timers. */
+		if (unlikely(wheel->closed))
+			return 0;
 		if (!err)
 			err = core_collect(wheel, max,
 					   wheel_last_reading(wheel));
