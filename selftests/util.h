@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -15,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -129,6 +131,15 @@ static inline int set_fifo(int priority)
 	struct sched_param param = { .sched_priority = priority };
 
 	return -pthread_setschedparam(pthread_self(), SCHED_FIFO, &param);
+}
+
+/* The calling thread stays root, and so can still open the device. */
+static inline int drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[2] = { 0 };
+
+	return result(syscall(SYS_capset, &header, none));
 }
 
 /* Returns a child's exit status, or minus the signal that killed it. */
