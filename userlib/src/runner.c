@@ -158,6 +158,12 @@ static void carry_out_requests(struct runner *runner)
 
 void runner_let_go(struct runner *runner)
 {
+	struct request *request;
+
+	/* Nobody could wait for the callback of a timer that is detached. */
+	for (request = runner->requests; request; request = request->next)
+		if (request->action == RUNNER_DETACH)
+			request->action = RUNNER_NOTHING;
 	carry_out_requests(runner);
 	runner->timer = NULL;
 }

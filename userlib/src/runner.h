@@ -92,7 +92,7 @@ void runner_wait_may_unlock(struct runner *runner);
 void runner_wait_after_close(struct ktw *wheel, uint32_t number,
 			     unsigned int runner);
 
-/* Does what has been asked for a thread's timer now, and then never touches that again. */
+/* Cancels or destroys a thread's timer now, if that was asked, and never touches it again. */
 void runner_let_go(struct runner *runner);
 
 /* Follows each callback, on its thread. */
