@@ -1157,7 +1157,7 @@ public:
 		ktw *const taken = std::exchange(other.wheel_, nullptr);
 		const detail::wheel_clock clock = other.clock_;
 
-		ktw_close_with_timers(wheel_);
+		ktw_close(wheel_);
 		wheel_ = taken;
 		clock_ = clock;
 		return *this;
@@ -1165,7 +1165,7 @@ public:
 
 	~wheel()
 	{
-		ktw_close_with_timers(wheel_);
+		ktw_close(wheel_);
 	}
 
 	/*
