@@ -263,10 +263,12 @@ TEST(child_of_fork_may_destroy_its_copies_in_any_order)
 	auto wheel = std::make_unique<ktwheel::wheel>(open_wheel());
 	auto before = std::make_unique<ktwheel::timer>(*wheel, nothing);
 	ktwheel::timer after(*wheel, nothing);
+	const int error =
+		backend_options.backend == KTW_BACKEND_MANUAL ? 0 : ECHILD;
 
 	after.arm_in(1ms);
 	REQUIRE(!status_of([&] {
-		REQUIRE(error_of([&] { after.arm_in(1h); }) == ECHILD);
+		REQUIRE(error_of([&] { after.arm_in(1h); }) == error);
 		before.reset();
 		wheel.reset();
 		after = {};
