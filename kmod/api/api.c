@@ -47,9 +47,20 @@ EXPORT_SYMBOL_GPL(ktwheel_create);
 
 void ktwheel_destroy(struct ktwheel *handle)
 {
-	if (!handle)
+	unsigned long flags;
+
+	if (IS_ERR_OR_NULL(handle))
 		return;
+	/* A run that is in progress ends with its present callback. */
+	flags = ktwheel_engine_lock_irqsave(&handle->engine);
+	ktwheel_engine_halt(&handle->engine);
+	handle->awaited = true;
+	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
+	if (WARN(!in_task(), "ktwheel: an interrupt cannot free a wheel\n"))
+		return;
+
 	ktwheel_engine_stop(&handle->engine);
+	ktwheel_callback_lock_put(handle->callback_lock);
 	ktwheel_debug_untrack_all(handle);
 	kvfree(handle);
 }
@@ -87,13 +98,24 @@ void ktwheel_timer_init_key(struct ktwheel_timer *timer, struct ktwheel *handle,
 			    unsigned int flags, ktwheel_callback *callback,
 			    const char *name, struct lock_class_key *key)
 {
+	bool in_own_callback;
+
 	WARN_ON_ONCE(flags & ~KTWHEEL_ARM_EXACT);
 	ktwheel_debug_check_idle(timer);
+	if (WARN_ONCE(IS_ERR_OR_NULL(handle) || !callback,
+		      "ktwheel: a timer needs a wheel and a callback\n")) {
+		*timer = (struct ktwheel_timer){};
+		return;
+	}
+	/* Somebody may be waiting to cancel whatever this callback goes on to arm. */
+	in_own_callback = READ_ONCE(handle->running) == timer &&
+			  ktwheel_handle_in_callback(handle);
 	*timer = (struct ktwheel_timer){
 		.node.id = atomic_inc_return_relaxed(&handle->last_id),
 		.wheel = handle,
 		.callback = callback,
 		.flags = flags & KTWHEEL_ARM_EXACT,
+		.stopped = in_own_callback ? KTWHEEL_TIMER_AWAITED : 0,
 	};
 	lockdep_init_map(&timer->lockdep_map, name, key, 0);
 }
@@ -121,26 +143,33 @@ static __always_inline int arm(struct ktwheel_timer *timer, u64 deadline,
 			       u64 period, bool relative)
 {
 	struct ktwheel *handle = timer->wheel;
-	struct ktwheel_engine *engine = &handle->engine;
-	struct ktwheel_wheel *wheel = ktwheel_engine_wheel(engine);
-	int ret = -ESHUTDOWN;
+	struct ktwheel_engine *engine;
+	struct ktwheel_wheel *wheel;
 	unsigned long flags;
+	u64 now;
+	int ret;
 
+	if (unlikely(!handle))
+		return -EINVAL;
+	engine = &handle->engine;
+	wheel = ktwheel_engine_wheel(engine);
 	ktwheel_debug_refill();
 	flags = ktwheel_engine_lock_irqsave(engine);
-	if (likely(!timer->shut_down)) {
-		u64 now = ktwheel_engine_time_for_arm(engine,
-						      relative ? 0 : deadline);
-
-		if (relative)
-			deadline = ktwheel_add_time(now, deadline);
-		ktwheel_wheel_prepare(wheel, &timer->node, timer->flags, period,
-				      READ_ONCE(timer->slack_ns));
-		ret = ktwheel_wheel_arm(wheel, &timer->node, deadline, now);
-		if (!ret)
-			ktwheel_debug_track(timer);
-		ktwheel_handle_schedule(handle);
+	if (unlikely(timer->stopped)) {
+		ret = ktwheel_callbacks_intercept_arm(timer);
+		if (ret != -EAGAIN)
+			goto unlock;
 	}
+	now = ktwheel_engine_time_for_arm(engine, relative ? 0 : deadline);
+	if (relative)
+		deadline = ktwheel_add_time(now, deadline);
+	ktwheel_wheel_prepare(wheel, &timer->node, timer->flags, period,
+			      READ_ONCE(timer->slack_ns));
+	ret = ktwheel_wheel_arm(wheel, &timer->node, deadline, now);
+	if (!ret)
+		ktwheel_debug_track(timer);
+	ktwheel_handle_schedule(handle);
+unlock:
 	ktwheel_engine_unlock_irqrestore(engine, flags);
 	return ret;
 }

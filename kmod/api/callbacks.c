@@ -32,36 +32,96 @@
 #define acquire_map(map, hardirq) \
 	lock_acquire_exclusive(map, hardirq, 0, NULL, _THIS_IP_)
 
-/* A thread in ktwheel_cancel_sync() of the timer whose callback is running. */
+/**
+ * struct canceller - a caller that waits for a running callback
+ * @link: in the wheel's list of cancellers
+ * @finished: completed when the callback has returned
+ * @rearmed: the timer has been armed during the wait
+ * @wait_link: in callback_waits, if the caller could itself be waited for
+ * @hardirq: the caller and the callback are both in hard interrupts, not in softirqs
+ * @task: the task on which the caller runs
+ * @awaited_task: the task on which the callback runs
+ *
+ * An interrupt is identified by its kind and by the task that it has interrupted.
+ */
 struct canceller {
 	struct hlist_node link;
 	struct completion finished;
-	bool was_pending;
+	bool rearmed;
+	struct list_head wait_link;
+	bool hardirq;
+	struct task_struct *task;
+	struct task_struct *awaited_task;
 };
 
-/* Needs the lock. Returns whether the timer was pending. */
-static __always_inline bool cancel_locked(struct ktwheel_timer *timer)
+/* The waits of all wheels that could form a circle. The lock nests inside a wheel's. */
+static LIST_HEAD(callback_waits);
+static DEFINE_RAW_SPINLOCK(callback_waits_lock);
+
+static struct task_struct *awaited_by(const struct task_struct *task,
+				      bool hardirq)
 {
-	if (!ktwheel_handle_cancel(timer->wheel, timer))
-		return false;
-	ktwheel_debug_untrack(timer);
-	return true;
+	const struct canceller *canceller;
+
+	list_for_each_entry(canceller, &callback_waits, wait_link)
+		if (canceller->task == task && canceller->hardirq == hardirq)
+			return canceller->awaited_task;
+	return NULL;
 }
 
 /*
- * The callback may have armed its timer again. That is cancelled here, under the same
- * hold of the lock, so that it cannot run again before the cancellers have woken.
+ * Returns false if the running callback is waiting for the caller, perhaps through
+ * other callbacks. Otherwise it records the wait.
  */
-static noinline void wake_cancellers(struct ktwheel *handle)
+static bool begin_callback_wait(const struct ktwheel *handle,
+				struct canceller *canceller)
 {
-	bool rearmed = cancel_locked(handle->running);
+	const struct task_struct *task = handle->runner;
+
+	canceller->hardirq = handle->hardirq;
+	canceller->task = current;
+	canceller->awaited_task = handle->runner;
+
+	raw_spin_lock(&callback_waits_lock);
+	while (task && task != current)
+		task = awaited_by(task, handle->hardirq);
+	if (!task)
+		list_add(&canceller->wait_link, &callback_waits);
+	raw_spin_unlock(&callback_waits_lock);
+	return !task;
+}
+
+static void end_callback_wait(struct canceller *canceller)
+{
+	if (!canceller->task)
+		return;
+	raw_spin_lock(&callback_waits_lock);
+	list_del(&canceller->wait_link);
+	raw_spin_unlock(&callback_waits_lock);
+}
+
+/* Joins the cancellers of the running callback, unless the wait might never end. */
+static bool begin_wait(struct ktwheel *handle, struct canceller *canceller)
+{
+	if (in_hardirq() && !handle->hardirq)
+		return false;
+	/* No callback waits for a thread, and none in a hard interrupt for a softirq. */
+	if (!in_task() && !!in_hardirq() == handle->hardirq &&
+	    !begin_callback_wait(handle, canceller))
+		return false;
+	hlist_add_head(&canceller->link, &handle->cancellers);
+	return true;
+}
+
+/* Lets go all who wait for the callback that has just returned. */
+static void end_waits(struct ktwheel *handle)
+{
 	struct canceller *canceller;
 	struct hlist_node *next;
 
 	hlist_for_each_entry_safe(canceller, next, &handle->cancellers, link) {
-		canceller->was_pending |= rearmed;
-		rearmed = false;
 		hlist_del(&canceller->link);
+		end_callback_wait(canceller);
 		complete(&canceller->finished);
 	}
 }
@@ -88,6 +148,53 @@ static __always_inline void unlock(struct ktwheel *handle, bool hardirq)
 		ktwheel_engine_unlock(&handle->engine);
 }
 
+static __always_inline bool can_be_preempted(bool hardirq)
+{
+	return IS_ENABLED(CONFIG_PREEMPT_RT) && !hardirq;
+}
+
+/* A callback lock may sleep, so this and the next drop the wheel's lock meanwhile. */
+static void take_callback_lock(struct ktwheel *handle)
+{
+	struct ktwheel_callback_lock *held = handle->callback_lock;
+
+	unlock(handle, false);
+	held = held ?: ktwheel_callback_lock_create();
+	if (held)
+		spin_lock(&held->lock);
+	lock(handle, false);
+	handle->callback_lock = held;
+}
+
+/* With @for_good, the lock is left to those who have waited for it. */
+static void drop_callback_lock(struct ktwheel *handle, bool for_good)
+{
+	struct ktwheel_callback_lock *held = handle->callback_lock;
+
+	if (!held)
+		return;
+	if (for_good)
+		handle->callback_lock = NULL;
+	unlock(handle, false);
+	spin_unlock(&held->lock);
+	if (for_good)
+		ktwheel_callback_lock_put(held);
+	lock(handle, false);
+}
+
+/* Follows a callback that was waited for. Returns whether further ones may run. */
+static noinline bool end_awaited_callback(struct ktwheel *handle)
+{
+	WRITE_ONCE(handle->running, NULL);
+	handle->awaited = false;
+	end_waits(handle);
+	if (can_be_preempted(handle->hardirq)) {
+		drop_callback_lock(handle, true);
+		take_callback_lock(handle);
+	}
+	return !ktwheel_engine_halted(&handle->engine);
+}
+
 static noinline void call_traced(struct ktwheel *handle,
 				 struct ktwheel_timer *timer,
 				 const struct ktwheel_expiry *expiry,
@@ -101,8 +208,11 @@ static noinline void call_traced(struct ktwheel *handle,
 	trace_ktwheel_callback_exit(&wheel->identity, id, callback);
 }
 
-/* The node must not be touched after this, because the callback may free it. */
-static __always_inline void
+/*
+ * Returns whether further callbacks may run. The node must not be touched after this,
+ * because the callback may free it.
+ */
+static __always_inline bool
 call_unlocked(struct ktwheel *handle, struct ktwheel_node *node,
 	      const struct ktwheel_expiry *expiry, bool hardirq)
 	__releases(&handle->engine.lock) __acquires(&handle->engine.lock)
@@ -117,7 +227,7 @@ call_unlocked(struct ktwheel *handle, struct ktwheel_node *node,
 #endif
 	if (node->state == KTWHEEL_NODE_IDLE)
 		ktwheel_debug_untrack(timer);
-	handle->running = timer;
+	WRITE_ONCE(handle->running, timer);
 	unlock(handle, hardirq);
 
 	acquire_map(&map, hardirq);
@@ -129,8 +239,7 @@ call_unlocked(struct ktwheel *handle, struct ktwheel_node *node,
 	lock_map_release(&map);
 
 	lock(handle, hardirq);
-	if (unlikely(!hlist_empty(&handle->cancellers)))
-		wake_cancellers(handle);
+	return likely(!handle->awaited) || end_awaited_callback(handle);
 }
 
 /* Runs the one-shots of the next slot, if it is due. Returns what is left of @budget. */
@@ -150,9 +259,10 @@ static __always_inline int run_next_slot(struct ktwheel *handle, u64 now,
 		if (!ktwheel_wheel_take_one_shot(wheel, slot, &node, now))
 			break;
 		expiry.deadline_ns = node->deadline;
-		call_unlocked(handle, node, &expiry, hardirq);
+		if (!call_unlocked(handle, node, &expiry, hardirq))
+			return 0;
 	} while (--budget);
-	handle->running = NULL;
+	WRITE_ONCE(handle->running, NULL);
 	return budget;
 }
 
@@ -178,9 +288,10 @@ static __always_inline void run_ready(struct ktwheel *handle, u64 now,
 			break;
 		expiry = ktwheel_node_expiry(node, now);
 		ktwheel_wheel_deliver(wheel, expiry.deadline_ns);
-		call_unlocked(handle, node, &expiry, hardirq);
+		if (!call_unlocked(handle, node, &expiry, hardirq))
+			break;
 	}
-	handle->running = NULL;
+	WRITE_ONCE(handle->running, NULL);
 }
 
 /*
@@ -225,8 +336,17 @@ static __always_inline void run(struct ktwheel *handle, bool hardirq)
 	struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
 	struct ktwheel_engine *engine = &handle->engine;
 	int budget = ktwheel_engine_budget(engine);
-	u64 start = ktime_get_ns(), end, now;
+	u64 start, end, now;
 
+	if (can_be_preempted(hardirq)) {
+		take_callback_lock(handle);
+		if (ktwheel_engine_halted(engine)) {
+			drop_callback_lock(handle, false);
+			return;
+		}
+	}
+	start = ktime_get_ns();
+	WRITE_ONCE(handle->runner, current);
 	now = ktwheel_engine_update_time(engine, start);
 	budget = run_next_slot(handle, now, budget, hardirq);
 
@@ -241,6 +361,10 @@ static __always_inline void run(struct ktwheel *handle, bool hardirq)
 			continue_cascade(handle, start, hardirq);
 		end = ktime_get_ns();
 		now = ktwheel_engine_update_time(engine, end);
+	}
+	if (can_be_preempted(hardirq)) {
+		drop_callback_lock(handle, false);
+		now = ktwheel_engine_read_clock(engine);
 	}
 	ktwheel_engine_end_run(engine, now,
 			       over_share(handle, start, end) ? end - start : 0,
@@ -274,11 +398,42 @@ enum hrtimer_restart ktwheel_callbacks_hardirq(struct hrtimer *hrtimer)
 	return lock_and_run(hrtimer, true);
 }
 
-/*
- * Tells lockdep that the caller may wait for the callback, even if it does not this
- * time. Interrupts are off so that the map counts as safe in the callback's context.
- */
-static void may_wait_for_callback(struct ktwheel_timer *timer)
+int ktwheel_callbacks_intercept_arm(struct ktwheel_timer *timer)
+{
+	struct ktwheel *handle = timer->wheel;
+	struct canceller *canceller;
+	bool rearmed;
+
+	if (timer->stopped & KTWHEEL_TIMER_SHUT_DOWN)
+		return -ESHUTDOWN;
+	if (handle->running != timer) {
+		timer->stopped = 0;
+		return -EAGAIN;
+	}
+	if (!handle->awaited)
+		return -EAGAIN;
+	/* Users may count references by the results, so one canceller reports this. */
+	canceller = hlist_entry_safe(handle->cancellers.first, struct canceller,
+				     link);
+	if (!canceller)
+		return 0;
+	rearmed = canceller->rearmed;
+	canceller->rearmed = true;
+	return rearmed;
+}
+
+/* Needs the lock. Returns whether the timer was pending. */
+static __always_inline bool cancel_locked(struct ktwheel *handle,
+					  struct ktwheel_timer *timer)
+{
+	if (!ktwheel_handle_cancel(handle, timer))
+		return false;
+	ktwheel_debug_untrack(timer);
+	return true;
+}
+
+/* With interrupts off, the map counts as safe in the callback's context. */
+static void tell_lockdep_of_wait(struct ktwheel_timer *timer)
 {
 #ifdef CONFIG_LOCKDEP
 	unsigned long flags;
@@ -288,56 +443,96 @@ static void may_wait_for_callback(struct ktwheel_timer *timer)
 	lock_map_release(&timer->lockdep_map);
 	local_irq_restore(flags);
 #endif
-	might_sleep();
+}
+
+/* Checks a caller that may have to wait for the callback, even if it does not this time. */
+static void check_context(struct ktwheel_timer *timer)
+{
+	/* Callbacks may wait for each other, which lockdep would take for a deadlock. */
+	if (likely(in_task())) {
+		tell_lockdep_of_wait(timer);
+		might_sleep();
+		return;
+	}
+	WARN_ONCE(in_hardirq() && !timer->wheel->hardirq,
+		  "ktwheel: a hard interrupt cannot wait for a softirq\n");
 }
 
 /*
- * Cancels a timer, and sleeps until its callback is not running. With @shut_down it
- * first forbids arming. Call without the lock. Returns whether it was pending.
- *
- * This must sleep and not spin: on PREEMPT_RT the caller may preempt the callback.
+ * Drops the lock, and waits for the callback of @timer, which is running. Returns
+ * whether that has cancelled another arming.
  */
-static bool cancel_and_wait(struct ktwheel_timer *timer, bool shut_down)
+static noinline bool unlock_and_wait(struct ktwheel_timer *timer,
+				     unsigned long flags)
+	__releases(&timer->wheel->engine.lock)
+{
+	struct ktwheel_callback_lock *lock = NULL;
+	struct ktwheel *handle = timer->wheel;
+	struct canceller canceller = {};
+	bool waits;
+
+	init_completion(&canceller.finished);
+	timer->stopped |= KTWHEEL_TIMER_AWAITED;
+	handle->awaited = true;
+	waits = begin_wait(handle, &canceller);
+	if (waits)
+		lock = ktwheel_callback_lock_get(handle->callback_lock);
+	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
+	if (!waits)
+		return false;
+
+	/* From here on, the timer and the wheel may have been freed. */
+	ktwheel_callback_lock_await(lock);
+	if (in_task())
+		wait_for_completion(&canceller.finished);
+	else
+		while (!try_wait_for_completion(&canceller.finished))
+			cpu_relax();
+	return canceller.rearmed;
+}
+
+/* Cancels a timer, adds @stop to its bits, and waits until its callback is not running. */
+static bool cancel_and_wait(struct ktwheel_timer *timer, u8 stop)
 {
 	struct ktwheel *handle = timer->wheel;
-	struct canceller canceller;
-	bool running;
+	unsigned long flags;
+	bool was_pending;
 
-	may_wait_for_callback(timer);
-	init_completion(&canceller.finished);
-
-	ktwheel_engine_lock(&handle->engine);
-	timer->shut_down |= shut_down;
-	canceller.was_pending = cancel_locked(timer);
-	running = handle->running == timer;
-	if (running)
-		hlist_add_head(&canceller.link, &handle->cancellers);
-	ktwheel_engine_unlock(&handle->engine);
-
-	if (running)
-		wait_for_completion(&canceller.finished);
-	return canceller.was_pending;
+	if (unlikely(!handle))
+		return false;
+	check_context(timer);
+	flags = ktwheel_engine_lock_irqsave(&handle->engine);
+	timer->stopped |= stop;
+	was_pending = cancel_locked(handle, timer);
+	if (handle->running == timer && !ktwheel_handle_in_callback(handle))
+		return unlock_and_wait(timer, flags) || was_pending;
+	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
+	return was_pending;
 }
 
 bool ktwheel_cancel(struct ktwheel_timer *timer)
 {
-	struct ktwheel_engine *engine = &timer->wheel->engine;
-	unsigned long flags = ktwheel_engine_lock_irqsave(engine);
-	bool was_pending = cancel_locked(timer);
+	struct ktwheel *handle = timer->wheel;
+	unsigned long flags;
+	bool was_pending;
 
-	ktwheel_engine_unlock_irqrestore(engine, flags);
+	if (unlikely(!handle))
+		return false;
+	flags = ktwheel_engine_lock_irqsave(&handle->engine);
+	was_pending = cancel_locked(handle, timer);
+	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
 	return was_pending;
 }
 EXPORT_SYMBOL_GPL(ktwheel_cancel);
 
 bool ktwheel_cancel_sync(struct ktwheel_timer *timer)
 {
-	return cancel_and_wait(timer, false);
+	return cancel_and_wait(timer, 0);
 }
 EXPORT_SYMBOL_GPL(ktwheel_cancel_sync);
 
 bool ktwheel_shutdown(struct ktwheel_timer *timer)
 {
-	return cancel_and_wait(timer, true);
+	return cancel_and_wait(timer, KTWHEEL_TIMER_SHUT_DOWN);
 }
 EXPORT_SYMBOL_GPL(ktwheel_shutdown);

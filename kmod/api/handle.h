@@ -9,33 +9,47 @@
 #include <ktwheel/kernel.h>
 #include <linux/atomic.h>
 
+#include "callback_lock.h"
 #include "engine/engine.h"
 
 /**
  * struct ktwheel - an engine whose timers have callbacks
+ * @engine: the wheel, whose lock guards the other fields and the timers
  * @running: the timer whose callback is running. The callback may have freed
- *	it, so this is dereferenced only on behalf of a canceller.
- * @cancellers: the threads that are waiting for that callback to end
+ *	it, so this is only ever compared.
+ * @runner: the task that this callback runs on or has interrupted
+ * @cancellers: the callers that are waiting for that callback to end
+ * @callback_lock: what that callback holds on PREEMPT_RT, or NULL
+ * @awaited: its timer has been cancelled synchronously, or the wheel is being destroyed
  * @hardirq: callbacks run in hard interrupt context; constant
  * @busy_until: on %CLOCK_MONOTONIC, when the runs of the hrtimer would end if each
  *	had been followed by a pause of its own length
  * @last_id: the id of the timer that was initialised last; needs no lock
  * @tracked: with debug objects, all the timers that are pending
- * @engine: the wheel, whose lock guards these fields and the timers
  */
 struct ktwheel {
+	struct ktwheel_engine engine;
 	struct ktwheel_timer *running;
+	struct task_struct *runner;
 	struct hlist_head cancellers;
+	struct ktwheel_callback_lock *callback_lock;
+	bool awaited;
 	bool hardirq;
 	u64 busy_until;
 	atomic_t last_id;
 	struct list_head tracked;
-	struct ktwheel_engine engine;
 };
 
 static inline struct ktwheel_wheel *ktwheel_handle_wheel(struct ktwheel *handle)
 {
 	return ktwheel_engine_wheel(&handle->engine);
+}
+
+/* Given that one of the wheel's callbacks is running, whether it is the caller. */
+static inline bool ktwheel_handle_in_callback(const struct ktwheel *handle)
+{
+	return READ_ONCE(handle->runner) == current &&
+	       !!in_hardirq() == handle->hardirq;
 }
 
 /* When there is next a pass to make or a callback to call. */

@@ -93,7 +93,7 @@ void ktwheel_engine_stop(struct ktwheel_engine *engine)
 	ktwheel_debugfs_del(&engine->listing);
 
 	raw_spin_lock_irq(&engine->lock);
-	engine->state = KTWHEEL_ENGINE_STOPPED;
+	ktwheel_engine_halt(engine);
 	raw_spin_unlock_irq(&engine->lock);
 
 	for (i = 0; i < ARRAY_SIZE(engine->clocks); i++)

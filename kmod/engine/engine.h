@@ -246,12 +246,26 @@ ktwheel_engine_budget(const struct ktwheel_engine *engine)
 	return engine->budget;
 }
 
+/* The first step of ktwheel_engine_stop(): no further run will begin. */
+static inline void ktwheel_engine_halt(struct ktwheel_engine *engine)
+{
+	engine->state = KTWHEEL_ENGINE_STOPPED;
+}
+
+static inline bool ktwheel_engine_halted(const struct ktwheel_engine *engine)
+{
+	return engine->state == KTWHEEL_ENGINE_STOPPED;
+}
+
 /* Makes the hrtimer run by @when, or stops it if that is KTWHEEL_NEVER. */
 static inline void ktwheel_engine_schedule(struct ktwheel_engine *engine,
 					   u64 when)
 {
-	/* Running early is harmless, and cheaper than setting the hrtimer again. */
-	if (unlikely(when < engine->programmed || when == KTWHEEL_NEVER))
+	/*
+	 * Running early is harmless, and cheaper than setting the hrtimer again. For
+	 * KTWHEEL_NEVER the sum wraps to 0, so one comparison serves both cases.
+	 */
+	if (unlikely(when + 1 <= engine->programmed))
 		ktwheel_engine_program(engine, when);
 }
 

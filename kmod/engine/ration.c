@@ -5,7 +5,6 @@
  * which passing time pays off. While the debt is too large, wheels wait in a
  * queue with their own hrtimers stopped, and are served in order of arrival.
  */
-#include <linux/rcupdate.h>
 #include <linux/spinlock.h>
 
 #include "compat.h"
@@ -38,17 +37,22 @@
  *	it, so it needs no lock. If the CPU goes offline and @timer moves, a race
  *	can lose a charge, which is harmless.
  * @last_end: when the last run ended. It needs no lock for the same reason.
+ * @run_lock: on PREEMPT_RT, held while there is a @running, so that a thread which
+ *	waits for it lends its priority. It nests outside a wheel's lock.
  * @lock: guards the fields below. It nests inside a wheel's lock.
  * @queue: claims that wait
- * @running: the claim whose run() is being called, under rcu_read_lock()
+ * @running: the claim whose run() is being called
+ * @awaited: a thread is waiting for that call to end
  * @timer: serves the queue
  */
 struct ktwheel_ration {
 	u64 paid_at;
 	u64 last_end;
+	spinlock_t run_lock;
 	raw_spinlock_t lock;
 	struct list_head queue;
 	struct ktwheel_claim *running;
+	bool awaited;
 	struct hrtimer timer;
 };
 
@@ -82,12 +86,24 @@ static void schedule_service(struct ktwheel_ration *ration, u64 now)
 		      HRTIMER_MODE_ABS_PINNED);
 }
 
+static void lock_runs(struct ktwheel_ration *ration)
+{
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		spin_lock(&ration->run_lock);
+}
+
+static void unlock_runs(struct ktwheel_ration *ration)
+{
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		spin_unlock(&ration->run_lock);
+}
+
 void ktwheel_ration_serve(struct ktwheel_ration *ration)
 {
 	u64 start = ktime_get_ns(), now = start;
 	unsigned long flags;
 
-	rcu_read_lock();
+	lock_runs(ration);
 	raw_spin_lock_irqsave(&ration->lock, flags);
 	while (!list_empty(&ration->queue) && !ration->running &&
 	       debt_allows_pass(ration, now) && now - start < MAX_SERVICE_NS) {
@@ -101,6 +117,13 @@ void ktwheel_ration_serve(struct ktwheel_ration *ration)
 		claim->run(claim);
 		raw_spin_lock_irqsave(&ration->lock, flags);
 		ration->running = NULL;
+		if (IS_ENABLED(CONFIG_PREEMPT_RT) && ration->awaited) {
+			ration->awaited = false;
+			raw_spin_unlock_irqrestore(&ration->lock, flags);
+			unlock_runs(ration);
+			lock_runs(ration);
+			raw_spin_lock_irqsave(&ration->lock, flags);
+		}
 		now = ktime_get_ns();
 	}
 	if (list_empty(&ration->queue))
@@ -108,7 +131,7 @@ void ktwheel_ration_serve(struct ktwheel_ration *ration)
 	else if (now != start || !hrtimer_is_queued(&ration->timer))
 		schedule_service(ration, now);
 	raw_spin_unlock_irqrestore(&ration->lock, flags);
-	rcu_read_unlock();
+	unlock_runs(ration);
 }
 
 static enum hrtimer_restart serve_queue(struct hrtimer *timer)
@@ -137,16 +160,21 @@ struct ktwheel_ration *ktwheel_ration_admit(struct ktwheel_claim *claim,
 void ktwheel_ration_withdraw(struct ktwheel_claim *claim)
 {
 	struct ktwheel_ration *ration = claim->queue;
-	bool running;
 
 	if (!ration)
 		return;
 	raw_spin_lock_irq(&ration->lock);
 	list_del_init(&claim->link);
-	running = ration->running == claim;
+	/* Without PREEMPT_RT, this spins for an interrupt on another CPU. */
+	while (ration->running == claim) {
+		ration->awaited = true;
+		raw_spin_unlock_irq(&ration->lock);
+		lock_runs(ration);
+		unlock_runs(ration);
+		cpu_relax();
+		raw_spin_lock_irq(&ration->lock);
+	}
 	raw_spin_unlock_irq(&ration->lock);
-	if (running)
-		synchronize_rcu();
 }
 
 struct ktwheel_ration __percpu *ktwheel_rations_create(void)
@@ -160,6 +188,7 @@ struct ktwheel_ration __percpu *ktwheel_rations_create(void)
 	for_each_possible_cpu(cpu) {
 		struct ktwheel_ration *ration = per_cpu_ptr(rations, cpu);
 
+		spin_lock_init(&ration->run_lock);
 		raw_spin_lock_init(&ration->lock);
 		INIT_LIST_HEAD(&ration->queue);
 		hrtimer_setup(&ration->timer, serve_queue, CLOCK_MONOTONIC,

@@ -21,6 +21,9 @@ echo 1 >/proc/sys/kernel/panic_on_warn
 check kernel_reported 'ODEBUG: init active'
 check kernel_reported 'ODEBUG: free active'
 check kernel_reported 'object type: ktwheel_timer hint: fired'
+check kernel_reported 'a timer needs a wheel and a callback'
+check kernel_reported 'an interrupt cannot free a wheel'
+check kernel_reported 'a hard interrupt cannot wait for a softirq'
 check kernel_reported 'possible circular locking dependency'
 check fails kernel_reported KASAN:
 finish

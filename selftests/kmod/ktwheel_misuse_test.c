@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
  * Misuse of the in-kernel API, for a kernel with debug objects and lockdep. These
- * tests check what becomes of the timers, and api_test.sh checks the reports.
+ * tests check what becomes of the timers, and api_misuse_test.sh checks the reports.
  */
+#include <linux/irq_work.h>
 #include <linux/slab.h>
 
 #include "probe.h"
@@ -36,6 +37,53 @@ static void neighbour_of_a_freed_timer_fires(struct kunit *test)
 	kfree(freed);
 	step_wall_clock(test, 3600);
 	await(test, &probe->runs, 1);
+}
+
+static void timer_without_a_wheel_or_a_callback_is_refused(struct kunit *test)
+{
+	ktwheel_timer_init(&probe->timer, wheel, 0, NULL);
+	KUNIT_EXPECT_EQ(test, ktwheel_arm_at(&probe->timer, 0), -EINVAL);
+	ktwheel_timer_init(&probe->timer, ERR_PTR(-ENOMEM), 0, fired);
+	KUNIT_EXPECT_EQ(test, ktwheel_arm_at(&probe->timer, 0), -EINVAL);
+}
+
+static void destroy_the_wheel(struct probe *self)
+{
+	ktwheel_arm_at(&self->timer, 0);
+	ktwheel_destroy(wheel);
+}
+
+static void callback_that_destroys_its_wheel_only_stops_it(struct kunit *test)
+{
+	probe->action = destroy_the_wheel;
+	ktwheel_arm_at(&probe->timer, 0);
+	await(test, &probe->runs, 1);
+	msleep(50);
+	KUNIT_EXPECT_EQ(test, atomic_read(&probe->runs), 1);
+}
+
+static void cancel_the_probe(struct irq_work *work)
+{
+	ktwheel_cancel_sync(&probe->timer);
+	atomic_inc(&probes[1].runs);
+}
+
+static void be_interrupted(struct probe *self)
+{
+	static struct irq_work work = IRQ_WORK_INIT_HARD(cancel_the_probe);
+
+	irq_work_queue(&work);
+	while (!atomic_read(&probes[1].runs))
+		cpu_relax();
+	ktwheel_arm_in(&self->timer, HOUR_NS);
+}
+
+static void hard_interrupt_does_not_wait_for_a_softirq(struct kunit *test)
+{
+	probe->action = be_interrupted;
+	ktwheel_arm_at(&probe->timer, 0);
+	await(test, &probe->runs, 1);
+	KUNIT_EXPECT_FALSE(test, ktwheel_pending(&probe->timer));
 }
 
 static void take_the_lock(struct probe *self)
@@ -73,6 +121,9 @@ static int probes_init_on_wall_clock(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE(neighbour_of_a_reinitialised_timer_fires),
 	KUNIT_CASE(neighbour_of_a_freed_timer_fires),
+	KUNIT_CASE(timer_without_a_wheel_or_a_callback_is_refused),
+	KUNIT_CASE(callback_that_destroys_its_wheel_only_stops_it),
+	KUNIT_CASE(hard_interrupt_does_not_wait_for_a_softirq),
 	KUNIT_CASE(waiting_cancel_under_the_callbacks_lock_is_reported),
 	{}
 };

@@ -255,6 +255,21 @@ static void destroy_waits_for_callbacks(struct kunit *test)
 	wheel = NULL;
 }
 
+static void timer_that_was_never_initialised_is_idle(struct kunit *test)
+{
+	struct ktwheel_timer zeroed = {};
+
+	KUNIT_EXPECT_FALSE(test, ktwheel_cancel(&zeroed));
+	KUNIT_EXPECT_FALSE(test, ktwheel_cancel_sync(&zeroed));
+	KUNIT_EXPECT_FALSE(test, ktwheel_shutdown(&zeroed));
+	KUNIT_EXPECT_EQ(test, ktwheel_arm_at(&zeroed, 0), -EINVAL);
+	KUNIT_EXPECT_EQ(test, ktwheel_arm_in(&zeroed, 0), -EINVAL);
+	KUNIT_EXPECT_EQ(test, ktwheel_arm_every(&zeroed, 0, 1), -EINVAL);
+	KUNIT_EXPECT_FALSE(test, ktwheel_pending(&zeroed));
+	/* The same path of a driver also destroys a wheel that it failed to create. */
+	ktwheel_destroy(ktwheel_create_flags(NULL, 1U << 31));
+}
+
 static void callbacks_run_under_the_budget(struct kunit *test)
 {
 	struct ktwheel_config config = { KTWHEEL_SET_BUDGET, .budget = 16 };
@@ -365,6 +380,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(waiting_cancel_outlasts_a_callback_that_rearms),
 	KUNIT_CASE(shutdown_forbids_rearming),
 	KUNIT_CASE(destroy_waits_for_callbacks),
+	KUNIT_CASE(timer_that_was_never_initialised_is_idle),
 	KUNIT_CASE(callbacks_run_under_the_budget),
 	KUNIT_CASE(configuration_is_checked),
 	KUNIT_CASE(wheel_on_tai_follows_steps),

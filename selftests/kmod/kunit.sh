@@ -33,7 +33,7 @@ run_suite()
 	dmesg >"$log"
 	rmmod "$1"
 	sed -n 's/^\[[^]]*\]     //p' "$log" >"$log.suite"
-	grep ' ns late' "$log.suite"
+	grep -E ' ns (late|of waiting)' "$log.suite"
 	check suite_ran_all_its_cases "$@"
 	# shellcheck disable=SC2013
 	for name in $(sed -n 's/^\(not \)\{0,1\}ok [0-9]* //p' "$log.suite"); do

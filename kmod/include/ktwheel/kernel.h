@@ -3,9 +3,20 @@
  * ktwheel for other kernel modules.
  *
  * Times are nanoseconds on the wheel's clock. Callbacks run one at a time per
- * wheel, without the wheel's lock, and must not sleep. They run in softirq context
- * (a thread on PREEMPT_RT) with interrupts enabled, unless the wheel was created
- * with KTWHEEL_CREATE_HARDIRQ.
+ * wheel, without the wheel's lock. They run in softirq context (a thread on
+ * PREEMPT_RT) with interrupts enabled, unless the wheel was created with
+ * KTWHEEL_CREATE_HARDIRQ.
+ *
+ * A timer that is all zero is idle: cancelling it does nothing, and arming it fails.
+ *
+ * These rules are left to the caller. The first three hold for the kernel's own timers
+ * too, and a kernel with lockdep and debug objects reports breaking them.
+ *
+ * - A callback does not sleep. In a hard interrupt on PREEMPT_RT, that leaves it only
+ *   raw spinlocks.
+ * - Whoever waits for a callback holds no lock that the callback takes.
+ * - A pending timer is not freed, moved or initialised.
+ * - Once its wheel has been destroyed, a timer is only freed or initialised.
  */
 #ifndef _KTWHEEL_KERNEL_H
 #define _KTWHEEL_KERNEL_H
@@ -21,8 +32,7 @@ struct ktwheel_timer;
 /**
  * typedef ktwheel_callback - what a timer does when it expires
  * @timer: the timer. A one-shot is no longer pending, and may be armed again or
- *	freed. A periodic one is already armed for its next period, so cancel it
- *	before freeing it.
+ *	freed. A periodic one is pending for its next period until it is cancelled.
  * @expiry: valid until the callback returns
  */
 typedef void ktwheel_callback(struct ktwheel_timer *timer,
@@ -35,7 +45,7 @@ struct ktwheel_timer {
 	ktwheel_callback *callback;
 	u64 slack_ns;
 	u16 flags;
-	bool shut_down;
+	u8 stopped;
 #ifdef CONFIG_DEBUG_OBJECTS_TIMERS
 	struct list_head tracked;
 #endif
@@ -60,8 +70,7 @@ struct ktwheel *ktwheel_create(const struct ktwheel_config *config);
  * @config: as for ktwheel_create()
  * @flags: 0, or %KTWHEEL_CREATE_HARDIRQ to run callbacks in hard interrupt context,
  *	also on PREEMPT_RT, where no thread can then delay them. Like those of a hard
- *	hrtimer, they run with interrupts off, must be short, and on PREEMPT_RT may
- *	take only raw spinlocks.
+ *	hrtimer, they run with interrupts off.
  *
  * Context: Process context; may sleep.
  * Return: as for ktwheel_create().
@@ -71,12 +80,14 @@ struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
 
 /**
  * ktwheel_destroy() - stop a wheel and free it
- * @wheel: the wheel, or NULL
+ * @wheel: the wheel, NULL or an ERR_PTR()
  *
  * On return no callback is running or will run, so their module may be
- * unloaded. Timers that were pending may then be freed, but not used.
+ * unloaded, and timers that were pending may be freed. It waits for a callback that
+ * has begun, as ktwheel_cancel_sync() does, and drops those that are due after it.
  *
- * Context: Process context; may sleep.
+ * Context: Process context; may sleep. In a callback or another interrupt it warns
+ * and only stops the wheel, which a later call can free.
  */
 void ktwheel_destroy(struct ktwheel *wheel);
 
@@ -112,11 +123,12 @@ void ktwheel_get_stats(struct ktwheel *wheel, struct ktwheel_stats *stats);
 
 /**
  * ktwheel_timer_init() - prepare a timer
- * @timer: the timer, which must not be pending. A kernel with
- *	%CONFIG_DEBUG_OBJECTS_TIMERS reports it if it is, and cancels it first.
+ * @timer: the timer
  * @wheel: the wheel it will run on
  * @flags: 0, or %KTWHEEL_ARM_EXACT not to round its deadlines up to the tick
  * @callback: what to call
+ *
+ * Without a wheel or a callback, it warns and zeroes the timer.
  *
  * Context: Any context; with debug objects, any but NMI.
  */
@@ -168,8 +180,8 @@ void ktwheel_timer_set_slack(struct ktwheel_timer *timer, u64 slack_ns);
  * itself.
  *
  * Context: Any context but NMI, also on PREEMPT_RT.
- * Return: 1 if the timer was pending, 0 if not, or -ESHUTDOWN after
- * ktwheel_shutdown().
+ * Return: 1 if the timer was pending, 0 if not, -ESHUTDOWN after
+ * ktwheel_shutdown(), or -EINVAL if it is all zero.
  */
 int ktwheel_arm_at(struct ktwheel_timer *timer, u64 deadline_ns);
 
@@ -209,12 +221,16 @@ bool ktwheel_cancel(struct ktwheel_timer *timer);
  * ktwheel_cancel_sync() - stop a timer and wait for its callback
  * @timer: the timer
  *
- * On return the callback is not running, and an arming that it made is
- * cancelled too. The callback must not free the timer meanwhile. The caller must
- * hold no lock that the callback takes; lockdep reports that even if the callback
- * is not running.
+ * On return the callback is not running. An arming that is made during the wait is
+ * cancelled too, and the callback may free its timer meanwhile. On PREEMPT_RT the
+ * callback inherits the caller's priority. The caller waits for no other callback.
  *
- * Context: Process context; may sleep.
+ * A callback may call this for any timer. It does not wait for itself, nor for a
+ * callback that is waiting for it. That one goes on once the caller has returned.
+ *
+ * Context: Process context, where it may sleep, or a softirq. A hard interrupt can
+ * wait only on a wheel with %KTWHEEL_CREATE_HARDIRQ; on another, it warns and cancels
+ * without waiting.
  * Return: true if it was pending.
  */
 bool ktwheel_cancel_sync(struct ktwheel_timer *timer);
@@ -226,7 +242,7 @@ bool ktwheel_cancel_sync(struct ktwheel_timer *timer);
  * As ktwheel_cancel_sync(), and every later arm fails until the timer is
  * initialised again. Use it when other code may still try to arm the timer.
  *
- * Context: Process context; may sleep.
+ * Context: As for ktwheel_cancel_sync().
  * Return: true if it was pending.
  */
 bool ktwheel_shutdown(struct ktwheel_timer *timer);

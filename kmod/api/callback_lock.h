@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * On PREEMPT_RT any real-time task can preempt a callback in the softirq thread. That
+ * thread therefore holds a callback lock. Whoever waits for the callback takes the
+ * lock too, and so lends the callback its priority.
+ *
+ * Once a callback has been waited for, its lock is left to the waiters, and the wheel
+ * gets a new one. So no waiter can be kept by a later callback, and a waiter that
+ * cannot get its CPU does not hold up the wheel.
+ */
+#ifndef _KTWHEEL_CALLBACK_LOCK_H
+#define _KTWHEEL_CALLBACK_LOCK_H
+
+#include <linux/refcount.h>
+#include <linux/slab.h>
+#include <linux/spinlock.h>
+
+struct ktwheel_callback_lock {
+	spinlock_t lock;
+	refcount_t users;
+};
+
+/* Returns NULL if there is no memory. Waiters then wait without lending a priority. */
+static inline struct ktwheel_callback_lock *ktwheel_callback_lock_create(void)
+{
+	struct ktwheel_callback_lock *lock =
+		kmalloc(sizeof(*lock), GFP_ATOMIC | __GFP_NOWARN);
+
+	if (lock) {
+		spin_lock_init(&lock->lock);
+		refcount_set(&lock->users, 1);
+	}
+	return lock;
+}
+
+/* This and the calls below do nothing for NULL. */
+static inline struct ktwheel_callback_lock *
+ktwheel_callback_lock_get(struct ktwheel_callback_lock *lock)
+{
+	if (lock)
+		refcount_inc(&lock->users);
+	return lock;
+}
+
+static inline void ktwheel_callback_lock_put(struct ktwheel_callback_lock *lock)
+{
+	if (lock && refcount_dec_and_test(&lock->users))
+		kfree(lock);
+}
+
+/* Waits until the lock is free, and puts the caller's reference. */
+static inline void
+ktwheel_callback_lock_await(struct ktwheel_callback_lock *lock)
+{
+	if (!lock)
+		return;
+	/*
+	 * The caller may be a callback that holds another wheel's lock. It leaves
+	 * softirqs enabled, because disabling them would wait for the whole softirq.
+	 */
+	spin_lock_nested(&lock->lock, SINGLE_DEPTH_NESTING);
+	spin_unlock(&lock->lock);
+	ktwheel_callback_lock_put(lock);
+}
+
+#endif /* _KTWHEEL_CALLBACK_LOCK_H */
