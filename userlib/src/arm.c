@@ -234,7 +234,7 @@ int timer_attach(struct timer *timer, struct ktw *wheel)
 	unsigned int slack_shift = timer->slack_shift;
 	uint64_t deadline = timer->node.deadline;
 
-	timer->detached = false;
+	RACY_STORE(timer->detached, false);
 	timer_set_wheel(timer, wheel);
 	/* A slack that was set after the arming must still wait for the next. */
 	if (flags & TIMER_REVIEW)
@@ -267,7 +267,7 @@ void timer_detach(struct timer *timer)
 	timer->runner = 0;
 	timer->muted = 0;
 	timer->clock = timer->wheel->clock;
-	timer->detached = true;
+	RACY_STORE(timer->detached, true);
 	timer_set_wheel(timer, NULL);
 }
 

@@ -60,7 +60,7 @@ static __always_inline int timer_lock(const struct timer *timer,
 static inline bool timer_lock_if_attached(const struct timer *timer,
 					  struct ktw **wheel)
 {
-	return !timer_lock(timer, wheel) || timer->detached;
+	return !timer_lock(timer, wheel) || timer_detached(timer);
 }
 
 /* Ends such a call. */

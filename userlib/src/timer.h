@@ -128,11 +128,17 @@ static inline struct ktw *timer_wheel(const struct timer *timer)
 	return __atomic_load_n(&timer->wheel, __ATOMIC_ACQUIRE);
 }
 
+/* A thread that races with a callback which destroys the timer asks this without a lock. */
+static inline bool timer_detached(const struct timer *timer)
+{
+	return RACY_LOAD(timer->detached);
+}
+
 /* Makes the public calls treat a timer as destroyed. No wheel is told. */
 static inline void timer_mark_destroyed(struct timer *timer)
 {
 	timer_set_flags(timer, 0);
-	timer->detached = false;
+	RACY_STORE(timer->detached, false);
 	timer_set_wheel(timer, NULL);
 }
 

@@ -17,7 +17,7 @@ static inline int lock_and_attach(struct timer *timer, struct ktw *wheel)
 
 	if (err)
 		return err;
-	if (timer->detached && timer->clock != wheel->clock)
+	if (timer_detached(timer) && timer->clock != wheel->clock)
 		err = -EXDEV;
 	while (!err && !ids_take(&wheel->ids, timer))
 		err = memory_grow_may_unlock(wheel);
@@ -56,7 +56,7 @@ static noinline void destroy_elsewhere(struct timer *timer)
 	unsigned int runner = timer->runner;
 	struct ktw *wheel;
 
-	if (timer->detached)
+	if (timer_detached(timer))
 		timer_mark_destroyed(timer);
 	if (!timer_wheel(timer))
 		return;
@@ -107,7 +107,7 @@ int ktw_timer_attach(struct ktw_timer *timer, struct ktw *wheel)
 {
 	struct timer *self = timer_of(timer);
 
-	return self->detached ? lock_and_attach(self, wheel) : -EINVAL;
+	return timer_detached(self) ? lock_and_attach(self, wheel) : -EINVAL;
 }
 
 struct ktw *ktw_timer_wheel(const struct ktw_timer *timer)
@@ -121,7 +121,8 @@ void *ktw_timer_data(const struct ktw_timer *timer)
 {
 	const struct timer *self = timer_of(timer);
 
-	return ktw_timer_wheel(timer) || self->detached ? self->data : NULL;
+	return ktw_timer_wheel(timer) || timer_detached(self) ? self->data :
+								NULL;
 }
 
 int ktw_timer_set_slack(struct ktw_timer *timer, uint64_t slack_ns)
