@@ -128,6 +128,15 @@ void storage_forget_timer(struct ktw *wheel)
  * library. ThreadSanitizer may have freed the thread's state by then, and would crash.
  */
 #ifndef __SANITIZE_THREAD__
+/* A leak checker wants a pointer to the first byte of memory that is still in use. */
+static void keep_reachable(struct ktw *wheel)
+{
+	static void *volatile kept;
+
+	*(void **)first_page(wheel) = kept;
+	kept = first_page(wheel);
+}
+
 static __attribute__((destructor(102))) void free_spares(void)
 {
 	struct ktw *wheel, *next;
@@ -138,6 +147,8 @@ static __attribute__((destructor(102))) void free_spares(void)
 		/* During exit(), another thread may yet destroy an orphan. */
 		if (!wheel->orphans || unload_in_progress())
 			free_spare(wheel);
+		else
+			keep_reachable(wheel);
 	}
 	registry_unlock();
 }
