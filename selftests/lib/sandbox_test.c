@@ -47,6 +47,7 @@ static const int documented[] = {
 	SYS_sched_setaffinity,
 	/* The test's own. */
 	SYS_exit_group,
+	SYS_sched_getattr,
 };
 
 /* Gives the listed calls one verdict, and all others another. */
@@ -72,9 +73,17 @@ static int filter(const int *calls, size_t count, uint32_t listed,
 }
 
 static sem_t fired;
+static int seen_priority;
 
 static void post(struct probe *probe)
 {
+	/* This is the kernel's struct sched_attr. */
+	struct {
+		uint32_t size, policy, flags[2], nice, priority, rest[6];
+	} attributes;
+
+	if (!syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0))
+		seen_priority = attributes.priority;
 	sem_post(&fired);
 }
 
@@ -147,6 +156,27 @@ TEST_F(lib, documented_system_calls_are_enough)
 						&cpus));
 		EXPECT_EQ(0, reap(child));
 	}
+}
+
+TEST_F(lib, documented_system_calls_pass_on_a_priority_that_resets_on_fork)
+{
+	struct ktw *wheel;
+	pid_t child = fork();
+	int priority = 10;
+
+	if (child) {
+		EXPECT_EQ(0, reap(child));
+		return;
+	}
+	/* Without the privilege, as on most hosts, the thread stays an ordinary one. */
+	if (sched_setscheduler(0, SCHED_RR | SCHED_RESET_ON_FORK,
+			       &(struct sched_param){ priority }))
+		priority = 0;
+	_exit(prctl(PR_SET_NAME, "a) b c") ||
+	      filter(documented, ARRAY_SIZE(documented), SECCOMP_RET_ALLOW,
+		     SECCOMP_RET_KILL_PROCESS) ||
+	      OPEN(&wheel, variant->backend, KTW_THREAD) ||
+	      !timer_fires(wheel, KTW_THREAD) || seen_priority != priority);
 }
 
 TEST_F(lib, real_time_thread_in_a_sandbox_gets_its_driver)

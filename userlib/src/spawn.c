@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
+#include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -10,7 +14,7 @@
 #include "system.h"
 
 /* This is for the library's own frames and the C library's, and for a signal handler. */
-#define OWN_STACK_BYTES (128 << 10)
+#define OWN_STACK_BYTES (PTHREAD_STACK_MIN + (48 << 10))
 
 /* The C library takes the program's thread-local variables out of each stack. */
 static size_t thread_local_bytes;
@@ -34,19 +38,47 @@ static __attribute__((constructor(101))) void measure_thread_locals(void)
 	dl_iterate_phdr(add_thread_locals, NULL);
 }
 
+/* Reads fields 40 and 41 of proc_pid_stat(5). The second field may hold any character. */
+static int policy_from_proc(struct sched_param *param)
+{
+	int fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/stat",
+			 O_RDONLY | O_CLOEXEC);
+	char line[1024] = "", *end;
+	const char *next;
+	int field;
+
+	if (fd < 0)
+		return SCHED_OTHER;
+	syscall(SYS_read, fd, line, sizeof(line) - 1);
+	syscall(SYS_close, fd);
+	next = strrchr(line, ')');
+	for (field = 2; next && field < 40; field++)
+		next = strchr(next + 1, ' ');
+	if (!next)
+		return SCHED_OTHER;
+	param->sched_priority = (int)strtol(next, &end, 10);
+	return param->sched_priority ?
+		       (int)strtol(end, NULL, 10) | SCHED_RESET_ON_FORK :
+		       SCHED_OTHER;
+}
+
 /*
  * A sandbox may kill the process for asking about its policy. So an ordinary thread is
- * there known by its timer slack, which Linux 6.12 takes from a real-time one.
+ * there known by its timer slack, which Linux 6.12 takes from a real-time one. The policy
+ * of the latter comes from /proc, and is taken to have the flag that /proc does not show.
  */
-static int own_policy(void)
+static int own_policy(struct sched_param *param)
 {
 	int policy;
 
-	if (system_is_sandboxed() && system_timer_slack())
-		return SCHED_OTHER;
+	if (system_is_sandboxed())
+		return system_timer_slack() ? SCHED_OTHER :
+					      policy_from_proc(param);
 	/* In musl, the functions of the same names only fail. */
 	policy = (int)syscall(SYS_sched_getscheduler, 0);
-	return policy < 0 ? SCHED_OTHER : policy;
+	return policy < 0 || syscall(SYS_sched_getparam, 0, param) ?
+		       SCHED_OTHER :
+		       policy;
 }
 
 static bool is_real_time(int policy)
@@ -57,7 +89,7 @@ static bool is_real_time(int policy)
 
 bool spawn_is_real_time(void)
 {
-	return is_real_time(own_policy());
+	return is_real_time(own_policy(&(struct sched_param){ 0 }));
 }
 
 static void *run(void *arg)
@@ -109,8 +141,8 @@ static int create(struct thread *thread, size_t stack_bytes)
 int spawn_thread(struct thread *thread, size_t stack_bytes,
 		 void (*function)(void *arg), void *arg)
 {
-	int policy = own_policy(), err;
 	struct sched_param param = { 0 };
+	int policy = own_policy(&param), err;
 
 	thread->function = function;
 	thread->arg = arg;
@@ -121,7 +153,6 @@ int spawn_thread(struct thread *thread, size_t stack_bytes,
 	/* A real-time caller could keep the thread from ever doing this for itself. */
 	if (!err && policy & SCHED_RESET_ON_FORK && is_real_time(policy))
 		thread->lost_priority =
-			syscall(SYS_sched_getparam, 0, &param) ||
 			pthread_setschedparam(thread->handle, policy, &param);
 	return err;
 }
