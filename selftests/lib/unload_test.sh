@@ -21,6 +21,15 @@ plug_in_is_unloaded_and_loaded_afresh()
 	LD_PRELOAD=${3:-} timeout 60 "$work/host" "$work/plugin.so"
 }
 
+callback_of_the_hosts_can_unload_a_plug_in()
+{
+	cc "${flags[@]}" -DIN_CALLBACK -o "$work/threaded" \
+		selftests/lib/unload/host.c build/libktwheel.so
+	cc "${flags[@]}" -fPIC -shared -o "$work/plugin.so" \
+		selftests/lib/unload/plugin.c build/libktwheel.so
+	timeout 60 "$work/threaded" "$work/plugin.so"
+}
+
 header_alone_does_not_need_the_library()
 {
 	cc -fPIC -shared -Wl,-z,defs -Iuserlib/include -include ktwheel.h \
@@ -41,6 +50,7 @@ for compiler in gcc g++; do
 	check plug_in_is_unloaded_and_loaded_afresh $compiler libktwheel.so libktwheel.so.1
 	check plug_in_is_unloaded_and_loaded_afresh $compiler libktwheel.a
 done
+check callback_of_the_hosts_can_unload_a_plug_in
 check header_alone_does_not_need_the_library
 check exit_does_not_wait_for_a_callback_that_has_closed_its_wheel
 finish

@@ -199,7 +199,7 @@ void ktw_close_with_timers(struct ktw *wheel);
  * A callback goes on running after it has closed its %KTW_THREAD wheel. This waits until
  * every such thread has ended, so that its code can be unloaded. A shared object that
  * includes this header calls it by itself when dlclose() unloads the object. It does
- * nothing during exit(), or on one of the library's threads.
+ * nothing during exit(), or on one of those threads.
  */
 void ktw_wait_for_closed(void);
 
@@ -911,6 +911,12 @@ static __attribute__((destructor)) void ktwheel_before_unloading(void)
 {
 	if (ktwheel_wait_if_linked)
 		ktwheel_wait_if_linked();
+}
+
+/* The object's own destructors may have had a callback close its wheel. */
+static __attribute__((destructor(101))) void ktwheel_after_destructors(void)
+{
+	ktwheel_before_unloading();
 }
 #endif
 

@@ -107,7 +107,7 @@ static void serve(struct runner *runner)
 	wheel_unlock(wheel);
 }
 
-static void run_thread(void *runner);
+static void run_thread(void *arg);
 
 static int start_runner(struct runner *runner)
 {
@@ -160,20 +160,21 @@ static void end_thread(void *arg)
 		runner_finish_callback(runner);
 		replaced = start_successor_may_unlock(runner);
 	}
-	if (replaced || runner->lingers) {
+	if (replaced || runner->lingers)
 		pthread_detach(pthread_self());
-		unload_thread_ending();
-	}
+	unload_thread_ending(replaced || runner->lingers);
 	if (!runner->lingers)
 		wheel_unlock(wheel);
 	else if (drop_hold_and_unlock(wheel))
 		free_wheel(wheel);
 }
 
-static void run_thread(void *runner)
+static void run_thread(void *arg)
 {
+	struct runner *runner = arg;
+
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-	unload_thread_began();
+	unload_thread_began(&runner->lingers);
 	pthread_cleanup_push(end_thread, runner);
 	serve(runner);
 	pthread_cleanup_pop(1);

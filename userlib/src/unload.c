@@ -7,13 +7,12 @@
 
 /*
  * The destructor of this key is sem_post() itself. So the C library reports the end of a
- * thread when it has left all other code.
+ * thread when it has left all other code. Until a thread ends, its value is the argument
+ * of unload_thread_began().
  */
 static pthread_key_t ending_key;
 static bool have_key;
-
-/* The key's values: for a thread that is waited for, and for any other of the library's. */
-static sem_t ended, ignored;
+static sem_t ended;
 
 /* How many posts of "ended" have been promised and not yet taken. */
 static unsigned int promised;
@@ -23,7 +22,6 @@ static bool exiting, unloading;
 static void start_afresh(void)
 {
 	sem_init(&ended, 0, 0);
-	sem_init(&ignored, 0, 0);
 	promised = 0;
 }
 
@@ -59,10 +57,10 @@ void unload_prepare(void)
 	pthread_once(&once, watch_for_exit);
 }
 
-void unload_thread_began(void)
+void unload_thread_began(const bool *lingers)
 {
 	if (have_key)
-		pthread_setspecific(ending_key, &ignored);
+		pthread_setspecific(ending_key, lingers);
 }
 
 void unload_wait_for_thread(void)
@@ -70,10 +68,17 @@ void unload_wait_for_thread(void)
 	__atomic_add_fetch(&promised, have_key, __ATOMIC_RELAXED);
 }
 
-void unload_thread_ending(void)
+void unload_thread_ending(bool awaited)
 {
 	if (have_key)
-		pthread_setspecific(ending_key, &ended);
+		pthread_setspecific(ending_key, awaited ? &ended : NULL);
+}
+
+static bool caller_is_awaited(void)
+{
+	const void *value = pthread_getspecific(ending_key);
+
+	return value == &ended || (value && *(const bool *)value);
 }
 
 void ktw_wait_for_closed(void)
@@ -83,7 +88,7 @@ void ktw_wait_for_closed(void)
 
 	if (RACY_LOAD(exiting) ||
 	    !__atomic_load_n(&promised, __ATOMIC_ACQUIRE) ||
-	    pthread_getspecific(ending_key))
+	    caller_is_awaited())
 		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 	pthread_mutex_lock(&lock);

@@ -12,12 +12,14 @@
 /* Comes before any other call here, and may be repeated. */
 void unload_prepare(void);
 
-/* Notes that the caller is a thread that runs callbacks. It never waits for the others. */
-void unload_thread_began(void);
+/* Notes that the caller runs callbacks. *@lingers will tell whether it is waited for. */
+void unload_thread_began(const bool *lingers);
 
-/* Makes unloading wait for one more thread, which must call the next function as it ends. */
+/* Makes unloading wait for one more thread. */
 void unload_wait_for_thread(void);
-void unload_thread_ending(void);
+
+/* Each thread that has begun calls this as it ends, and says whether it is waited for. */
+void unload_thread_ending(bool awaited);
 
 /* For a destructor with a priority: whether dlclose() is the cause, and not exit(). */
 bool unload_in_progress(void);

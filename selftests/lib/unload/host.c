@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Usage: host PLUG-IN. Loads, runs and unloads it again and again. */
+/*
+ * Usage: host PLUG-IN. Loads, runs and unloads it again and again. With -DIN_CALLBACK,
+ * it does so in a callback of a wheel of its own.
+ */
 #include <dlfcn.h>
 #include <err.h>
 #include <ktwheel.h>
@@ -14,13 +17,13 @@ static size_t heap_bytes(void)
 	return mallinfo2().uordblks;
 }
 
-int main(int argc, char **argv)
+static void load_and_unload(const char *path)
 {
 	int ended = 0, round;
 	size_t before = 0;
 
 	for (round = 0; round < WARM_UP + 10; round++) {
-		void *plugin = dlopen(argv[1], RTLD_NOW);
+		void *plugin = dlopen(path, RTLD_NOW);
 		int (*run)(int backend, int *callback_ended);
 		pid_t child;
 
@@ -44,5 +47,31 @@ int main(int argc, char **argv)
 	if (heap_bytes() > before + 16384)
 		errx(1, "the heap has grown by %zu bytes",
 		     heap_bytes() - before);
+}
+
+#ifdef IN_CALLBACK
+static void in_callback(struct ktw_timer *timer,
+			const struct ktw_expiry *expiry, void *path)
+{
+	load_and_unload(path);
+	exit(0);
+}
+
+int main(int argc, char **argv)
+{
+	struct ktw_timer timer;
+	struct ktw *wheel;
+
+	if (ktw_open(&wheel, &(struct ktw_options){ .flags = KTW_THREAD }) ||
+	    ktw_timer_init(&timer, wheel, 0, in_callback, argv[1]) ||
+	    ktw_arm_at(&timer, 0))
+		errx(1, "cannot arm a timer");
+	return pause();
+}
+#else
+int main(int argc, char **argv)
+{
+	load_and_unload(argv[1]);
 	return 0;
 }
+#endif
