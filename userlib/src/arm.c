@@ -150,38 +150,24 @@ void timer_mute(struct timer *timer, pthread_t thread)
 		timer_set_flags(timer, timer_flags(timer) | TIMER_REVIEW);
 }
 
-static __always_inline int arm(struct timer *timer, uint64_t deadline,
-			       const struct ktw_fraction *first,
-			       const struct ktw_fraction *period)
+bool timer_review(struct timer *timer)
+{
+	unsigned int flags = timer_flags(timer);
+
+	if (!timer->muted)
+		flags &= ~TIMER_REVIEW;
+	else if (pthread_equal(timer->muted, pthread_self()))
+		return false;
+	timer_set_flags(timer, set_grain(timer, timer->slack_shift, flags));
+	return true;
+}
+
+int timer_begin(struct timer *timer, uint64_t deadline)
 {
 	struct ktw *wheel = timer->wheel;
-	unsigned int flags = timer_flags(timer) & ~TIMER_PERIODIC;
 
-	if (unlikely(flags & TIMER_REVIEW)) {
-		if (!timer->muted)
-			flags &= ~TIMER_REVIEW;
-		else if (pthread_equal(timer->muted, pthread_self()))
-			return 0;
-		flags = set_grain(timer, timer->slack_shift, flags);
-	}
-	if (period) {
-		flags |= TIMER_PERIODIC;
-		deadline = period_begin(timer, first, period);
-	}
-	timer_set_flags(timer, flags);
 	wheel->pending += !timer_pending(timer);
 	return set_deadline(wheel, timer, deadline);
-}
-
-int timer_arm(struct timer *timer, uint64_t deadline)
-{
-	return arm(timer, deadline, NULL, NULL);
-}
-
-int timer_arm_periodic(struct timer *timer, const struct ktw_fraction *first,
-		       const struct ktw_fraction *period)
-{
-	return arm(timer, 0, first, period);
 }
 
 bool timer_cancel(struct timer *timer)

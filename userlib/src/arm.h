@@ -7,6 +7,7 @@
 #define KTW_ARM_H
 
 #include "core.h"
+#include "period.h"
 #include "share.h"
 
 /* Whether the wheel that a timer has pointed to is open, and still has the timer. */
@@ -70,10 +71,27 @@ static inline void timer_unlock_if_attached(struct ktw *wheel)
 		wheel_unlock(wheel);
 }
 
-int timer_arm(struct timer *timer, uint64_t deadline);
-int timer_arm_periodic(struct timer *timer, const struct ktw_fraction *first,
-		       const struct ktw_fraction *period)
-	__attribute__((nonnull));
+/* Only for the next two. The first returns false if the arming is to have no effect. */
+bool timer_review(struct timer *timer);
+int timer_begin(struct timer *timer, uint64_t deadline);
+
+static __always_inline int timer_arm(struct timer *timer, uint64_t deadline)
+{
+	if (unlikely(timer_flags(timer) & TIMER_REVIEW) && !timer_review(timer))
+		return 0;
+	timer_set_flags(timer, timer_flags(timer) & ~TIMER_PERIODIC);
+	return timer_begin(timer, deadline);
+}
+
+static __always_inline int timer_arm_periodic(struct timer *timer,
+					      const struct ktw_fraction *first,
+					      const struct ktw_fraction *period)
+{
+	if (unlikely(timer_flags(timer) & TIMER_REVIEW) && !timer_review(timer))
+		return 0;
+	timer_set_flags(timer, timer_flags(timer) | TIMER_PERIODIC);
+	return timer_begin(timer, period_begin(timer, first, period));
+}
 
 /*
  * Ends an initialisation that has failed. A timer that is already on @wheel stays as it is,
@@ -128,7 +146,7 @@ static __always_inline int timer_file_quickly(struct ktw *wheel,
 	level = ktwheel_wheel_level(core, due);
 	if (!ktwheel_wheel_fits(core, level, due))
 		return timer_file(timer);
-	if (node->state == KTWHEEL_NODE_IDLE) {
+	if (likely(node->state == KTWHEEL_NODE_IDLE)) {
 		core->stats.live++;
 	} else if (ktwheel_node_can_stay(node, due)) {
 		node->due = due;

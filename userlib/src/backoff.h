@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* The lengths of the waits that a struct ktw_retry_policy describes. */
+/*
+ * The lengths of the waits that a struct ktw_retry_policy describes. This is inline code
+ * because a protocol starts a retry for each packet.
+ */
 #ifndef KTW_BACKOFF_H
 #define KTW_BACKOFF_H
 
-#include "timer.h"
+#include <float.h>
+
+#include "wheel.h"
 
 /**
  * struct backoff - how far a schedule has got
@@ -15,15 +20,117 @@ struct backoff {
 	uint64_t random;
 };
 
-bool backoff_policy_valid(const struct ktw_retry_policy *policy);
+/* This is quicker than a comparison, which has to allow for a NaN. */
+static inline bool backoff_is_zero(double value)
+{
+	uint64_t bits;
+
+	memcpy(&bits, &value, sizeof(bits));
+	return !(bits << 1);
+}
+
+/* Each comparison is false for a NaN, so that one is refused. */
+static inline bool backoff_factor_valid(double factor)
+{
+	return likely(backoff_is_zero(factor)) ||
+	       (factor >= 1 && factor <= DBL_MAX);
+}
+
+static inline uint64_t backoff_cap(const struct ktw_retry_policy *policy)
+{
+	return min_u64(policy->max_ns - 1, KTWHEEL_END_OF_TIME - 1) + 1;
+}
+
+static inline double backoff_capped(const struct ktw_retry_policy *policy,
+				    double wait)
+{
+	double cap = (double)(int64_t)backoff_cap(policy);
+
+	return wait < cap ? wait : cap;
+}
+
+/* Later waits are not checked, because doubling alone makes any of them endless at last. */
+static inline bool
+backoff_first_waits_end(const struct ktw_retry_policy *policy)
+{
+	double longest = (double)policy->first_ns * (1 + policy->jitter);
+
+	if (!backoff_is_zero(policy->random_factor))
+		longest *= policy->random_factor;
+	if (policy->max_attempts != 1)
+		longest *= backoff_is_zero(policy->factor) ? 2 : policy->factor;
+	return likely(longest < (double)KTWHEEL_END_OF_TIME) ||
+	       backoff_cap(policy) < KTWHEEL_END_OF_TIME ||
+	       (policy->total_ns && policy->total_ns < KTWHEEL_END_OF_TIME);
+}
+
+static __always_inline bool
+backoff_policy_valid(const struct ktw_retry_policy *policy)
+{
+	return policy->first_ns &&
+	       (!policy->max_ns || policy->max_ns >= policy->first_ns) &&
+	       backoff_factor_valid(policy->factor) &&
+	       backoff_factor_valid(policy->random_factor) &&
+	       policy->jitter >= 0 && policy->jitter < 1 &&
+	       !policy->reserved[0] && backoff_first_waits_end(policy);
+}
 
 /*
- * These begin the first wait and the next one of a valid policy, and return its length.
- * That is at least 1, and at most the end of time.
+ * Returns a number from 0 up to 1. The generator is SplitMix64, which gives unrelated
+ * sequences even for consecutive seeds, as those of neighbouring timers are.
  */
-uint64_t backoff_first(struct backoff *backoff,
-		       const struct ktw_retry_policy *policy);
-uint64_t backoff_next(struct backoff *backoff,
-		      const struct ktw_retry_policy *policy);
+static inline double backoff_random(struct backoff *backoff)
+{
+	uint64_t x = backoff->random += 0x9e3779b97f4a7c15;
+
+	x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+	x = (x ^ x >> 27) * 0x94d049bb133111eb;
+	return (double)(x >> 11) * 0x1p-53;
+}
+
+/* Draws a length evenly from the part of a range that is below the cap. */
+static inline uint64_t backoff_draw(struct backoff *backoff,
+				    const struct ktw_retry_policy *policy,
+				    double low, double high)
+{
+	return (uint64_t)(low + (backoff_capped(policy, high) - low) * backoff_random(backoff)) ?:
+		       1;
+}
+
+static inline uint64_t backoff_add_jitter(struct backoff *backoff,
+					  const struct ktw_retry_policy *policy)
+{
+	return backoff_draw(backoff, policy,
+			    backoff->wait * (1 - policy->jitter),
+			    backoff->wait * (1 + policy->jitter));
+}
+
+/*
+ * These two begin a wait of a valid policy, and return its length, which is at least 1.
+ * The first takes @first in place of the policy's.
+ */
+static inline uint64_t backoff_first(struct backoff *backoff,
+				     const struct ktw_retry_policy *policy,
+				     uint64_t first)
+{
+	first = min_u64(first, backoff_cap(policy));
+	backoff->wait = (double)(int64_t)first;
+	/* In whole nanoseconds, so that each later wait is an exact multiple. */
+	if (!backoff_is_zero(policy->random_factor)) {
+		first = backoff_draw(backoff, policy, backoff->wait,
+				     backoff->wait * policy->random_factor);
+		backoff->wait = (double)first;
+	}
+	return policy->jitter > 0 ? backoff_add_jitter(backoff, policy) : first;
+}
+
+static inline uint64_t backoff_next(struct backoff *backoff,
+				    const struct ktw_retry_policy *policy)
+{
+	backoff->wait =
+		backoff_capped(policy, backoff->wait * (policy->factor ?: 2));
+	return policy->jitter > 0 ? backoff_add_jitter(backoff, policy) :
+				    (uint64_t)backoff->wait;
+}
 
 #endif /* KTW_BACKOFF_H */

@@ -32,22 +32,6 @@ static uint64_t span(const struct timer *timer, uint64_t periods,
 	return ktwheel_add_time(whole, (parts - 1) / fraction->denominator + 1);
 }
 
-uint64_t period_begin(struct timer *timer, const struct ktw_fraction *first,
-		      const struct ktw_fraction *period)
-{
-	uint64_t parts, whole = period->numerator ? period->denominator : 1;
-
-	timer->node.period = period->ns;
-	timer->fraction = (struct fraction){ period->numerator, whole };
-	timer->surplus = 0;
-	if (!first->numerator)
-		return first->ns;
-	/* Rounding the first time up to the period's parts changes no deadline. */
-	parts = (first->numerator * whole - 1) / first->denominator + 1;
-	timer->surplus = whole - parts;
-	return ktwheel_add_time(first->ns, 1);
-}
-
 /* Adds to @expiry the periods that end within @elapsed after its deadline. */
 static void add_missed(struct timer *timer, struct ktw_expiry *expiry,
 		       uint64_t elapsed)

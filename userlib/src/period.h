@@ -6,8 +6,22 @@
 #include "timer.h"
 
 /* Stores a period in a timer, and returns its first deadline. */
-uint64_t period_begin(struct timer *timer, const struct ktw_fraction *first,
-		      const struct ktw_fraction *period);
+static inline uint64_t period_begin(struct timer *timer,
+				    const struct ktw_fraction *first,
+				    const struct ktw_fraction *period)
+{
+	uint64_t parts, whole = period->numerator ? period->denominator : 1;
+
+	timer->node.period = period->ns;
+	timer->fraction = (struct fraction){ period->numerator, whole };
+	timer->surplus = 0;
+	if (!first->numerator)
+		return first->ns;
+	/* Rounding the first time up to the period's parts changes no deadline. */
+	parts = (first->numerator * whole - 1) / first->denominator + 1;
+	timer->surplus = whole - parts;
+	return ktwheel_add_time(first->ns, 1);
+}
 
 /*
  * Given the @expiry of one period, adds to it those that have also ended by @now.

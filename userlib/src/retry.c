@@ -22,23 +22,33 @@ static struct retry *retry_of(const struct ktw_retry *retry)
 	return (struct retry *)retry;
 }
 
+/* Without a lock, the public call is the faster. */
+static inline int arm(struct retry *retry, uint64_t end)
+{
+	struct timer *timer = timer_of(&retry->timer);
+
+	return unlikely(timer->wheel->has_lock) ?
+		       timer_arm(timer, end) :
+		       ktw_arm_at(&retry->timer, end);
+}
+
 /* Begins the wait after another transmission. Returns false if there is to be none. */
 static bool wait_again(struct retry *retry)
 {
-	const struct ktw_retry_policy policy = *retry->policy;
+	const struct ktw_retry_policy *policy = retry->policy;
 	struct timer *timer = timer_of(&retry->timer);
 	uint64_t now = wheel_now(timer->wheel), end;
 
-	if (!backoff_policy_valid(&policy) || now >= retry->give_up_at ||
-	    (policy.max_attempts && retry->attempts >= policy.max_attempts))
+	if (!backoff_policy_valid(policy) || now >= retry->give_up_at ||
+	    (policy->max_attempts && retry->attempts >= policy->max_attempts))
 		return false;
-	end = ktwheel_add_time(now, backoff_next(&retry->backoff, &policy));
+	end = ktwheel_add_time(now, backoff_next(&retry->backoff, policy));
 	end = min_u64(end, retry->give_up_at);
 	/* A program that has limited the attempts counts on hearing of their end. */
-	if (end >= KTWHEEL_END_OF_TIME && policy.max_attempts)
+	if (end >= KTWHEEL_END_OF_TIME && policy->max_attempts)
 		return false;
 	retry->attempts += retry->attempts < UINT32_MAX;
-	timer_arm(timer, end);
+	arm(retry, end);
 	return true;
 }
 
@@ -111,20 +121,21 @@ int ktw_retry_set_slack(struct ktw_retry *retry, uint64_t slack_ns)
 	return ktw_timer_set_slack(&retry_of(retry)->timer, slack_ns);
 }
 
-static int start(struct retry *retry, uint64_t first, uint64_t give_up_at)
+static __always_inline int start(struct retry *retry, struct ktw *wheel,
+				 uint64_t first, uint64_t give_up_at)
 {
-	struct ktw_retry_policy policy = *retry->policy;
-	struct timer *timer = timer_of(&retry->timer);
+	uint64_t now = wheel_now(wheel), end;
+	const struct ktw_retry_policy *policy = retry->policy;
 	struct backoff backoff = retry->backoff;
-	uint64_t now = wheel_now(timer->wheel), end;
 
-	if (!backoff_policy_valid(&policy))
+	if (!backoff_policy_valid(policy))
 		return -EINVAL;
-	policy.first_ns = first ?: policy.first_ns;
 	if (!give_up_at)
-		give_up_at =
-			ktwheel_add_time(now, policy.total_ns ?: KTW_NEVER);
-	end = ktwheel_add_time(now, backoff_first(&backoff, &policy));
+		give_up_at = policy->total_ns ?
+				     ktwheel_add_time(now, policy->total_ns) :
+				     KTW_NEVER;
+	end = ktwheel_add_time(now, backoff_first(&backoff, policy,
+						  first ?: policy->first_ns));
 	end = min_u64(end, give_up_at);
 	if (end >= KTWHEEL_END_OF_TIME)
 		return -EINVAL;
@@ -132,26 +143,31 @@ static int start(struct retry *retry, uint64_t first, uint64_t give_up_at)
 	retry->give_up_at = give_up_at;
 	retry->attempts = 1;
 	retry->running = true;
-	return timer_arm(timer, end);
+	return arm(retry, end);
+}
+
+static __always_inline int lock_and_start(struct retry *retry, uint64_t first,
+					  uint64_t give_up_at)
+{
+	struct ktw *wheel;
+	int err = timer_lock(timer_of(&retry->timer), &wheel);
+
+	if (err)
+		return err;
+	err = start(retry, wheel, first, give_up_at);
+	wheel_unlock(wheel);
+	return err;
 }
 
 int ktw_retry_start_with(struct ktw_retry *retry, uint64_t first_ns,
 			 uint64_t deadline_ns)
 {
-	struct retry *self = retry_of(retry);
-	struct ktw *wheel;
-	int err = timer_lock(timer_of(&self->timer), &wheel);
-
-	if (err)
-		return err;
-	err = start(self, first_ns, deadline_ns);
-	wheel_unlock(wheel);
-	return err;
+	return lock_and_start(retry_of(retry), first_ns, deadline_ns);
 }
 
 int ktw_retry_start(struct ktw_retry *retry)
 {
-	return ktw_retry_start_with(retry, 0, 0);
+	return lock_and_start(retry_of(retry), 0, 0);
 }
 
 bool ktw_retry_ack(struct ktw_retry *retry)

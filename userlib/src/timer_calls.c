@@ -187,7 +187,9 @@ static __always_inline bool has_inline_code(const struct timer *timer,
 					    const struct ktw *wheel,
 					    unsigned int flags)
 {
-	return timer_flags(timer) == flags &&
+	/* Loading the flags again for each test lets the compiler compare them in memory. */
+	asm volatile("" ::: "memory");
+	return likely(timer_flags(timer) == flags) &&
 	       likely(timer_is_direct(timer, wheel));
 }
 
@@ -259,9 +261,9 @@ int ktw_arm_in(struct ktw_timer *timer, uint64_t delay_ns)
 	return ktw_arm_at(timer, ktwheel_add_time(wheel_now(wheel), delay_ns));
 }
 
-static inline int lock_and_arm_periodic(struct timer *timer,
-					const struct ktw_fraction *first,
-					const struct ktw_fraction *period)
+static __always_inline int
+lock_and_arm_periodic(struct timer *timer, const struct ktw_fraction *first,
+		      const struct ktw_fraction *period)
 {
 	struct ktw *wheel;
 	int err = timer_lock(timer, &wheel);
@@ -325,30 +327,23 @@ static noinline bool lock_and_cancel(struct timer *timer)
 	return was_pending;
 }
 
-/* The timer stays filed, and is dropped when a pass next meets it. */
-static __always_inline bool cancel_by_store(struct ktw *wheel,
-					    struct timer *timer)
-{
-	if (unlikely(!timer_pending(timer)))
-		return false;
-	timer->node.deadline = KTW_NEVER;
-	wheel->pending--;
-	return true;
-}
-
 bool ktw_cancel(struct ktw_timer *timer)
 {
 	struct timer *self = timer_of(timer);
 	struct ktw *wheel = timer_wheel(self);
 
-	if (likely(has_inline_code(self, wheel, TIMER_LIVE) &&
-		   self->node.deadline > wheel->plan.first))
-		return cancel_by_store(wheel, self);
-	if (has_inline_code(self, wheel, TIMER_LIVE | TIMER_SHARED)) {
+	if (unlikely(!has_inline_code(self, wheel, TIMER_LIVE) ||
+		     self->node.deadline <= wheel->plan.first)) {
+		if (!has_inline_code(self, wheel, TIMER_LIVE | TIMER_SHARED))
+			return lock_and_cancel(self);
 		STORE(shared_words(self)->deadline_ns, KTW_NEVER, RELAXED);
-		return cancel_by_store(wheel, self);
 	}
-	return lock_and_cancel(self);
+	if (unlikely(!timer_pending(self)))
+		return false;
+	/* The timer stays filed, and is dropped when a pass next meets it. */
+	self->node.deadline = KTW_NEVER;
+	wheel->pending--;
+	return true;
 }
 
 bool ktw_cancel_sync(struct ktw_timer *timer)
