@@ -50,8 +50,8 @@ struct ktw;
  *	or %KTW_THREAD needs a wake-up. The environment variable KTW_BACKEND, set to
  *	kernel or timerfd, makes the choice instead.
  * @KTW_BACKEND_KERNEL: the ktwheel module, which also holds the distant time-outs
- *	of a program that seldom dispatches. It does not fall back, and its limits
- *	are errors.
+ *	of a program that seldom dispatches. ktw_open() does not fall back, and the
+ *	module's limits are errors.
  * @KTW_BACKEND_TIMERFD: one timerfd
  * @KTW_BACKEND_MANUAL: a clock for tests that starts at 0 and moves only by
  *	ktw_set_time() and ktw_wait(). All its timers are exact.
@@ -150,8 +150,8 @@ typedef void ktw_callback(struct ktw_timer *timer,
  * A wheel stays with the process that opened it. In a child of fork(), calls
  * on it fail with -ECHILD or do nothing, and ktw_close() frees the child's copy;
  * the parent's timers are not affected. But a manual wheel without %KTW_THREAD goes
- * on working in the child, as a copy. The program's fork handlers may call the
- * library. Descriptors are close-on-exec.
+ * on working in the child, as a copy, with a new descriptor of the same number. The
+ * program's fork handlers may call the library. Descriptors are close-on-exec.
  *
  * The library's threads get the caller's priority and CPUs. With SCHED_RESET_ON_FORK
  * they get that flag too, and the priority if the process may set it. They block every
