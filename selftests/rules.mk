@@ -38,7 +38,7 @@ $(T)/guest/device_%_32: selftests/device/%.c $(TEST_HEADERS)
 $(T)/guest/lib_%: selftests/lib/%.c build/libktwheel.a $(TEST_HEADERS)
 	$(BUILD_TEST)
 
-CXX_TEST_HEADERS := selftests/lib/harness.hpp userlib/include/ktwheel.hpp
+CXX_TEST_HEADERS := selftests/lib/harness.hpp $(CXX_HEADERS)
 BUILD_CXX_TEST = mkdir -p $(@D) && $(CXX) -std=c++17 -O2 -Wall -Wextra -Werror \
 	-Iuserlib/include -pthread -o $@ $(filter %.cc %.a %.o,$^)
 

@@ -14,6 +14,7 @@ INSTALLED_HEADERS := $(wildcard userlib/include/*.h userlib/include/*.hpp)
 INSTALLED = $(BINDIR)/ktwheel $(PKGCONFIGDIR)/ktwheel.pc \
 	$(addprefix $(CMAKEDIR)/,ktwheel-config.cmake ktwheel-config-version.cmake) \
 	$(addprefix $(INCLUDEDIR)/,$(notdir $(INSTALLED_HEADERS)) linux/ktwheel.h) \
+	$(addprefix $(INCLUDEDIR)/ktwheel/,$(notdir $(CXX_PARTS))) \
 	$(addprefix $(LIBDIR)/,libktwheel.a libktwheel.so $(SONAME) libktwheel.so.$(VERSION)) \
 	$(addprefix $(MANDIR)/,man1/ktwheel.1 man4/ktwheel.4 $(LIBRARY_PAGES:%=man3/%.3))
 
@@ -44,6 +45,7 @@ unpackaged:
 # otherwise go back to it after "make uninstall" or a downgrade.
 install-library: library
 	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)" $(INSTALLED_HEADERS)
+	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)/ktwheel" $(CXX_PARTS)
 	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)/linux" uapi/linux/ktwheel.h
 	install -Dm644 -t "$(DESTDIR)$(LIBDIR)" build/libktwheel.a
 	install -m755 -t "$(DESTDIR)$(LIBDIR)" build/libktwheel.so.$(VERSION)
@@ -65,7 +67,8 @@ install-man: man
 
 uninstall:
 	rm -f $(INSTALLED:%="$(DESTDIR)%")
-	rmdir "$(DESTDIR)$(INCLUDEDIR)/linux" "$(DESTDIR)$(PKGCONFIGDIR)" \
+	rmdir "$(DESTDIR)$(INCLUDEDIR)/linux" "$(DESTDIR)$(INCLUDEDIR)/ktwheel" \
+		"$(DESTDIR)$(PKGCONFIGDIR)" \
 		"$(DESTDIR)$(CMAKEDIR)" "$(DESTDIR)$(LIBDIR)/cmake" \
 		"$(DESTDIR)$(MANDIR)"/man[134] 2>/dev/null || true
 	$(LDCONFIG)

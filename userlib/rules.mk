@@ -6,6 +6,8 @@ WHEEL_SOURCES := $(wildcard kmod/wheel/*.c)
 LIB_SOURCES := $(wildcard userlib/src/*.c userlib/src/backends/*.c) \
 	$(WHEEL_SOURCES)
 PUBLIC_HEADERS := userlib/include/ktwheel.h uapi/linux/ktwheel.h
+CXX_PARTS := $(wildcard userlib/include/ktwheel/*.hpp)
+CXX_HEADERS := userlib/include/ktwheel.hpp $(CXX_PARTS)
 LIB_HEADERS := $(PUBLIC_HEADERS) kmod/include/ktwheel/node.h \
 	$(wildcard userlib/src/*.h userlib/src/backends/*.h kmod/wheel/*.h)
 # Exceptions pass through the library, so it needs unwind tables; see src/unwind.h.

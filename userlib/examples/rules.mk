@@ -27,7 +27,7 @@ $(EXAMPLES): build/%: userlib/%.c $(wildcard userlib/examples/*.h) \
 	$(BUILD_PROGRAM)
 
 build/examples/asio: userlib/examples/asio.cc userlib/examples/example.h \
-		userlib/include/ktwheel.hpp build/libktwheel.a
+		$(CXX_HEADERS) build/libktwheel.a
 	@mkdir -p $(@D)
 	$(CXX) -std=c++17 -Wall -Wextra -D_FILE_OFFSET_BITS=64 -Iuserlib/include \
 		$(call package_flags,asio) $(CPPFLAGS) \
