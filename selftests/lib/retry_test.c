@@ -97,6 +97,8 @@ TEST(jitter_spreads_waits_within_bounds_and_repeats_with_a_seed)
 	for (run = 0; run < 2; run++) {
 		struct ktw *wheel = manual_wheel();
 
+		/* Both mean that nothing more is drawn. */
+		policy.random_factor = run;
 		for (i = 0; i < 200; i++)
 			start(_metadata, &logs[run][i], wheel, &policy);
 		while (ktw_wait(wheel, KTW_NEVER) > 0)

@@ -116,7 +116,8 @@ static inline uint64_t backoff_first(struct backoff *backoff,
 	first = min_u64(first, backoff_cap(policy));
 	backoff->wait = (double)(int64_t)first;
 	/* In whole nanoseconds, so that each later wait is an exact multiple. */
-	if (!backoff_is_zero(policy->random_factor)) {
+	if (!backoff_is_zero(policy->random_factor) &&
+	    policy->random_factor > 1) {
 		first = backoff_draw(backoff, policy, backoff->wait,
 				     backoff->wait * policy->random_factor);
 		backoff->wait = (double)first;
