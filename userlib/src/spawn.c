@@ -57,15 +57,13 @@ static int policy_from_proc(struct sched_param *param)
 	if (!next)
 		return SCHED_OTHER;
 	param->sched_priority = (int)strtol(next, &end, 10);
-	return param->sched_priority ?
-		       (int)strtol(end, NULL, 10) | SCHED_RESET_ON_FORK :
-		       SCHED_OTHER;
+	return (int)strtol(end, NULL, 10);
 }
 
 /*
  * A sandbox may kill the process for asking about its policy. So an ordinary thread is
  * there known by its timer slack, which Linux 6.12 takes from a real-time one. The policy
- * of the latter comes from /proc, and is taken to have the flag that /proc does not show.
+ * of the latter comes from /proc, which does not show SCHED_RESET_ON_FORK.
  */
 static int own_policy(struct sched_param *param)
 {
@@ -151,7 +149,8 @@ int spawn_thread(struct thread *thread, size_t stack_bytes,
 		thread->nice = getpriority(PRIO_PROCESS, 0);
 	err = create(thread, stack_bytes);
 	/* A real-time caller could keep the thread from ever doing this for itself. */
-	if (!err && policy & SCHED_RESET_ON_FORK && is_real_time(policy))
+	if (!err && is_real_time(policy) &&
+	    (policy & SCHED_RESET_ON_FORK || system_is_sandboxed()))
 		thread->lost_priority =
 			pthread_setschedparam(thread->handle, policy, &param);
 	return err;
