@@ -45,6 +45,19 @@ exit_does_not_wait_for_a_callback_that_has_closed_its_wheel()
 	timeout 60 "$work/stuck"
 }
 
+exit_does_not_wait_either_if_a_constructor_opened_the_first_wheel()
+{
+	cc "${flags[@]}" -fPIC -shared -DGO_ON_US=4000000000U -o "$work/libearly.so" -x c - \
+		selftests/lib/unload/plugin.c -x none build/libktwheel.so <<-'EOF'
+		#include <ktwheel.h>
+		static struct ktw *wheel;
+		static __attribute__((constructor)) void early(void) { ktw_open(&wheel, 0); }
+	EOF
+	cc -o "$work/stuck" -x c - -x none "$work/libearly.so" \
+		<<<'int run(int, int *); int main(void) { return run(2, 0) != 1; }'
+	timeout 60 "$work/stuck"
+}
+
 for compiler in gcc g++; do
 	check plug_in_is_unloaded_and_loaded_afresh $compiler libktwheel.so
 	check plug_in_is_unloaded_and_loaded_afresh $compiler libktwheel.so libktwheel.so.1
@@ -53,4 +66,5 @@ done
 check callback_of_the_hosts_can_unload_a_plug_in
 check header_alone_does_not_need_the_library
 check exit_does_not_wait_for_a_callback_that_has_closed_its_wheel
+check exit_does_not_wait_either_if_a_constructor_opened_the_first_wheel
 finish

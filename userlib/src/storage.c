@@ -73,7 +73,7 @@ struct ktw *storage_take(bool with_lock)
 {
 	struct ktw *wheel;
 
-	unload_prepare();
+	unload_note_open();
 	registry_lock();
 	wheel = take_spare(with_lock) ?: allocate(with_lock);
 	if (wheel) {
@@ -95,6 +95,7 @@ struct ktw *storage_take(bool with_lock)
 
 void storage_close(struct ktw *wheel)
 {
+	unload_note_close();
 	registry_lock();
 	wheel->orphans += wheel->info.timers;
 	wheel->closed = true;

@@ -46,11 +46,21 @@ static void watch_for_exit(void)
 #ifdef __SANITIZE_THREAD__
 	note_exit();
 #else
-	atexit(note_exit);
+	/* A handler that was added during unloading might outlive its code. */
+	if (!unloading && atexit(note_exit))
+		note_exit();
 #endif
 }
 
-void unload_prepare(void)
+void unload_note_open(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, watch_for_exit);
+}
+
+/* A handler that a shared object's constructor has added runs too late, so this adds another. */
+void unload_note_close(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 

@@ -9,8 +9,9 @@
 
 #include <stdbool.h>
 
-/* Comes before any other call here, and may be repeated. */
-void unload_prepare(void);
+/* These come before each opening and closing, so that exit() can be told from dlclose(). */
+void unload_note_open(void);
+void unload_note_close(void);
 
 /* Notes that the caller runs callbacks. *@lingers will tell whether it is waited for. */
 void unload_thread_began(const bool *lingers);
