@@ -41,8 +41,8 @@ static __attribute__((constructor(101))) void measure_thread_locals(void)
 /* Reads fields 40 and 41 of proc_pid_stat(5). The second field may hold any character. */
 static int policy_from_proc(struct sched_param *param)
 {
-	int fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/stat",
-			 O_RDONLY | O_CLOEXEC);
+	long fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/stat",
+			  O_RDONLY | O_CLOEXEC);
 	char line[1024] = "", *end;
 	const char *next;
 	int field;

@@ -152,7 +152,7 @@ static void end_thread(void *arg)
 {
 	struct runner *runner = arg;
 	struct ktw *wheel = runner->wheel;
-	void (*free_wheel)(struct ktw * wheel) = wheel->threads->free_wheel;
+	threads_free_fn *free_wheel = wheel->threads->free_wheel;
 	bool replaced = false;
 
 	if (!wheel_is_parents(wheel)) {
@@ -181,7 +181,7 @@ static void run_thread(void *arg)
 }
 
 int threads_start(struct ktw *wheel, unsigned int workers, size_t stack_bytes,
-		  void (*free_wheel)(struct ktw *wheel))
+		  threads_free_fn *free_wheel)
 {
 	struct threads *threads;
 	int err = 0;

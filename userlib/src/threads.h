@@ -5,9 +5,11 @@
 
 #include "wheel.h"
 
+typedef void threads_free_fn(struct ktw *wheel);
+
 /* If the wheel is closed during a callback, its thread may call @free_wheel as it ends. */
 int threads_start(struct ktw *wheel, unsigned int workers, size_t stack_bytes,
-		  void (*free_wheel)(struct ktw *wheel));
+		  threads_free_fn *free_wheel);
 
 /*
  * Ends the threads, if they were started, and calls storage_close(). It waits for every

@@ -193,6 +193,7 @@ struct ktw {
 	pthread_mutex_t resize_lock;
 	uint64_t lateness[64];
 	struct ktwheel_wheel core;
+
 	_Alignas(64) char state[BACKEND_STATE_BYTES];
 
 	pthread_mutex_t lock;

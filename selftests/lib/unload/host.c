@@ -59,10 +59,11 @@ static void in_callback(struct ktw_timer *timer,
 
 int main(int argc, char **argv)
 {
+	const struct ktw_options options = { .flags = KTW_THREAD };
 	struct ktw_timer timer;
 	struct ktw *wheel;
 
-	if (ktw_open(&wheel, &(struct ktw_options){ .flags = KTW_THREAD }) ||
+	if (ktw_open(&wheel, &options) ||
 	    ktw_timer_init(&timer, wheel, 0, in_callback, argv[1]) ||
 	    ktw_arm_at(&timer, 0))
 		errx(1, "cannot arm a timer");

@@ -35,6 +35,7 @@ static void start(const struct ktw_options *options, int *callback_ended)
 	*timer = ktwheel::timer(*wheel, [=] {
 		delete wheel;
 		delete timer;
+
 		say_so_and_go_on(callback_ended);
 	});
 	ktw_arm_at(timer->native_handle(), 0);
