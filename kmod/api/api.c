@@ -110,13 +110,15 @@ void ktwheel_timer_init_key(struct ktwheel_timer *timer, struct ktwheel *handle,
 	/* Somebody may be waiting to cancel whatever this callback goes on to arm. */
 	in_own_callback = READ_ONCE(handle->running) == timer &&
 			  ktwheel_handle_in_callback(handle);
-	*timer = (struct ktwheel_timer){
-		.node.id = atomic_inc_return_relaxed(&handle->last_id),
-		.wheel = handle,
-		.callback = callback,
-		.flags = flags & KTWHEEL_ARM_EXACT,
-		.stopped = in_own_callback ? KTWHEEL_TIMER_AWAITED : 0,
+	/* That caller may also be just arriving, so the wheel is never zeroed on the way. */
+	WRITE_ONCE(timer->wheel, handle);
+	timer->node = (struct ktwheel_node){
+		.id = atomic_inc_return_relaxed(&handle->last_id),
 	};
+	timer->callback = callback;
+	timer->slack_ns = 0;
+	timer->flags = flags & KTWHEEL_ARM_EXACT;
+	timer->stopped = in_own_callback ? KTWHEEL_TIMER_AWAITED : 0;
 	lockdep_init_map(&timer->lockdep_map, name, key, 0);
 }
 EXPORT_SYMBOL_GPL(ktwheel_timer_init_key);

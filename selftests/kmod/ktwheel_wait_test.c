@@ -118,6 +118,45 @@ static void arming_is_cancelled_after_initialising_too(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, pending_on(other), 0);
 }
 
+static void keep_initialising(struct ktwheel_timer *timer,
+			      const struct ktwheel_expiry *expiry)
+{
+	int i;
+
+	atomic_inc(&begun);
+	for (i = 0; i < 5000; i++)
+		ktwheel_timer_init(timer, other, 0, keep_initialising);
+	atomic_inc(&ended);
+}
+
+static void arm_awaited_once(struct work_struct *work)
+{
+	ktwheel_arm_at(awaited, 0);
+}
+
+static long count_early_returns(void *unused)
+{
+	static DECLARE_WORK(work, arm_awaited_once);
+	long early = 0;
+	int i;
+
+	ktwheel_timer_init(awaited, other, 0, keep_initialising);
+	for (i = 1; i <= 200; i++) {
+		schedule_work_on(1, &work);
+		while (atomic_read(&begun) < i)
+			cond_resched();
+		ktwheel_cancel_sync(awaited);
+		early += atomic_read(&ended) < i;
+		flush_work(&work);
+	}
+	return early;
+}
+
+static void callback_that_initialises_its_timer_is_awaited(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, work_on_cpu(0, count_early_returns, NULL), 0);
+}
+
 static void stop_self_and_neighbour(struct probe *self)
 {
 	EXPECT_IN_INTERRUPT(ktwheel_cancel_sync(&probes[1].timer));
@@ -203,6 +242,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(awaited_callback_may_free_its_timer),
 	KUNIT_CASE(arming_is_cancelled_during_the_wait_only),
 	KUNIT_CASE(arming_is_cancelled_after_initialising_too),
+	KUNIT_CASE(callback_that_initialises_its_timer_is_awaited),
 	KUNIT_CASE(callback_does_not_wait_for_itself),
 	KUNIT_CASE(callback_waits_for_that_of_another_wheel),
 	KUNIT_CASE(callbacks_that_await_each_other_both_return),
