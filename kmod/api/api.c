@@ -25,6 +25,14 @@ struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
 	handle = kvzalloc(sizeof(*handle), GFP_KERNEL);
 	if (!handle)
 		return ERR_PTR(-ENOMEM);
+	if (ktwheel_callbacks_preemptible(hardirq)) {
+		handle->callback_lock =
+			ktwheel_callback_lock_create(GFP_KERNEL);
+		if (!handle->callback_lock) {
+			kvfree(handle);
+			return ERR_PTR(-ENOMEM);
+		}
+	}
 	INIT_HLIST_HEAD(&handle->cancellers);
 	INIT_LIST_HEAD(&handle->tracked);
 	handle->hardirq = hardirq;

@@ -148,37 +148,30 @@ static __always_inline void unlock(struct ktwheel *handle, bool hardirq)
 		ktwheel_engine_unlock(&handle->engine);
 }
 
-static __always_inline bool can_be_preempted(bool hardirq)
+/*
+ * Returns whether callbacks may run. If they may not for lack of memory, the next run
+ * tries again, and needs none once the waiters have gone.
+ *
+ * A callback lock may sleep, so this and the next drop the wheel's lock meanwhile.
+ */
+static bool take_callback_lock(struct ktwheel *handle)
 {
-	return IS_ENABLED(CONFIG_PREEMPT_RT) && !hardirq;
-}
-
-/* A callback lock may sleep, so this and the next drop the wheel's lock meanwhile. */
-static void take_callback_lock(struct ktwheel *handle)
-{
-	struct ktwheel_callback_lock *held = handle->callback_lock;
-
 	unlock(handle, false);
-	held = held ?: ktwheel_callback_lock_create();
-	if (held)
-		spin_lock(&held->lock);
+	handle->holds_callback_lock =
+		ktwheel_callback_lock_renew(&handle->callback_lock);
+	if (handle->holds_callback_lock)
+		spin_lock(&handle->callback_lock->lock);
 	lock(handle, false);
-	handle->callback_lock = held;
+	return handle->holds_callback_lock &&
+	       !ktwheel_engine_halted(&handle->engine);
 }
 
-/* With @for_good, the lock is left to those who have waited for it. */
-static void drop_callback_lock(struct ktwheel *handle, bool for_good)
+static void drop_callback_lock(struct ktwheel *handle)
 {
-	struct ktwheel_callback_lock *held = handle->callback_lock;
-
-	if (!held)
+	if (!handle->holds_callback_lock)
 		return;
-	if (for_good)
-		handle->callback_lock = NULL;
 	unlock(handle, false);
-	spin_unlock(&held->lock);
-	if (for_good)
-		ktwheel_callback_lock_put(held);
+	spin_unlock(&handle->callback_lock->lock);
 	lock(handle, false);
 }
 
@@ -188,11 +181,10 @@ static noinline bool end_awaited_callback(struct ktwheel *handle)
 	WRITE_ONCE(handle->running, NULL);
 	handle->awaited = false;
 	end_waits(handle);
-	if (can_be_preempted(handle->hardirq)) {
-		drop_callback_lock(handle, true);
-		take_callback_lock(handle);
-	}
-	return !ktwheel_engine_halted(&handle->engine);
+	if (!ktwheel_callbacks_preemptible(handle->hardirq))
+		return !ktwheel_engine_halted(&handle->engine);
+	drop_callback_lock(handle);
+	return take_callback_lock(handle);
 }
 
 static noinline void call_traced(struct ktwheel *handle,
@@ -336,19 +328,15 @@ static __always_inline void run(struct ktwheel *handle, bool hardirq)
 	struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
 	struct ktwheel_engine *engine = &handle->engine;
 	int budget = ktwheel_engine_budget(engine);
+	bool may_call = true;
 	u64 start, end, now;
 
-	if (can_be_preempted(hardirq)) {
-		take_callback_lock(handle);
-		if (ktwheel_engine_halted(engine)) {
-			drop_callback_lock(handle, false);
-			return;
-		}
-	}
+	if (ktwheel_callbacks_preemptible(hardirq))
+		may_call = take_callback_lock(handle);
 	start = ktime_get_ns();
 	WRITE_ONCE(handle->runner, current);
 	now = ktwheel_engine_update_time(engine, start);
-	budget = run_next_slot(handle, now, budget, hardirq);
+	budget = may_call ? run_next_slot(handle, now, budget, hardirq) : 0;
 
 	/* While the lock was dropped, the clock may have been changed or set back. */
 	end = ktime_get_ns();
@@ -362,8 +350,8 @@ static __always_inline void run(struct ktwheel *handle, bool hardirq)
 		end = ktime_get_ns();
 		now = ktwheel_engine_update_time(engine, end);
 	}
-	if (can_be_preempted(hardirq)) {
-		drop_callback_lock(handle, false);
+	if (ktwheel_callbacks_preemptible(hardirq)) {
+		drop_callback_lock(handle);
 		now = ktwheel_engine_read_clock(engine);
 	}
 	ktwheel_engine_end_run(engine, now,

@@ -19,7 +19,9 @@
  *	it, so this is only ever compared.
  * @runner: the task that this callback runs on or has interrupted
  * @cancellers: the callers that are waiting for that callback to end
- * @callback_lock: what that callback holds on PREEMPT_RT, or NULL
+ * @callback_lock: what that callback holds, or NULL if callbacks cannot be preempted.
+ *	A run replaces it without the wheel's lock, but only while there is no @running.
+ * @holds_callback_lock: the present run has taken it; only that run uses this
  * @awaited: its timer has been cancelled synchronously, or the wheel is being destroyed
  * @hardirq: callbacks run in hard interrupt context; constant
  * @busy_until: on %CLOCK_MONOTONIC, when the runs of the hrtimer would end if each
@@ -33,6 +35,7 @@ struct ktwheel {
 	struct task_struct *runner;
 	struct hlist_head cancellers;
 	struct ktwheel_callback_lock *callback_lock;
+	bool holds_callback_lock;
 	bool awaited;
 	bool hardirq;
 	u64 busy_until;
