@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/completion.h>
 #include <linux/export.h>
 #include <linux/lockdep.h>
 
@@ -35,7 +34,7 @@
 /**
  * struct canceller - a caller that waits for a running callback
  * @link: in the wheel's list of cancellers
- * @finished: completed when the callback has returned
+ * @finished: the callback has returned, and the wheel has let go of this structure
  * @rearmed: the timer has been armed during the wait
  * @wait_link: in callback_waits, if the caller could itself be waited for
  * @hardirq: the caller and the callback are both in hard interrupts, not in softirqs
@@ -46,7 +45,7 @@
  */
 struct canceller {
 	struct hlist_node link;
-	struct completion finished;
+	bool finished;
 	bool rearmed;
 	struct list_head wait_link;
 	bool hardirq;
@@ -103,8 +102,6 @@ static void end_callback_wait(struct canceller *canceller)
 /* Joins the cancellers of the running callback, unless the wait might never end. */
 static bool begin_wait(struct ktwheel *handle, struct canceller *canceller)
 {
-	if (in_hardirq() && !handle->hardirq)
-		return false;
 	/* No callback waits for a thread, and none in a hard interrupt for a softirq. */
 	if (!in_task() && !!in_hardirq() == handle->hardirq &&
 	    !begin_callback_wait(handle, canceller))
@@ -122,7 +119,8 @@ static void end_waits(struct ktwheel *handle)
 	hlist_for_each_entry_safe(canceller, next, &handle->cancellers, link) {
 		hlist_del(&canceller->link);
 		end_callback_wait(canceller);
-		complete(&canceller->finished);
+		/* Pairs with unlock_and_wait(). */
+		smp_store_release(&canceller->finished, true);
 	}
 }
 
@@ -421,48 +419,50 @@ static __always_inline bool cancel_locked(struct ktwheel *handle,
 }
 
 /* With interrupts off, the map counts as safe in the callback's context. */
-static void tell_lockdep_of_wait(struct ktwheel_timer *timer)
+static void tell_lockdep_of_wait(struct ktwheel_timer *timer, bool hardirq)
 {
 #ifdef CONFIG_LOCKDEP
 	unsigned long flags;
 
 	local_irq_save(flags);
-	acquire_map(&timer->lockdep_map, timer->wheel->hardirq);
+	acquire_map(&timer->lockdep_map, hardirq);
 	lock_map_release(&timer->lockdep_map);
 	local_irq_restore(flags);
 #endif
 }
 
-/* Checks a caller that may have to wait for the callback, even if it does not this time. */
-static void check_context(struct ktwheel_timer *timer)
+/* Returns whether the caller could wait, and warns if not, even if it need not this time. */
+static bool check_context(const struct ktwheel *handle,
+			  struct ktwheel_timer *timer)
 {
 	/* Callbacks may wait for each other, which lockdep would take for a deadlock. */
-	if (likely(in_task())) {
-		tell_lockdep_of_wait(timer);
-		might_sleep();
-		return;
-	}
-	WARN_ONCE(in_hardirq() && !timer->wheel->hardirq,
-		  "ktwheel: a hard interrupt cannot wait for a softirq\n");
+	if (likely(in_task()))
+		tell_lockdep_of_wait(timer, handle->hardirq);
+	if (handle->hardirq)
+		return true;
+	if (WARN_ONCE(in_hardirq(),
+		      "ktwheel: a hard interrupt cannot wait for a softirq\n"))
+		return false;
+	return !WARN_ONCE(IS_ENABLED(CONFIG_PREEMPT_RT) && !preemptible(),
+			  "ktwheel: atomic code cannot wait for a softirq\n");
 }
 
 /*
- * Drops the lock, and waits for the callback of @timer, which is running. Returns
- * whether that has cancelled another arming.
+ * Drops the lock, and if @can_wait, waits for the callback of @timer, which is running.
+ * Returns whether that has cancelled another arming.
  */
-static noinline bool unlock_and_wait(struct ktwheel_timer *timer,
-				     unsigned long flags)
-	__releases(&timer->wheel->engine.lock)
+static noinline bool unlock_and_wait(struct ktwheel *handle,
+				     struct ktwheel_timer *timer,
+				     unsigned long flags, bool can_wait)
+	__releases(&handle->engine.lock)
 {
 	struct ktwheel_callback_lock *lock = NULL;
-	struct ktwheel *handle = timer->wheel;
 	struct canceller canceller = {};
 	bool waits;
 
-	init_completion(&canceller.finished);
 	timer->stopped |= KTWHEEL_TIMER_AWAITED;
 	handle->awaited = true;
-	waits = begin_wait(handle, &canceller);
+	waits = can_wait && begin_wait(handle, &canceller);
 	if (waits)
 		lock = ktwheel_callback_lock_get(handle->callback_lock);
 	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
@@ -471,11 +471,9 @@ static noinline bool unlock_and_wait(struct ktwheel_timer *timer,
 
 	/* From here on, the timer and the wheel may have been freed. */
 	ktwheel_callback_lock_await(lock);
-	if (in_task())
-		wait_for_completion(&canceller.finished);
-	else
-		while (!try_wait_for_completion(&canceller.finished))
-			cpu_relax();
+	/* A callback that has no such lock cannot be preempted, and is on another CPU. */
+	while (!smp_load_acquire(&canceller.finished))
+		cpu_relax();
 	return canceller.rearmed;
 }
 
@@ -484,16 +482,17 @@ static bool cancel_and_wait(struct ktwheel_timer *timer, u8 stop)
 {
 	struct ktwheel *handle = timer->wheel;
 	unsigned long flags;
-	bool was_pending;
+	bool can_wait, was_pending;
 
 	if (unlikely(!handle))
 		return false;
-	check_context(timer);
+	can_wait = check_context(handle, timer);
 	flags = ktwheel_engine_lock_irqsave(&handle->engine);
 	timer->stopped |= stop;
 	was_pending = cancel_locked(handle, timer);
 	if (handle->running == timer && !ktwheel_handle_in_callback(handle))
-		return unlock_and_wait(timer, flags) || was_pending;
+		return unlock_and_wait(handle, timer, flags, can_wait) ||
+		       was_pending;
 	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
 	return was_pending;
 }

@@ -157,6 +157,25 @@ static void callback_that_initialises_its_timer_is_awaited(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, work_on_cpu(0, count_early_returns, NULL), 0);
 }
 
+/* A handler of a hard interrupt is in this state too, if it is forced into a thread. */
+static long start_and_cancel_under_a_lock(void *unused)
+{
+	static DEFINE_SPINLOCK(unrelated);
+	bool waited;
+
+	start_awaited(NULL);
+	spin_lock_bh(&unrelated);
+	waited = ktwheel_cancel_sync(awaited) && atomic_read(&ended);
+	spin_unlock_bh(&unrelated);
+	return waited;
+}
+
+static void thread_may_wait_under_a_spinlock(struct kunit *test)
+{
+	KUNIT_EXPECT_TRUE(test,
+			  work_on_cpu(0, start_and_cancel_under_a_lock, NULL));
+}
+
 static void stop_self_and_neighbour(struct probe *self)
 {
 	EXPECT_IN_INTERRUPT(ktwheel_cancel_sync(&probes[1].timer));
@@ -243,6 +262,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(arming_is_cancelled_during_the_wait_only),
 	KUNIT_CASE(arming_is_cancelled_after_initialising_too),
 	KUNIT_CASE(callback_that_initialises_its_timer_is_awaited),
+	KUNIT_CASE(thread_may_wait_under_a_spinlock),
 	KUNIT_CASE(callback_does_not_wait_for_itself),
 	KUNIT_CASE(callback_waits_for_that_of_another_wheel),
 	KUNIT_CASE(callbacks_that_await_each_other_both_return),

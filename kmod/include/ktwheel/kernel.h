@@ -228,9 +228,9 @@ bool ktwheel_cancel(struct ktwheel_timer *timer);
  * A callback may call this for any timer. It does not wait for itself, nor for a
  * callback that is waiting for it. That one goes on once the caller has returned.
  *
- * Context: Process context, where it may sleep, or a softirq. A hard interrupt can
- * wait only on a wheel with %KTWHEEL_CREATE_HARDIRQ; on another, it warns and cancels
- * without waiting.
+ * Context: Any context but NMI, also under a spinlock. Callbacks in a softirq cannot be
+ * waited for from a hard interrupt, nor on PREEMPT_RT with preemption or interrupts
+ * off. There it warns, and cancels without waiting.
  * Return: true if it was pending.
  */
 bool ktwheel_cancel_sync(struct ktwheel_timer *timer);
