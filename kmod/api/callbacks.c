@@ -35,7 +35,7 @@
  * struct canceller - a caller that waits for a running callback
  * @link: in the wheel's list of cancellers
  * @finished: the callback has returned, and the wheel has let go of this structure
- * @rearmed: the timer has been armed during the wait
+ * @was_pending: it has cancelled an arming, at first or during the wait
  * @wait_link: in callback_waits, if the caller could itself be waited for
  * @hardirq: the caller and the callback are both in hard interrupts, not in softirqs
  * @task: the task on which the caller runs
@@ -46,7 +46,7 @@
 struct canceller {
 	struct hlist_node link;
 	bool finished;
-	bool rearmed;
+	bool was_pending;
 	struct list_head wait_link;
 	bool hardirq;
 	struct task_struct *task;
@@ -388,7 +388,7 @@ int ktwheel_callbacks_intercept_arm(struct ktwheel_timer *timer)
 {
 	struct ktwheel *handle = timer->wheel;
 	struct canceller *canceller;
-	bool rearmed;
+	bool was_pending;
 
 	if (timer->stopped & KTWHEEL_TIMER_SHUT_DOWN)
 		return -ESHUTDOWN;
@@ -401,11 +401,13 @@ int ktwheel_callbacks_intercept_arm(struct ktwheel_timer *timer)
 	/* Users may count references by the results, so one canceller reports this. */
 	canceller = hlist_entry_safe(handle->cancellers.first, struct canceller,
 				     link);
+	/* With none, a cancel has returned without waiting. It binds only the callback. */
 	if (!canceller)
-		return 0;
-	rearmed = canceller->rearmed;
-	canceller->rearmed = true;
-	return rearmed;
+		return ktwheel_handle_in_callback(handle) ? -ECANCELED :
+							    -EAGAIN;
+	was_pending = canceller->was_pending;
+	canceller->was_pending = true;
+	return was_pending;
 }
 
 /* Needs the lock. Returns whether the timer was pending. */
@@ -449,15 +451,15 @@ static bool check_context(const struct ktwheel *handle,
 
 /*
  * Drops the lock, and if @can_wait, waits for the callback of @timer, which is running.
- * Returns whether that has cancelled another arming.
+ * Returns whether the timer @was_pending or has been armed during the wait.
  */
-static noinline bool unlock_and_wait(struct ktwheel *handle,
-				     struct ktwheel_timer *timer,
-				     unsigned long flags, bool can_wait)
+static noinline bool
+unlock_and_wait(struct ktwheel *handle, struct ktwheel_timer *timer,
+		unsigned long flags, bool can_wait, bool was_pending)
 	__releases(&handle->engine.lock)
 {
+	struct canceller canceller = { .was_pending = was_pending };
 	struct ktwheel_callback_lock *lock = NULL;
-	struct canceller canceller = {};
 	bool waits;
 
 	timer->stopped |= KTWHEEL_TIMER_AWAITED;
@@ -467,14 +469,14 @@ static noinline bool unlock_and_wait(struct ktwheel *handle,
 		lock = ktwheel_callback_lock_get(handle->callback_lock);
 	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
 	if (!waits)
-		return false;
+		return was_pending;
 
 	/* From here on, the timer and the wheel may have been freed. */
 	ktwheel_callback_lock_await(lock);
 	/* A callback that has no such lock cannot be preempted, and is on another CPU. */
 	while (!smp_load_acquire(&canceller.finished))
 		cpu_relax();
-	return canceller.rearmed;
+	return canceller.was_pending;
 }
 
 /* Cancels a timer, adds @stop to its bits, and waits until its callback is not running. */
@@ -491,8 +493,8 @@ static bool cancel_and_wait(struct ktwheel_timer *timer, u8 stop)
 	timer->stopped |= stop;
 	was_pending = cancel_locked(handle, timer);
 	if (handle->running == timer && !ktwheel_handle_in_callback(handle))
-		return unlock_and_wait(handle, timer, flags, can_wait) ||
-		       was_pending;
+		return unlock_and_wait(handle, timer, flags, can_wait,
+				       was_pending);
 	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
 	return was_pending;
 }

@@ -92,9 +92,10 @@ static void awaited_callback_may_free_its_timer(struct kunit *test)
 			  !memchr_inv(awaited, POISON_FREE, sizeof(*awaited)));
 }
 
+/* The canceller can report one arming, and has one already. So these replace that. */
 static void arm_twice(struct ktwheel_timer *timer)
 {
-	EXPECT_IN_INTERRUPT(ktwheel_arm_at(timer, 0) == 0);
+	EXPECT_IN_INTERRUPT(ktwheel_arm_at(timer, 0) == 1);
 	EXPECT_IN_INTERRUPT(ktwheel_arm_in(timer, HOUR_NS) == 1);
 }
 
@@ -226,7 +227,8 @@ static void cancel_probe_and_arm(struct ktwheel_timer *timer)
 static void cancel_awaited_and_arm(struct probe *self)
 {
 	cancel_awaited(self);
-	ktwheel_arm_in(&self->timer, HOUR_NS);
+	EXPECT_IN_INTERRUPT(ktwheel_arm_in(&self->timer, HOUR_NS) ==
+			    -ECANCELED);
 }
 
 static void callbacks_that_await_each_other_both_return(struct kunit *test)
@@ -235,6 +237,20 @@ static void callbacks_that_await_each_other_both_return(struct kunit *test)
 	work_on_cpu(0, start_both, cancel_probe_and_arm);
 	await(test, &probe->runs, 1);
 	KUNIT_EXPECT_EQ(test, pending_on(wheel) + pending_on(other), 0);
+}
+
+static void restart_probe(struct ktwheel_timer *timer)
+{
+	ktwheel_cancel_sync(&probe->timer);
+	EXPECT_IN_INTERRUPT(ktwheel_arm_in(&probe->timer, HOUR_NS) == 0);
+}
+
+static void callback_may_restart_the_timer_that_awaits_it(struct kunit *test)
+{
+	probe->action = cancel_awaited;
+	work_on_cpu(0, start_both, restart_probe);
+	await(test, &probe->runs, 1);
+	KUNIT_EXPECT_TRUE(test, ktwheel_pending(&probe->timer));
 }
 
 static int two_wheels_init(struct kunit *test)
@@ -266,6 +282,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(callback_does_not_wait_for_itself),
 	KUNIT_CASE(callback_waits_for_that_of_another_wheel),
 	KUNIT_CASE(callbacks_that_await_each_other_both_return),
+	KUNIT_CASE(callback_may_restart_the_timer_that_awaits_it),
 	{}
 };
 

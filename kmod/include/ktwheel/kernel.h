@@ -181,7 +181,9 @@ void ktwheel_timer_set_slack(struct ktwheel_timer *timer, u64 slack_ns);
  *
  * Context: Any context but NMI, also on PREEMPT_RT.
  * Return: 1 if the timer was pending, 0 if not, -ESHUTDOWN after
- * ktwheel_shutdown(), or -EINVAL if it is all zero.
+ * ktwheel_shutdown(), -ECANCELED in a callback that ktwheel_cancel_sync() could not
+ * wait for, or -EINVAL if it is all zero. Unless the wheel is destroyed first, each 0
+ * for a one-shot is matched by one callback or by one cancel that returns true.
  */
 int ktwheel_arm_at(struct ktwheel_timer *timer, u64 deadline_ns);
 
@@ -226,7 +228,8 @@ bool ktwheel_cancel(struct ktwheel_timer *timer);
  * callback inherits the caller's priority. The caller waits for no other callback.
  *
  * A callback may call this for any timer. It does not wait for itself, nor for a
- * callback that is waiting for it. That one goes on once the caller has returned.
+ * callback that is waiting for it. That one goes on once the caller has returned, and
+ * cannot arm its own timer.
  *
  * Context: Any context but NMI, also under a spinlock. Callbacks in a softirq cannot be
  * waited for from a hard interrupt, nor on PREEMPT_RT with preemption or interrupts
