@@ -173,7 +173,7 @@ static void cancel_sync_waits_only_for_the_callback(struct kunit *test)
 {
 	CHECK_WAITS(test, cancel_sync);
 	await(test, &probes[FOLLOWERS].runs, 1);
-	/* The wheel has another callback lock by now. */
+	/* With two CPUs, the wheel may have another callback lock by now. */
 	CHECK_WAITS(test, cancel_sync);
 }
 

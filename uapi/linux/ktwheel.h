@@ -4,8 +4,8 @@
  *
  * Every structure has one layout for 32-bit and 64-bit programs. Times are
  * nanoseconds on the wheel's clock, as the time namespace of the process that
- * opened it sees them. Reserved fields must be zero on input and are zero on
- * output.
+ * opened it sees them. Reserved fields are zero on output. A call fails with
+ * EINVAL if an input that is described as zero or as reserved is not zero.
  */
 #ifndef _UAPI_LINUX_KTWHEEL_H
 #define _UAPI_LINUX_KTWHEEL_H
@@ -54,7 +54,7 @@ struct ktwheel_record {
  * struct ktwheel_op - an arm or a cancel
  * @id: the timer; any number below the wheel's capacity
  * @opcode: %KTWHEEL_OP_ARM, which is zero, or %KTWHEEL_OP_CANCEL, for which
- *	all the fields below must be zero
+ *	all the fields below are zero
  * @flags: %KTWHEEL_ARM_RELATIVE counts @deadline_ns from now.
  *	%KTWHEEL_ARM_EXACT does not round it up to the tick.
  * @deadline_ns: when to fire; a time that has passed is due now
@@ -127,7 +127,7 @@ struct ktwheel_wait {
  * struct ktwheel_config - settings to change
  * @set: which of the fields below to apply: %KTWHEEL_SET_CLOCK,
  *	%KTWHEEL_SET_TICK, %KTWHEEL_SET_CAPACITY, %KTWHEEL_SET_BUDGET. The others
- *	must be zero.
+ *	are zero.
  * @clock_id: %CLOCK_MONOTONIC, %CLOCK_BOOTTIME, %CLOCK_TAI or %CLOCK_REALTIME
  * @tick_ns: 1 microsecond to 1 second; rounded down to a power of two
  * @capacity: ids run from 0 to @capacity - 1
@@ -294,7 +294,7 @@ struct ktwheel_shared_timer {
 
 /**
  * struct ktwheel_arm_entry - a timer for the kernel to file anew
- * @id: the timer, which must be reserved
+ * @id: the timer. If it is not reserved, the entry is skipped and counted as rejected.
  * @grain: from now on its deadlines are rounded up to a multiple of 2 to this
  *	power, at most %KTWHEEL_GRAIN_MAX. The power of the wheel's tick is the
  *	cheapest, 0 makes the timer exact, and more gives it slack.
@@ -394,8 +394,8 @@ struct ktwheel_collect {
  * the number that were, WAIT the number of records, and COLLECT 1 if the expiry
  * queue had no room for all that was due. The others return 0.
  *
- * The argument of SHARE, NOTIFY, DRIVE and DISMISS is reserved, and must be 0. The
- * time that DRAIN is given is a hint that has no effect.
+ * The argument of SHARE, NOTIFY, DRIVE and DISMISS is reserved. The time that DRAIN
+ * is given is a hint that has no effect.
  */
 #define KTWHEEL_IOC_MAGIC 0xD7
 

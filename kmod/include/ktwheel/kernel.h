@@ -10,12 +10,13 @@
  * A timer that is all zero is idle: cancelling it does nothing, and arming it fails.
  *
  * These rules are left to the caller. The first three hold for the kernel's own timers
- * too, and a kernel with lockdep and debug objects reports breaking them.
+ * too, and a kernel with lockdep and debug objects reports most breaches of them.
  *
  * - A callback does not sleep. In a hard interrupt on PREEMPT_RT, that leaves it only
  *   raw spinlocks.
- * - Whoever waits for a callback holds no lock that the callback takes.
- * - A pending timer is not freed, moved or initialised.
+ * - Whoever waits for a callback holds no lock that the callback needs.
+ * - A timer is not freed, moved or initialised while it is pending or another CPU is
+ *   calling with it. ktwheel_cancel_sync() gives the exceptions.
  * - Once its wheel has been destroyed, a timer is only freed or initialised.
  */
 #ifndef _KTWHEEL_KERNEL_H
@@ -224,8 +225,10 @@ bool ktwheel_cancel(struct ktwheel_timer *timer);
  * @timer: the timer
  *
  * On return the callback is not running. An arming that is made during the wait is
- * cancelled too, and the callback may free its timer meanwhile. On PREEMPT_RT the
- * callback inherits the caller's priority. The caller waits for no other callback.
+ * cancelled too, also that of a new timer which the callback has put at the same address.
+ * The callback may initialise its timer on the same wheel at any time, and may free it
+ * once the wait has begun. On PREEMPT_RT the callback inherits the caller's priority.
+ * The caller waits for no other callback.
  *
  * A callback may call this for any timer. It does not wait for itself, nor for a
  * callback that is waiting for it. That one goes on once the caller has returned, and
