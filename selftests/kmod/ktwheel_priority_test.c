@@ -6,6 +6,7 @@
  */
 #include <linux/kthread.h>
 #include <linux/sched.h>
+#include <linux/sched/task.h>
 #include <uapi/linux/sched/types.h>
 
 #include "probe.h"
