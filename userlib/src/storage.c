@@ -95,7 +95,8 @@ struct ktw *storage_take(bool with_lock)
 
 void storage_close(struct ktw *wheel)
 {
-	unload_note_close();
+	if (wheel->info.timers)
+		unload_note_remains();
 	registry_lock();
 	wheel->orphans += wheel->info.timers;
 	wheel->closed = true;

@@ -60,7 +60,7 @@ void unload_note_open(void)
 }
 
 /* A handler that a shared object's constructor has added runs too late, so this adds another. */
-void unload_note_close(void)
+void unload_note_remains(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
@@ -75,6 +75,7 @@ void unload_thread_began(const bool *lingers)
 
 void unload_wait_for_thread(void)
 {
+	unload_note_remains();
 	__atomic_add_fetch(&promised, have_key, __ATOMIC_RELAXED);
 }
 

@@ -9,9 +9,12 @@
 
 #include <stdbool.h>
 
-/* These come before each opening and closing, so that exit() can be told from dlclose(). */
+/*
+ * These come before a wheel is opened, and before one leaves something behind. They let
+ * exit() be told from dlclose().
+ */
 void unload_note_open(void);
-void unload_note_close(void);
+void unload_note_remains(void);
 
 /* Notes that the caller runs callbacks. *@lingers will tell whether it is waited for. */
 void unload_thread_began(const bool *lingers);
