@@ -153,28 +153,35 @@ static __always_inline void unlock(struct ktwheel *handle, bool hardirq)
  * A callback lock may sleep, so this and the next drop the wheel's lock meanwhile.
  */
 static bool take_callback_lock(struct ktwheel *handle)
+	__releases(&handle->engine.lock) __acquires(&handle->engine.lock)
 {
 	unlock(handle, false);
 	handle->holds_callback_lock =
 		ktwheel_callback_lock_renew(&handle->callback_lock);
-	if (handle->holds_callback_lock)
+	if (handle->holds_callback_lock) {
 		spin_lock(&handle->callback_lock->lock);
+		/* Sparse cannot follow a lock that is held only if a field says so. */
+		__release(&handle->callback_lock->lock);
+	}
 	lock(handle, false);
 	return handle->holds_callback_lock &&
 	       !ktwheel_engine_halted(&handle->engine);
 }
 
 static void drop_callback_lock(struct ktwheel *handle)
+	__releases(&handle->engine.lock) __acquires(&handle->engine.lock)
 {
 	if (!handle->holds_callback_lock)
 		return;
 	unlock(handle, false);
+	__acquire(&handle->callback_lock->lock);
 	spin_unlock(&handle->callback_lock->lock);
 	lock(handle, false);
 }
 
 /* Follows a callback that was waited for. Returns whether further ones may run. */
 static noinline bool end_awaited_callback(struct ktwheel *handle)
+	__releases(&handle->engine.lock) __acquires(&handle->engine.lock)
 {
 	WRITE_ONCE(handle->running, NULL);
 	handle->awaited = false;

@@ -86,13 +86,13 @@ static void schedule_service(struct ktwheel_ration *ration, u64 now)
 		      HRTIMER_MODE_ABS_PINNED);
 }
 
-static void lock_runs(struct ktwheel_ration *ration)
+static inline void lock_runs(struct ktwheel_ration *ration)
 {
 	if (IS_ENABLED(CONFIG_PREEMPT_RT))
 		spin_lock(&ration->run_lock);
 }
 
-static void unlock_runs(struct ktwheel_ration *ration)
+static inline void unlock_runs(struct ktwheel_ration *ration)
 {
 	if (IS_ENABLED(CONFIG_PREEMPT_RT))
 		spin_unlock(&ration->run_lock);
