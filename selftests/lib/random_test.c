@@ -3,25 +3,14 @@
 /*
  * Random programs over the whole API, against a model that is an array of timers.
  * Callbacks make calls of their own and end their thread, and meanwhile there are
- * signals, forks and cancellations. RANDOM_SEED is the first seed, and with
- * RANDOM_SECONDS each backend runs programs for that long instead of a few.
+ * signals, forks and cancellations. seeded.h says how to run more of them.
  */
-#include "lib.h"
+#include "seeded.h"
 
 #define TIMERS 80
 #define STEPS 600
 #define QUICK_PROGRAMS 8
-
-#define REQUIRE(condition)                                               \
-	do {                                                             \
-		if (!(condition)) {                                      \
-			printf("# seed %llu, line %d: %s\n",             \
-			       (unsigned long long)first_seed, __LINE__, \
-			       #condition);                              \
-			fflush(stdout);                                  \
-			abort();                                         \
-		}                                                        \
-	} while (0)
+#define STEPS_IN_CHILD 40
 
 /**
  * struct model - a timer or a retry, and what is expected of it
@@ -36,8 +25,11 @@
  * @latest: the most
  * @period: in thirds of a nanosecond, or 0
  * @thirds: of the exact deadline, below @earliest
+ * @wait: for a retry, the length of its waits before jitter
+ * @give_up_at: for a retry, the end of its total time
  * @slack: the most that it has ever been given
  * @armed: the number of its arming
+ * @armed_at: a time just after that
  */
 static struct model {
 	union {
@@ -45,16 +37,21 @@ static struct model {
 		struct ktw_timer timer;
 	};
 	bool is_retry, live, detached, exact, pending;
-	uint64_t earliest, latest, period, thirds, slack, armed;
+	uint64_t earliest, latest, period, thirds, wait, give_up_at, slack,
+		armed, armed_at;
 } models[TIMERS];
 
 static const struct ktw_retry_policy policy = { MS, .factor = 1, .jitter = 0.5,
-						.max_attempts = 3 };
+						.max_attempts = 3, .seed = 1 };
 
 /* Timers pass through the second, which has another tick and is never dispatched. */
 static struct ktw *wheel, *other_wheel;
-static uint64_t first_seed, seed, armings, callbacks, tick;
-static bool manual, watched, in_callback, may_end_thread, thread_ended;
+static uint64_t armings, callbacks, tick;
+static bool manual, watched, in_callback;
+static bool in_doomed_thread, may_end_thread, thread_ended;
+
+/* In a child of fork(), the steps that it has yet to make; otherwise 0. */
+static unsigned int child_steps;
 
 /* Of the dispatch under way. */
 static uint64_t armings_before, last_deadline, last_armed;
@@ -62,17 +59,31 @@ static uint64_t armings_before, last_deadline, last_armed;
 static void change_a_timer(void);
 static void use_the_wheel(void);
 
-static uint64_t pick(uint64_t limit)
-{
-	return random_below(&seed, limit);
-}
-
 static void note_arming(struct model *model, uint64_t earliest, uint64_t latest)
 {
 	model->pending = true;
 	model->earliest = earliest;
 	model->latest = latest;
 	model->armed = ++armings;
+	model->armed_at = ktw_now(wheel);
+}
+
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static uint64_t later(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* A retry has begun a wait at some time from @since until now. */
+static void note_wait(struct model *model, uint64_t since)
+{
+	note_arming(model, earlier(since + model->wait / 2, model->give_up_at),
+		    earlier(ktw_now(wheel) + 3 * model->wait / 2,
+			    model->give_up_at));
 }
 
 static void check_expiry(struct model *model, const struct ktw_expiry *expiry)
@@ -144,10 +155,11 @@ static void retry_fired(struct ktw_retry *retry, enum ktw_retry_event event,
 		expiry->deadline_ns <= model->latest);
 	model->pending = false;
 	if (event == KTW_RETRY_RESEND)
-		note_arming(model, expiry->fired_ns + MS / 2,
-			    ktw_now(wheel) + 3 * MS / 2);
+		note_wait(model, expiry->fired_ns);
 	else
-		REQUIRE(ktw_retry_attempts(retry) == 3);
+		REQUIRE(ktw_retry_attempts(retry) == 3 ||
+			ktw_now(wheel) >= model->give_up_at);
+	REQUIRE(!model->pending || expiry->fired_ns < model->give_up_at);
 	act_in_callback();
 }
 
@@ -166,14 +178,31 @@ static void create(struct model *model)
 					timer_fired, model));
 }
 
+static void change_slack(struct model *model)
+{
+	uint64_t slack = pick(2) * pick(4 * MS);
+
+	REQUIRE(!(model->is_retry ? ktw_retry_set_slack(&model->retry, slack) :
+				    ktw_timer_set_slack(&model->timer, slack)));
+	model->slack = later(slack, model->slack);
+}
+
 static void change_retry(struct model *model)
 {
 	uint64_t before = ktw_now(wheel);
+	uint64_t first = pick(2) * (1 + pick(2000)) * US;
+	uint64_t give_up_at = pick(2) * (before + 1 + pick(4 * MS));
 
-	if (pick(3)) {
-		REQUIRE(!ktw_retry_start(&model->retry));
-		note_arming(model, before + MS / 2,
-			    ktw_now(wheel) + 3 * MS / 2);
+	if (!pick(20)) {
+		change_slack(model);
+	} else if (pick(3)) {
+		REQUIRE(!(first || give_up_at ?
+				  ktw_retry_start_with(&model->retry, first,
+						       give_up_at) :
+				  ktw_retry_start(&model->retry)));
+		model->wait = first ?: policy.first_ns;
+		model->give_up_at = give_up_at ?: KTW_NEVER;
+		note_wait(model, before);
 	} else {
 		REQUIRE(ktw_retry_ack(&model->retry) == model->pending);
 		model->pending = false;
@@ -190,9 +219,23 @@ static uint64_t pick_deadline(void)
 	return pick(8) ? now + span : (now / MS + 2) * MS;
 }
 
+/* Some periods are below a nanosecond. */
+static void arm_fraction(struct model *model, uint64_t deadline)
+{
+	struct ktw_fraction first = { deadline, pick(3), 3 };
+	struct ktw_fraction period = { pick(4) ? pick(3 * MS) : 0, 1 + pick(2),
+				       3 };
+
+	REQUIRE(!ktw_arm_fraction(&model->timer, &first, &period));
+	model->period = 3 * period.ns + period.numerator;
+	model->thirds = (3 - first.numerator) % 3;
+	deadline += !!first.numerator;
+	note_arming(model, deadline, deadline);
+}
+
 static void change_timer(struct model *model)
 {
-	uint64_t deadline = pick_deadline(), slack = pick(2) * pick(4 * MS);
+	uint64_t deadline = pick_deadline();
 	unsigned int choice = pick(20);
 
 	REQUIRE(ktw_pending(&model->timer) == model->pending);
@@ -205,8 +248,11 @@ static void change_timer(struct model *model)
 		return;
 	}
 	if (choice == 4) {
-		REQUIRE(!ktw_timer_set_slack(&model->timer, slack));
-		model->slack = slack > model->slack ? slack : model->slack;
+		change_slack(model);
+		return;
+	}
+	if (choice == 8) {
+		arm_fraction(model, deadline);
 		return;
 	}
 	if (choice > 16 && model->pending && model->earliest <= deadline) {
@@ -256,6 +302,7 @@ static void change_detached(struct model *model)
 	REQUIRE(!attach(model, wheel));
 	model->detached = false;
 	model->armed = ++armings;
+	model->armed_at = ktw_now(wheel);
 }
 
 static void change_a_timer(void)
@@ -287,9 +334,11 @@ static uint64_t first_limit(uint64_t armed)
 	struct model *model;
 
 	for (model = models; model < models + TIMERS; model++) {
-		uint64_t limit = model->latest + (model->exact ? 0 : tick) +
-				 model->slack;
+		uint64_t limit = model->latest + model->slack;
 
+		/* One that is armed overdue may wait for the next tick too. */
+		if (!model->exact)
+			limit = later(limit, model->armed_at) + tick;
 		if (model->pending && !model->detached &&
 		    model->armed <= armed && model->latest != KTW_NEVER &&
 		    limit < first)
@@ -298,14 +347,29 @@ static uint64_t first_limit(uint64_t armed)
 	return first;
 }
 
+/*
+ * A manual wheel goes on in the child, which returns from here to continue the program.
+ * But a thread that may be about to end only makes some changes.
+ */
+static void continue_in_child(void)
+{
+	child_steps = STEPS_IN_CHILD;
+	if (!in_doomed_thread)
+		return;
+	while (child_steps--)
+		change_a_timer();
+	_exit(0);
+}
+
 static void check_in_child(void)
 {
-	bool manual = wheel_info(wheel).backend == KTW_BACKEND_MANUAL;
 	pid_t child = fork();
 	int status;
 
-	if (!child && manual)
-		_exit(ktw_trim(wheel) != 0);
+	if (!child && manual) {
+		continue_in_child();
+		return;
+	}
 	if (!child) {
 		bool refused =
 			ktw_dispatch(wheel, 0) == -ECHILD &&
@@ -341,7 +405,7 @@ static void use_the_wheel(void)
 		wheel_info(wheel).timers == live);
 	if (choice == 0) {
 		ktw_clear(wheel);
-	} else if (choice == 1) {
+	} else if (choice == 1 && !child_steps) {
 		check_in_child();
 	} else if (choice == 2) {
 		watched = true;
@@ -404,6 +468,7 @@ static void wait_in_a_doomed_thread(uint64_t until)
 	uint64_t delay = pick(500 * US);
 	pthread_t thread;
 
+	in_doomed_thread = true;
 	may_end_thread = !cancel;
 	REQUIRE(!pthread_create(&thread, NULL, wait_once, &until));
 	if (cancel) {
@@ -411,6 +476,7 @@ static void wait_in_a_doomed_thread(uint64_t until)
 		pthread_cancel(thread);
 	}
 	pthread_join(thread, NULL);
+	in_doomed_thread = false;
 	may_end_thread = false;
 }
 
@@ -464,7 +530,6 @@ static void run_program(enum ktw_backend backend)
 	uint32_t flags;
 	int i;
 
-	seed = first_seed;
 	manual = backend == KTW_BACKEND_MANUAL;
 	watched = false;
 	memset(models, 0, sizeof(models));
@@ -474,30 +539,29 @@ static void run_program(enum ktw_backend backend)
 		      flags, US << 3 * pick(6)));
 	REQUIRE(!OPEN(&wheel, backend, flags, tick,
 		      .spin_ns = pick(4) ? 0 : 30 * US));
-	for (i = 0; i < STEPS; i++)
+	for (i = 0; child_steps ? child_steps > 1 : i < STEPS; i++) {
+		child_steps -= !!child_steps;
 		step();
+	}
 	ktw_close(other_wheel);
 	ktw_close(wheel);
+	if (child_steps)
+		_exit(0);
 }
 
 TEST_F(lib, random_programs_agree_with_the_model)
 {
-	uint64_t end =
-		now_ns() + atoll(getenv("RANDOM_SECONDS") ?: "0") * SECOND;
-	int programs;
-
-	first_seed = strtoull(getenv("RANDOM_SEED") ?: "1", NULL, 10);
-	for (programs = 0; programs < QUICK_PROGRAMS || now_ns() < end;
-	     programs++) {
+	while (begin_program(QUICK_PROGRAMS)) {
 		/* With signals all the time, no sleep would have to end by itself. */
-		if (first_seed % 2)
-			start_signals(first_seed % 4 == 1 ? SA_RESTART : 0);
+		if (program_seed % 2)
+			start_signals(program_seed % 4 == 1 ? SA_RESTART : 0);
 		run_program(variant->backend);
 		stop_signals();
-		first_seed++;
 	}
-	TH_LOG("%d programs, %llu callbacks", programs,
+	TH_LOG("%u programs, %llu callbacks", programs_begun,
 	       (unsigned long long)callbacks);
+	if (programs_begun < QUICK_PROGRAMS)
+		return;
 	EXPECT_GT(callbacks, 1000);
 	EXPECT_TRUE(thread_ended);
 }
