@@ -86,6 +86,36 @@ TEST(manual_backend_orders_all_timers_even_one_at_a_time)
 	ktw_close(wheel);
 }
 
+static void cancel_data(struct probe *probe)
+{
+	ktw_cancel(probe->data);
+}
+
+TEST(bounded_dispatch_keeps_its_order_when_a_callback_cancels_a_due_timer)
+{
+	static const uint64_t deadlines[] = { 10, 20, 30, 5 };
+	struct probe probes[4];
+	struct ktw *wheel;
+	int i;
+
+	ASSERT_EQ(0, OPEN(&wheel, KTW_BACKEND_MANUAL));
+	ASSERT_EQ(0, ktw_set_time(wheel, 100));
+	for (i = 0; i < 4; i++) {
+		if (i == 3)
+			ASSERT_EQ(1, ktw_dispatch(wheel, 1));
+		ASSERT_EQ(0, probe_init(&probes[i], wheel, KTW_EXACT));
+		ASSERT_EQ(0, ktw_arm_at(&probes[i].timer, deadlines[i]));
+	}
+	probes[1].action = cancel_data;
+	probes[1].data = &probes[2].timer;
+	/* The timer for 5 cannot follow the one for 20 in the same dispatch. */
+	EXPECT_EQ(1, ktw_dispatch(wheel, 2));
+	EXPECT_EQ(1, probes[1].runs);
+	EXPECT_EQ(1, ktw_dispatch(wheel, 2));
+	EXPECT_EQ(1, probes[3].runs);
+	ktw_close(wheel);
+}
+
 TEST_F(lib, what_a_bounded_dispatch_leaves_gives_a_new_edge)
 {
 	struct epoll_event event = { .events = EPOLLIN | EPOLLET };

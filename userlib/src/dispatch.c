@@ -120,7 +120,11 @@ static noinline int run_due(struct ktw *wheel, int max)
 		if (!due_can_run(wheel) || ran == max ||
 		    wheel->access != access)
 			return ran;
-		batch = (int)min_u64(min_u64(ran, 64), max - ran);
+		/* A callback that cancels timers must not let unsorted ones take their place. */
+		if (likely(!wheel->due.mixed))
+			batch = (int)min_u64(min_u64(ran, 64), max - ran);
+		else if (wheel->due.removed >= wheel->due.sorted_until)
+			return ran;
 		ktw_now(wheel);
 	}
 }

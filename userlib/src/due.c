@@ -72,6 +72,7 @@ void due_close_exact(struct ktw *wheel, unsigned int max)
 	if (!had_timers)
 		return;
 	/* The next dispatch runs timers that were closed in separately, so sort its share. */
+	due->sorted_until = due->removed + max;
 	for (; max && due_can_run(wheel); max--) {
 		due_add(wheel, due_take(wheel));
 		due->added--;

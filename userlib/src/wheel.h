@@ -49,6 +49,7 @@ enum wheel_access {
  * @removed: how many have ever been removed
  * @fresh_by: when the program must wake for @fresh
  * @found_at: the time of the last due_close()
+ * @sorted_until: with @mixed, the sorted part of @list lasts until @removed is this
  *
  * Its functions are in due.h.
  */
@@ -61,6 +62,7 @@ struct due_queue {
 	uint64_t removed;
 	uint64_t fresh_by;
 	uint64_t found_at;
+	uint64_t sorted_until;
 };
 
 /**
