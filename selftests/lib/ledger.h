@@ -263,10 +263,7 @@ static void end_waiting(void)
 	this_callback->awaited_wheel = NULL;
 }
 
-/*
- * A call has not waited for @callback, so the two must have been in a ring of waits. That
- * may be over by now, because if two calls close a ring at once, the kernel may refuse both.
- */
+/* A call has not waited for @callback, so the two must have been in a ring of waits. */
 static void require_ring(const struct callback *callback)
 {
 	REQUIRE(this_callback &&

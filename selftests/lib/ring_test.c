@@ -136,11 +136,52 @@ TEST_F(lib, timer_that_is_armed_after_such_a_wait_stays_armed)
 TEST_F(lib, detaching_that_would_close_a_ring_is_refused)
 {
 	run_ring(_metadata, variant->backend, 2, false, DETACH, DETACH);
-	/* The kernel refuses both waits if they begin at the same moment. */
-	EXPECT_TRUE(ring[0].result == -EDEADLK || ring[1].result == -EDEADLK);
+	EXPECT_EQ(-EDEADLK, ring[0].result + ring[1].result);
 	EXPECT_EQ(!ring[0].result, !ktw_timer_wheel(&ring[1].timer));
 	EXPECT_EQ(!ring[1].result, !ktw_timer_wheel(&ring[0].timer));
 	end_ring(_metadata, 2, false);
+}
+
+static atomic_bool in_callback[2];
+
+static void wait_for_the_other(struct ktw_timer *timer,
+			       const struct ktw_expiry *expiry, void *data)
+{
+	int self = (struct member *)data - ring;
+
+	in_callback[self] = true;
+	pthread_barrier_wait(&all_running);
+	ktw_cancel_sync(&ring[!self].timer);
+	in_callback[self] = false;
+}
+
+/* On PREEMPT_RT this thread can come between the steps of the kernel's search for a ring. */
+TEST_F(lib, thread_outside_a_ring_always_waits)
+{
+	struct ktw *wheel;
+	cpu_set_t one = { 0 };
+	int round, i;
+
+	CPU_SET(sched_getcpu(), &one);
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+	ASSERT_EQ(0, OPEN(&wheel, variant->backend, KTW_THREAD, .workers = 2));
+	pthread_barrier_init(&all_running, NULL, 3);
+	for (i = 0; i < 2; i++)
+		ASSERT_EQ(0, ktw_timer_init(&ring[i].timer, wheel, KTW_EXACT,
+					    wait_for_the_other, &ring[i]));
+	/* Without the privilege, as on most hosts, the thread stays an ordinary one. */
+	set_fifo(10);
+	for (round = 0; round < 2000; round++) {
+		for (i = 0; i < 2; i++)
+			ASSERT_EQ(0, ktw_arm_at(&ring[i].timer, 0));
+		pthread_barrier_wait(&all_running);
+		sleep_ns(round % 400 * US);
+		for (i = 0; i < 2; i++) {
+			ktw_cancel_sync(&ring[i].timer);
+			ASSERT_FALSE(in_callback[i]);
+		}
+	}
+	ktw_close(wheel);
 }
 
 TEST_HARNESS_MAIN

@@ -4,6 +4,7 @@
 #include "backends/backend.h"
 #include "registry.h"
 #include "unload.h"
+#include "waits.h"
 
 /**
  * struct process - what a child of fork() must find zeroed
@@ -86,6 +87,7 @@ static void settle(void)
 			wheel_set_access(wheel, ACCESS_DIRECT);
 	}
 	wheels.prev = previous;
+	waits_reset();
 	process->settled = true;
 }
 
@@ -158,7 +160,8 @@ static __attribute__((constructor(101))) void set_up(void)
 		madvise(page, sizeof(*process), MADV_WIPEONFORK);
 		process = page;
 	}
-	process->settled = true;
+	/* An even earlier constructor may have opened a wheel. */
+	process->settled = without_page.settled;
 	pthread_atfork(before_fork, NULL, in_child);
 }
 

@@ -6,19 +6,22 @@
 #include "arm.h"
 #include "runner.h"
 #include "system.h"
+#include "waits.h"
 
 /**
  * struct request - a wait for a callback to end
  * @next: in the list of the thread that runs the callback
+ * @wait: its place among the waits of all wheels
  * @action: what that thread is to do to the timer then
  * @futex: a priority-inheriting lock that is created as held by that thread. So the
  *	callback runs at the requester's priority if that is higher, and the kernel
- *	refuses a wait that would close a ring.
+ *	refuses a wait that would close a ring through such a lock of the program's.
  * @result: whether @action did anything
  * @done: the callback has ended
  */
 struct request {
 	struct request *next;
+	struct wait wait;
 	enum runner_action action;
 	uint32_t futex;
 	bool result;
@@ -63,13 +66,14 @@ static bool act_on_running(struct runner *runner, enum runner_action action)
 	return timer && act(timer, action);
 }
 
-static void withdraw(struct runner *runner, const struct request *request)
+static void withdraw(struct runner *runner, struct request *request)
 {
 	struct request **link = &runner->requests;
 
 	while (*link != request)
 		link = &(*link)->next;
 	*link = request->next;
+	waits_remove(&request->wait);
 }
 
 /* Returns false if the callback is waiting for the caller. Otherwise @runner may be freed. */
@@ -78,6 +82,8 @@ static bool wait_may_unlock(struct runner *runner, struct request *request)
 	struct ktw *wheel = runner->wheel;
 	int err = 0;
 
+	if (!waits_add(&request->wait, runner->thread.handle))
+		return false;
 	request->futex = runner->tid;
 	request->next = runner->requests;
 	runner->requests = request;
@@ -179,7 +185,7 @@ void runner_finish_callback(struct runner *runner)
 		struct request *request = runner->requests;
 		uint32_t uncontended = runner->tid;
 
-		runner->requests = request->next;
+		withdraw(runner, request);
 		request->done = true;
 		if (!__atomic_compare_exchange_n(&request->futex, &uncontended,
 						 0, false, __ATOMIC_RELEASE,
