@@ -54,7 +54,8 @@ TEST(arming_cancelling_and_expiring_allocate_nothing)
 
 /*
  * Returns the instructions that @arm takes, with its loop, for a deadline that is
- * @step later each time. The best of several rounds has no interrupt in it.
+ * @step later each time. The best of several rounds has no interrupt in it. The rounds
+ * span several ticks, because reading the clock costs more in the first tick of a second.
  */
 template <class Arm>
 [[gnu::noinline]] static long cost(const char *name, long step, Arm arm)
@@ -70,6 +71,7 @@ template <class Arm>
 	for (int round = 0; round < 20; round++) {
 		ktwheel::time_point deadline = filed + 1h;
 
+		usleep(1000);
 		timer.arm_at(deadline);
 		const auto start = std::chrono::steady_clock::now();
 
