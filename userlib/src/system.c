@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -8,10 +9,14 @@
 
 #define PAUSE_NS 10000000
 
-/* A filter may also refuse this very call. */
+/* A kernel without seccomp refuses only this question. A filter may refuse any prctl(). */
 bool system_is_sandboxed(void)
 {
-	return prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL);
+	int mode = prctl(PR_GET_SECCOMP, 0UL, 0UL, 0UL, 0UL);
+
+	if (mode < 0 && errno == EINVAL)
+		return system_timer_slack() == SLACK_UNKNOWN;
+	return mode;
 }
 
 /* The C library's prctl() would cut the result to an int, which holds 2 seconds. */
