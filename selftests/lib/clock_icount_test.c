@@ -169,27 +169,36 @@ static int set_status(int status)
 					.status = status })) < 0;
 }
 
-TEST_F(lib, leap_second_does_not_move_a_timer_on_tai)
+static void run_across_leap_second(CHECKS, struct probe *probe, enum loop loop,
+				   uint64_t past_midnight)
 {
 	const uint64_t day = 24 * HOUR;
+	uint64_t real = clock_ns(CLOCK_REALTIME);
+	uint64_t ahead = (clock_ns(CLOCK_TAI) - real) / SECOND * SECOND;
+	uint64_t midnight = (real / day + 2) * day;
+
+	ASSERT_EQ(0, step_clock(midnight - 3 * SECOND - real));
+	ASSERT_EQ(0, set_status(STA_INS));
+	ASSERT_EQ(0,
+		  ktw_arm_at(&probe->timer, midnight + ahead + past_midnight));
+	EXPECT_LE(lateness_in(loop, probe), LATENCY);
+	sleep_ns(2 * SECOND);
+	EXPECT_GT(clock_ns(CLOCK_TAI) - clock_ns(CLOCK_REALTIME),
+		  ahead + SECOND / 2);
+	ASSERT_EQ(0, set_status(STA_UNSYNC));
+	sleep_ns(2 * SECOND);
+}
+
+TEST_F(lib, leap_second_does_not_move_a_timer_on_tai)
+{
 	enum loop loop;
 
 	for (loop = WAIT; loop < LOOPS; loop++) {
-		uint64_t ahead = clock_ns(CLOCK_TAI) - clock_ns(CLOCK_REALTIME);
-
 		open_for(_metadata, &self->a, variant->backend, loop, KTW_TAI);
-		ASSERT_EQ(0,
-			  step_clock(2 * day - clock_ns(CLOCK_REALTIME) % day -
-				     3 * SECOND));
-		ASSERT_EQ(0, set_status(STA_INS));
-		ASSERT_EQ(0, ktw_arm_in(&self->a.timer, 3 * SECOND + 50 * MS));
-		EXPECT_LE(lateness_in(loop, &self->a), LATENCY);
-		EXPECT_GT(clock_ns(CLOCK_TAI) - clock_ns(CLOCK_REALTIME),
-			  ahead + SECOND / 2);
+		/* The kernel announces the leap only at its next tick. */
+		run_across_leap_second(_metadata, &self->a, loop, 10 * US);
+		run_across_leap_second(_metadata, &self->a, loop, 1050 * MS);
 		ktw_close(self->a.wheel);
-		sleep_ns(2 * SECOND);
-		ASSERT_EQ(0, set_status(STA_UNSYNC));
-		sleep_ns(2 * SECOND);
 	}
 }
 

@@ -57,9 +57,7 @@ static int set_timerfd(int fd, int flags, uint64_t when)
 	/* A time of zero would disarm the timerfd. */
 	if (when < KTWHEEL_END_OF_TIME)
 		value.it_value = to_timespec(when ?: 1);
-	return timerfd_settime(fd, TFD_TIMER_ABSTIME | flags, &value, NULL) ?
-		       -errno :
-		       0;
+	return timerfd_settime(fd, flags, &value, NULL) ? -errno : 0;
 }
 
 /* The time on CLOCK_REALTIME at which to wake for @when on CLOCK_TAI. */
@@ -78,17 +76,39 @@ static uint64_t realtime_for_tai(uint64_t when)
 }
 
 /*
- * A leap second changes the offset, and also steps CLOCK_REALTIME. With
- * TFD_TIMER_CANCEL_ON_SET that step makes the descriptor readable, so the program wakes
- * and sets it again with the new offset. The first such setting fails with ECANCELED.
+ * At midnight a leap second may step CLOCK_REALTIME alone. The kernel holds back that
+ * clock's timers at once, but an idle one may take a long time to announce the step.
+ */
+static bool near_midnight(uint64_t real)
+{
+	return (real + KTW_SEC) % DAY_NS <= 2 * KTW_SEC;
+}
+
+/* How long it is until @when on @clock, or @most if that is less. */
+static uint64_t time_until(clockid_t clock, uint64_t when, uint64_t most)
+{
+	return min_u64(when - min_u64(when, read_clock(clock)), most);
+}
+
+/*
+ * With TFD_TIMER_CANCEL_ON_SET a step of the clock makes the descriptor readable, so the
+ * program wakes and sets it again. The first such setting fails with ECANCELED.
  */
 static int set_timerfd_on_tai(int fd, uint64_t when)
 {
 	int err;
 
 	do {
-		err = set_timerfd(fd, TFD_TIMER_CANCEL_ON_SET,
-				  realtime_for_tai(when));
+		uint64_t real = realtime_for_tai(when);
+
+		/* No step affects a relative time. */
+		if (near_midnight(real))
+			return set_timerfd(fd, 0,
+					   time_until(CLOCK_TAI, when,
+						      TAI_RECHECK_NS));
+		err = set_timerfd(fd,
+				  TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET,
+				  real);
 	} while (err == -ECANCELED);
 	return err;
 }
@@ -97,7 +117,7 @@ int sleep_set_timerfd(int fd, clockid_t clock, uint64_t when)
 {
 	if (unlikely(clock == CLOCK_TAI) && when < KTWHEEL_END_OF_TIME)
 		return set_timerfd_on_tai(fd, when);
-	return set_timerfd(fd, 0, when);
+	return set_timerfd(fd, TFD_TIMER_ABSTIME, when);
 }
 
 static void set_slack(unsigned long slack)
@@ -145,8 +165,7 @@ static uint64_t monotonic_for(clockid_t clock, uint64_t when, uint64_t most)
 {
 	uint64_t monotonic = read_clock(CLOCK_MONOTONIC);
 
-	return monotonic +
-	       min_u64(when - min_u64(when, read_clock(clock)), most);
+	return monotonic + time_until(clock, when, most);
 }
 
 /*
@@ -162,8 +181,7 @@ static int futex_clock(clockid_t clock, uint64_t *when)
 		return FUTEX_CLOCK_REALTIME;
 	case CLOCK_TAI:
 		real = realtime_for_tai(*when);
-		/* At midnight a leap second may step CLOCK_REALTIME alone. */
-		if ((real + KTW_SEC) % DAY_NS > 2 * KTW_SEC) {
+		if (!near_midnight(real)) {
 			*when = real;
 			return FUTEX_CLOCK_REALTIME;
 		}
