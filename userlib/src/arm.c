@@ -73,20 +73,24 @@ int timer_unshare(struct timer *timer)
 int timer_file_or_share(struct timer *timer)
 {
 	struct ktw *wheel = timer->wheel;
+	uint32_t id;
 
 	if (!share_suits(wheel, timer->node.deadline))
 		return timer_file(timer);
+	id = ids_id_of(&wheel->ids, timer);
 	timer_set_flags(timer, TIMER_LIVE | TIMER_SHARED);
-	shared_link(wheel, timer);
-	if (shared_change(timer, KTW_NEVER) || shared_queue(wheel, timer))
+	shared_link(wheel, timer, id);
+	if (shared_bring_forward(timer) || shared_queue(wheel, timer, id))
 		return 0;
 	return timer_unshare(timer);
 }
 
 int timer_file_again(struct timer *timer)
 {
-	if (share_suits(timer->wheel, timer->node.deadline) &&
-	    shared_queue(timer->wheel, timer))
+	struct ktw *wheel = timer->wheel;
+
+	if (share_suits(wheel, timer->node.deadline) &&
+	    shared_queue(wheel, timer, ids_id_of(&wheel->ids, timer)))
 		return 0;
 	return timer_unshare(timer);
 }

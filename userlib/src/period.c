@@ -59,6 +59,10 @@ uint64_t period_next(struct timer *timer, struct ktw_expiry *expiry,
 {
 	uint32_t surplus;
 
+	if (likely(!timer->fraction.numerator &&
+		   now - expiry->deadline_ns < timer->node.period))
+		return ktwheel_add_time(expiry->deadline_ns,
+					timer->node.period);
 	if (now - expiry->deadline_ns >= span(timer, 1, &surplus)) {
 		add_missed(timer, expiry, now - expiry->deadline_ns);
 		expiry->fired_ns = now;

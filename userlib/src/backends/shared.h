@@ -76,10 +76,10 @@ static inline void shared_store(struct ktw *wheel, uint32_t id,
 }
 
 /* While the module holds a timer, the link of its node is free to point to its words. */
-static inline void shared_link(const struct ktw *wheel, struct timer *timer)
+static inline void shared_link(const struct ktw *wheel, struct timer *timer,
+			       uint32_t id)
 {
-	timer->node.link.next =
-		(void *)shared_timer(wheel, ids_id_of(&wheel->ids, timer));
+	timer->node.link.next = (void *)shared_timer(wheel, id);
 }
 
 static inline struct ktwheel_shared_timer *
@@ -88,20 +88,25 @@ shared_words(const struct timer *timer)
 	return (void *)timer->node.link.next;
 }
 
-/* Stores a timer's deadline in place of @old. Returns whether the module will read it in time. */
-static __always_inline bool shared_change(const struct timer *timer,
-					  uint64_t old)
+/* Stores a timer's deadline, which is earlier than the last, and returns as the next does. */
+static __always_inline bool shared_bring_forward(const struct timer *timer)
 {
 	struct ktwheel_shared_timer *shared = shared_words(timer);
 	uint64_t deadline = timer->node.deadline;
 
-	if (deadline >= old) {
-		STORE(shared->deadline_ns, deadline, RELAXED);
-		return true;
-	}
 	/* Either the module sees this deadline, or this sees its new filed time. */
 	return deadline >=
 	       STORE_THEN_LOAD(shared->deadline_ns, deadline, shared->filed_ns);
+}
+
+/* Stores a timer's deadline in place of @old. Returns whether the module will read it in time. */
+static __always_inline bool shared_change(const struct timer *timer,
+					  uint64_t old)
+{
+	if (timer->node.deadline < old)
+		return shared_bring_forward(timer);
+	STORE(shared_words(timer)->deadline_ns, timer->node.deadline, RELAXED);
+	return true;
 }
 
 /* Adds an id to the arm queue, and makes sure that the module takes it by @due. */
@@ -131,9 +136,9 @@ static __always_inline int shared_enqueue(struct ktw *wheel, uint32_t id,
 
 /* Has the module file a timer for its stored deadline. Returns false if a call failed. */
 static __always_inline bool shared_queue(struct ktw *wheel,
-					 const struct timer *timer)
+					 const struct timer *timer, uint32_t id)
 {
-	return !shared_enqueue(wheel, ids_id_of(&wheel->ids, timer),
+	return !shared_enqueue(wheel, id,
 			       ktwheel_round(timer->node.deadline,
 					     wheel->core.shift));
 }
