@@ -93,8 +93,9 @@ static inline uint64_t backoff_draw(struct backoff *backoff,
 				    const struct ktw_retry_policy *policy,
 				    double low, double high)
 {
-	return (uint64_t)(low + (backoff_capped(policy, high) - low) * backoff_random(backoff)) ?:
-		       1;
+	double range = backoff_capped(policy, high) - low;
+
+	return (uint64_t)(low + range * backoff_random(backoff)) ?: 1;
 }
 
 static inline uint64_t backoff_add_jitter(struct backoff *backoff,
