@@ -125,10 +125,6 @@ void storage_forget_timer(struct ktw *wheel)
 	registry_unlock();
 }
 
-/*
- * The priority puts this after the destructors of a program or plug-in that contains the
- * library. ThreadSanitizer may have freed the thread's state by then, and would crash.
- */
 #ifndef __SANITIZE_THREAD__
 /* A leak checker wants a pointer to the first byte of memory that is still in use. */
 static void keep_reachable(struct ktw *wheel)
@@ -139,6 +135,10 @@ static void keep_reachable(struct ktw *wheel)
 	kept = first_page(wheel);
 }
 
+/*
+ * The priority puts this after the destructors of a program or plug-in that contains the
+ * library. ThreadSanitizer may have freed the thread's state by then, and would crash.
+ */
 static __attribute__((destructor(102))) void free_spares(void)
 {
 	struct ktw *wheel, *next;
