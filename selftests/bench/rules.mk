@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-BENCH_SOURCES := $(sort $(wildcard selftests/bench/*.c selftests/bench/*/*.c))
-BENCH_SOURCES := $(filter-out selftests/bench/quic/%,$(BENCH_SOURCES))
-BENCH_HEADERS := $(wildcard selftests/bench/*.h selftests/bench/*/*.h) \
+BENCH_DIRS := selftests/bench $(addprefix selftests/bench/,subjects traffic workloads)
+BENCH_SOURCES := $(sort $(wildcard $(BENCH_DIRS:=/*.c)))
+BENCH_HEADERS := $(wildcard $(BENCH_DIRS:=/*.h)) \
 	userlib/examples/udp.h userlib/tools/common/trace/trace.h
 # libev has imitations of libevent's functions, so it must come after it.
 BENCH_PACKAGES := libevent_core libev libuv liburing libcsv
@@ -28,9 +28,3 @@ build/bench/bench: $(BENCH_SOURCES:selftests/bench/%.c=build/obj/bench/%.o) \
 		$(call tool_objects,$(TRACE_SOURCES)) build/libktwheel.a
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) -Wl,-z,now -o $@ $^ $(BENCH_LIBS)
-
-# The rivals that keep timers on lists use the wheel's list functions.
-BENCH_LIST_USERS := $(patsubst %,build/obj/bench/subjects/%.o, \
-	list single-wheel cascading-wheel)
-$(BENCH_LIST_USERS): COMPILE += -Ikmod -Ikmod/include
-$(BENCH_LIST_USERS): kmod/wheel/list.h

@@ -12,7 +12,7 @@
 #define NEAR_SLOTS (1U << NEAR_BITS)
 #define FAR_SLOTS (1U << FAR_BITS)
 
-static struct ktwheel_link near[NEAR_SLOTS], far[FAR_LEVELS][FAR_SLOTS];
+static struct link near[NEAR_SLOTS], far[FAR_LEVELS][FAR_SLOTS];
 static struct list_timer *timers;
 static uint64_t next_tick, round_up;
 static unsigned int shift;
@@ -22,9 +22,9 @@ static int wheel_open(const struct setup *setup)
 	unsigned int i;
 
 	for (i = 0; i < NEAR_SLOTS; i++)
-		ktwheel_list_init(&near[i]);
+		list_init(&near[i]);
 	for (i = 0; i < FAR_LEVELS * FAR_SLOTS; i++)
-		ktwheel_list_init(&far[i / FAR_SLOTS][i % FAR_SLOTS]);
+		list_init(&far[i / FAR_SLOTS][i % FAR_SLOTS]);
 	shift = setup->tick_shift;
 	round_up = (1ULL << shift) - 1;
 	next_tick = now_ns() >> shift;
@@ -37,12 +37,12 @@ static inline unsigned int width_bits(unsigned int level)
 	return NEAR_BITS + level * FAR_BITS;
 }
 
-static inline struct ktwheel_link *far_slot(unsigned int level, uint64_t tick)
+static inline struct link *far_slot(unsigned int level, uint64_t tick)
 {
 	return &far[level][(tick >> width_bits(level)) % FAR_SLOTS];
 }
 
-static inline struct ktwheel_link *slot_for(uint64_t tick)
+static inline struct link *slot_for(uint64_t tick)
 {
 	int64_t ahead = tick - next_tick;
 
@@ -64,7 +64,7 @@ static int wheel_arm(uint32_t id, uint64_t deadline)
 
 	list_timer_unlink(timer);
 	timer->due = tick;
-	ktwheel_list_append(slot_for(tick), &timer->link);
+	list_append(slot_for(tick), &timer->link);
 	return 0;
 }
 
@@ -85,7 +85,7 @@ static bool cascade_due(uint64_t tick)
 	unsigned int level;
 
 	for (level = 0; slot_starts(level, tick); level++)
-		if (!ktwheel_list_empty(far_slot(level, tick)))
+		if (!list_empty(far_slot(level, tick)))
 			return true;
 	return false;
 }
@@ -97,7 +97,7 @@ static uint64_t next_work(uint64_t until)
 			       (until >> shift) + 1);
 	uint64_t tick = next_tick;
 
-	while (tick < end && ktwheel_list_empty(&near[tick % NEAR_SLOTS]) &&
+	while (tick < end && list_empty(&near[tick % NEAR_SLOTS]) &&
 	       !cascade_due(tick)) {
 		if (tick - next_tick >= NEAR_SLOTS)
 			tick |= NEAR_SLOTS - 1;
@@ -106,14 +106,14 @@ static uint64_t next_work(uint64_t until)
 	return tick << shift;
 }
 
-static void cascade(struct ktwheel_link *slot)
+static void cascade(struct link *slot)
 {
-	struct ktwheel_link *link = slot->next, *next;
+	struct link *link = slot->next, *next;
 
-	ktwheel_list_init(slot);
+	list_init(slot);
 	for (; link != slot; link = next) {
 		next = link->next;
-		ktwheel_list_append(slot_for(list_timer_of(link)->due), link);
+		list_append(slot_for(list_timer_of(link)->due), link);
 	}
 }
 
@@ -123,8 +123,8 @@ static int wheel_wait(uint64_t until)
 	uint64_t now = now_ns() >> shift;
 
 	for (; next_tick <= now; next_tick++) {
-		struct ktwheel_link *slot = &near[next_tick % NEAR_SLOTS];
-		struct ktwheel_link *link, *next;
+		struct link *slot = &near[next_tick % NEAR_SLOTS];
+		struct link *link, *next;
 		unsigned int level;
 
 		for (level = 0; slot_starts(level, next_tick); level++)
@@ -134,7 +134,7 @@ static int wheel_wait(uint64_t until)
 			link->next = NULL;
 			expired(list_timer_of(link) - timers);
 		}
-		ktwheel_list_init(slot);
+		list_init(slot);
 	}
 	return err;
 }

@@ -10,7 +10,7 @@ static struct list_timer head, *timers;
 
 static int list_open(const struct setup *setup)
 {
-	ktwheel_list_init(&head.link);
+	list_init(&head.link);
 	timers = list_timers_allocate(setup->timers);
 	return timers ? alarm_open() : -ENOMEM;
 }
@@ -18,14 +18,14 @@ static int list_open(const struct setup *setup)
 static int list_arm(uint32_t id, uint64_t deadline)
 {
 	struct list_timer *timer = &timers[id];
-	struct ktwheel_link *next = &head.link;
+	struct link *next = &head.link;
 
 	list_timer_unlink(timer);
 	timer->due = deadline;
 	while (list_timer_of(next->prev)->due > deadline)
 		next = next->prev;
 	/* Appending to any link puts the timer just before it. */
-	ktwheel_list_append(next, &timer->link);
+	list_append(next, &timer->link);
 	return 0;
 }
 
@@ -37,9 +37,8 @@ static int list_cancel(uint32_t id)
 
 static uint64_t first_deadline(void)
 {
-	return ktwheel_list_empty(&head.link) ?
-		       NEVER :
-		       list_timer_of(head.link.next)->due;
+	return list_empty(&head.link) ? NEVER :
+					list_timer_of(head.link.next)->due;
 }
 
 static int list_wait(uint64_t until)

@@ -8,7 +8,7 @@
 
 #define SLOTS 8192
 
-static __thread struct ktwheel_link *slots;
+static __thread struct link *slots;
 static __thread struct list_timer *timers;
 static __thread uint64_t next_tick;
 static uint64_t round_up;
@@ -22,7 +22,7 @@ static int wheel_open(const struct setup *setup)
 	if (!slots)
 		return -ENOMEM;
 	for (i = 0; i < SLOTS; i++)
-		ktwheel_list_init(&slots[i]);
+		list_init(&slots[i]);
 	shift = setup->tick_shift;
 	round_up = (1ULL << shift) - 1;
 	next_tick = now_ns() >> shift;
@@ -39,7 +39,7 @@ static int wheel_arm(uint32_t id, uint64_t deadline)
 		tick = next_tick;
 	list_timer_unlink(timer);
 	timer->due = deadline;
-	ktwheel_list_append(&slots[tick % SLOTS], &timer->link);
+	list_append(&slots[tick % SLOTS], &timer->link);
 	return 0;
 }
 
@@ -54,14 +54,14 @@ static uint64_t next_work(uint64_t until)
 	uint64_t end = min_u64(next_tick + SLOTS, (until >> shift) + 1), tick;
 
 	for (tick = next_tick; tick < end; tick++)
-		if (!ktwheel_list_empty(&slots[tick % SLOTS]))
+		if (!list_empty(&slots[tick % SLOTS]))
 			return tick << shift;
 	return NEVER;
 }
 
 static inline void expire_slot(uint64_t tick, uint64_t now)
 {
-	struct ktwheel_link *slot = &slots[tick % SLOTS], *link, *next;
+	struct link *slot = &slots[tick % SLOTS], *link, *next;
 
 	for (link = slot->next; link != slot; link = next) {
 		struct list_timer *timer = list_timer_of(link);
