@@ -5,16 +5,11 @@
 
 #include "subject.h"
 
-/* The module's default tick, which it rounds down to 65,536 ns. */
-#define TICK_SHIFT 16
-
 /**
  * struct run - one workload on one subject at one size
  * @subject: the subject
  * @label: the workload's name in the results
  * @timers: the size, which is the number of timers
- * @moves: moves per arming in the retransmission mix
- * @handovers: how many packets in 1,000 send their connection to another thread
  * @samples: wake-ups to measure for lateness
  * @rate: deadlines a second when pacing
  * @priority: the SCHED_FIFO priority at which to measure lateness, or 0
@@ -32,8 +27,6 @@ struct run {
 	const struct subject *subject;
 	char label[64];
 	uint32_t timers;
-	uint32_t moves;
-	uint32_t handovers;
 	uint32_t samples;
 	uint32_t rate;
 	int priority;
@@ -54,27 +47,19 @@ extern struct run run;
 void prepare_dense(void);
 void prepare_loops(void);
 void prepare_replay(void);
-void run_advance(void);
 void run_busy(void);
 void run_cascade(void);
-void run_check(void);
 void run_control(void);
 void run_control_busy(void);
 void run_empty(void);
 void run_expire(void);
 void run_idle(void);
-void run_jittered(void);
 void run_latency(void);
 void run_loops(void);
 void run_memory(void);
-void run_mix(void);
 void run_ops(void);
 void run_pacing(void);
 void run_replay(void);
-void run_swing(void);
-void run_threads(void);
-void run_touched(void);
-void run_varied(void);
 
 /* report.c */
 void report_init(void);
@@ -126,6 +111,9 @@ bool stage_has_enough(void);
 
 /* timers.c */
 
+/* How much time a workload should allow for each operation that it plans. */
+#define OP_ALLOWANCE_NS USEC
+
 /* An arm, or a cancel if @deadline is 0. */
 struct op {
 	uint64_t deadline;
@@ -135,10 +123,8 @@ struct op {
 void *allocate(size_t count, size_t size);
 uint64_t random_between(uint64_t low, uint64_t high);
 uint32_t *shuffled_ids(uint32_t count);
-uint64_t op_allowance_ns(void);
 void open_instance(struct setup setup);
 void open_timers(struct setup setup);
-void take_turn(const struct subject *subject, void (*work)(void));
 void apply(const struct subject *subject, const struct op *ops, uint32_t count);
 void apply_all(const struct op *ops, uint32_t count);
 void arm_spread(uint32_t first, uint32_t count, uint64_t from, uint64_t span);

@@ -16,15 +16,15 @@ values()
 	awk -F '\t' -v metric="$1" '$6 == metric { print $7 }'
 }
 
-every_subject_delivers_the_same_timers()
+# The workload fails if the last timer is early, and does not end if one is lost.
+every_subject_delivers_a_burst()
 {
 	local rows
 
-	rows=$($bench --timers 200 --limit 60 check)
+	rows=$($bench --timers 200 --limit 60 expire)
 	echo "$rows"
-	[ -z "$(echo "$rows" | values stopped)" ]
-	[ "$(echo "$rows" | values digest | wc -l)" -ge 14 ]
-	[ "$(echo "$rows" | values digest | sort -u | wc -l)" = 1 ]
+	[ "$(echo "$rows" | wc -l)" = 9 ]
+	[ "$(echo "$rows" | values stopped | grep -cv too-slow)" = 0 ]
 }
 
 # gives_a_figure WORKLOAD METRIC [SUBJECT]
@@ -71,7 +71,7 @@ every_pacer_delivers_each_deadline()
 
 	rows=$($bench --timers 10 --rate "$1" --samples 20 --limit 60 pacing)
 	echo "$rows"
-	[ "$(echo "$rows" | values delivered | wc -l)" = 10 ]
+	[ "$(echo "$rows" | values delivered | wc -l)" = 8 ]
 	[ "$(echo "$rows" | values delivered | sort -u)" = 40.00 ]
 }
 
@@ -95,17 +95,6 @@ every_loop_runs()
 	[ "$(echo "$rows" | values cost | wc -l)" = 18 ]
 }
 
-# The workload fails if a timer is early or lost, or runs twice or on the thread
-# that gave it away. Every packet here causes a handover, so each of the 100
-# connections changes thread at least once.
-timers_follow_their_connections()
-{
-	local rows
-
-	rows=$($bench --subjects "$1" --timers 100 --handovers 1000 --limit 60 threads)
-	[ "$(echo "$rows" | values handovers | cut -d. -f1)" -ge 100 ]
-}
-
 # names_the_bad_line LINE: LINE is the third of a trace.
 names_the_bad_line()
 {
@@ -122,17 +111,15 @@ refuses()
 	[ "$status" = 2 ]
 }
 
-check every_subject_delivers_the_same_timers
+check every_subject_delivers_a_burst
 check every_loop_replays_a_trace
 check names_the_bad_line 6,0,move,9,
 check names_the_bad_line 6,0,arm,soon,
 check names_the_bad_line 4,0,arm,9,
 check names_the_bad_line 6,0,arm
 check gives_a_figure ops postpone
-check gives_a_figure ops advance ktwheel-lib-by
-check gives_a_figure swing swing
-check gives_a_figure advance best
-check gives_a_figure touched touched
+check gives_a_figure ops hand-over
+check gives_a_figure ops advance ktwheel-lib-shared
 check gives_a_figure latency p99
 for subject in heap-nanosleep heap-pwait2 ktwheel-lib-epoll ktwheel-lib-driver \
 	ktwheel-timerfd-epoll ktwheel-timerfd-driver; do
@@ -143,11 +130,6 @@ check every_loop_runs cancelled
 check every_pacer_delivers_each_deadline 1000
 check every_pacer_delivers_each_deadline 100000000
 check every_controller_runs_timers_and_answers_requests
-for subject in ktwheel-lib-turn ktwheel-timerfd-turn ktwheel-lib-shared \
-	heap-fd-slack wheel-timeout; do
-	check timers_follow_their_connections $subject
-done
-check refuses --handovers 1001 threads
 check refuses --loop nothing loops
 check refuses --load nothing loops
 check refuses --rate 0 pacing

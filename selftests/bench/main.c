@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The command line: runs each workload on each subject at each size. */
+/* The command line: runs each workload on each subject. */
 #include <getopt.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,8 +11,9 @@
 
 #include "bench.h"
 
-#define MAX_LIST 64
+#define MAX_SUBJECTS 64
 #define MAX_TIMERS 100000000
+#define MAX_FILES (1 << 20)
 #define MAX_MS 3600000
 
 /**
@@ -45,28 +46,10 @@ static const struct workload workloads[] = {
 	{ "loops", run_loops, FOR_LOOPS,
 	  .summary = "an ordinary program, with and without the module",
 	  .prepare = prepare_loops, .no_size = true },
-	{ "threads", run_threads, FOR_THREADS,
-	  .summary = "two event loops that hand connections to each other",
-	  .parameter = &run.handovers },
-	{ "check", run_check, FOR_GENERAL,
-	  .summary = "the right timers are delivered, none early" },
 	{ "ops", run_ops, FOR_OPS,
-	  .summary = "arm, postpone, bring forward and cancel" },
-	{ "swing", run_swing, FOR_GENERAL,
-	  .summary = "move between a near deadline and a far one" },
-	{ "advance", run_advance, FOR_OPS,
-	  .summary = "bring forward, the best of many rounds" },
+	  .summary = "arm, postpone, bring forward, cancel and hand over" },
 	{ "expire", run_expire, FOR_GENERAL,
 	  .summary = "cascade, expire and deliver" },
-	{ "mix", run_mix, FOR_GENERAL,
-	  .summary = "retransmission timers, moved on every packet",
-	  .parameter = &run.moves },
-	{ "jittered", run_jittered, FOR_RETRIES,
-	  .summary = "the mix with retries that have jitter",
-	  .parameter = &run.moves },
-	{ "varied", run_varied, FOR_GENERAL,
-	  .summary = "the mix with time-outs that vary",
-	  .parameter = &run.moves },
 	{ "latency", run_latency, FOR_PROBE,
 	  .summary = "lateness of an exact timer that is armed every 1 ms" },
 	{ "busy", run_busy, FOR_PROBE,
@@ -85,16 +68,12 @@ static const struct workload workloads[] = {
 	  .summary = "bytes a timer; needs a quiet machine" },
 	{ "empty", run_empty, FOR_GENERAL,
 	  .summary = "bytes an instance; needs a quiet machine" },
-	{ "touched", run_touched, FOR_GENERAL,
-	  .summary = "bytes of a ktw_timer that its use touches" },
 	{ "idle", run_idle, FOR_GENERAL,
 	  .summary = "wake-ups with few timers due, or none" },
 	{}
 };
 
 struct run run = {
-	.moves = 20,
-	.handovers = 10,
 	.samples = 2000,
 	.rate = 50000,
 	.limit_ns = 2 * SEC,
@@ -102,9 +81,9 @@ struct run run = {
 	.load = "10k",
 };
 
-static const struct subject *subjects[MAX_LIST];
-static uint32_t sizes[MAX_LIST] = { 100000 };
-static unsigned int subject_count, size_count = 1;
+static const struct subject *subjects[MAX_SUBJECTS];
+static unsigned int subject_count;
+static uint32_t timers = 100000;
 
 static void usage(FILE *out)
 {
@@ -115,9 +94,7 @@ static void usage(FILE *out)
 	      "Prints one measurement a line: clock, kernel, workload, subject,\n"
 	      "timers, metric, value, unit.\n\n"
 	      "  -s, --subjects A,B  by default all that suit the workload\n"
-	      "  -n, --timers N,N    sizes (100000)\n"
-	      "  -m, --moves N       moves per arming in the mix (20)\n"
-	      "  -H, --handovers N   packets in 1,000 that change thread (10)\n"
+	      "  -n, --timers N      how many timers (100000)\n"
 	      "  -c, --samples N     wake-ups to measure for lateness (2000)\n"
 	      "  -r, --rate N        deadlines a second when pacing (50000)\n"
 	      "  -p, --priority N    measure lateness under SCHED_FIFO\n"
@@ -187,36 +164,26 @@ static const struct workload *find_workload(const char *name)
 	unknown("workload", name);
 }
 
-static char *next_item(char **list, unsigned int count)
+static void parse_subjects(char *list)
 {
-	if (count == MAX_LIST) {
-		fprintf(stderr, "bench: a list has at most %d items\n",
-			MAX_LIST);
-		exit(2);
+	for (subject_count = 0; list; subject_count++) {
+		if (subject_count == MAX_SUBJECTS) {
+			fprintf(stderr, "bench: name at most %d subjects\n",
+				MAX_SUBJECTS);
+			exit(2);
+		}
+		subjects[subject_count] = find_subject(strsep(&list, ","));
 	}
-	return strsep(list, ",");
 }
 
 static void parse_option(int option, char *text)
 {
 	switch (option) {
 	case 's':
-		for (subject_count = 0; text; subject_count++)
-			subjects[subject_count] =
-				find_subject(next_item(&text, subject_count));
+		parse_subjects(text);
 		break;
 	case 'n':
-		for (size_count = 0; text; size_count++)
-			sizes[size_count] =
-				parse_count("timers",
-					    next_item(&text, size_count),
-					    MAX_TIMERS);
-		break;
-	case 'm':
-		run.moves = parse_count("moves", text, 1000);
-		break;
-	case 'H':
-		run.handovers = parse_number("handovers", text, 0, 1000);
+		timers = parse_count("timers", text, MAX_TIMERS);
 		break;
 	case 'c':
 		run.samples = parse_count("samples", text, 10000000);
@@ -256,16 +223,16 @@ static void parse_option(int option, char *text)
 	}
 }
 
-/* Raises a limit to @wanted, or as near to that as this user may. */
-static void raise_limit(int resource, rlim_t wanted)
+/* For a timerfd per timer. Without the privilege, settle for the hard limit. */
+static void allow_many_files(void)
 {
-	struct rlimit old, new = { wanted, wanted };
+	struct rlimit old, new = { MAX_FILES, MAX_FILES };
 
-	if (getrlimit(resource, &old) || old.rlim_cur >= wanted ||
-	    !setrlimit(resource, &new))
+	if (getrlimit(RLIMIT_NOFILE, &old) || old.rlim_cur >= MAX_FILES ||
+	    !setrlimit(RLIMIT_NOFILE, &new))
 		return;
 	old.rlim_cur = old.rlim_max;
-	setrlimit(resource, &old);
+	setrlimit(RLIMIT_NOFILE, &old);
 }
 
 /* A replay is named after its trace, without the directory or the suffix. */
@@ -285,12 +252,15 @@ static void set_label(const struct workload *workload)
 		snprintf(run.label, sizeof(run.label), "%s", workload->name);
 }
 
-static bool run_in_child(const struct workload *workload)
+static bool run_subject(const struct workload *workload,
+			const struct subject *subject)
 {
 	int status;
 	pid_t child;
 
-	if (!(run.subject->suits & workload->family)) {
+	run.subject = subject;
+	run.timers = workload->no_size ? 0 : timers;
+	if (!(subject->suits & workload->family)) {
 		report_stop("unsupported");
 		return true;
 	}
@@ -312,24 +282,6 @@ static bool run_in_child(const struct workload *workload)
 	if (status)
 		report_stop("failed");
 	return !status;
-}
-
-static bool run_subject(const struct workload *workload,
-			const struct subject *subject)
-{
-	unsigned int size;
-	bool ok = true;
-
-	run.subject = subject;
-	if (workload->no_size) {
-		run.timers = 0;
-		return run_in_child(workload);
-	}
-	for (size = 0; size < size_count; size++) {
-		run.timers = sizes[size];
-		ok &= run_in_child(workload);
-	}
-	return ok;
 }
 
 static bool run_workload(const struct workload *workload)
@@ -356,8 +308,6 @@ int main(int argc, char **argv)
 	static const struct option options[] = {
 		{ "subjects", required_argument, NULL, 's' },
 		{ "timers", required_argument, NULL, 'n' },
-		{ "moves", required_argument, NULL, 'm' },
-		{ "handovers", required_argument, NULL, 'H' },
 		{ "samples", required_argument, NULL, 'c' },
 		{ "rate", required_argument, NULL, 'r' },
 		{ "priority", required_argument, NULL, 'p' },
@@ -374,7 +324,7 @@ int main(int argc, char **argv)
 	bool ok = true;
 	int option, i;
 
-	while ((option = getopt_long(argc, argv, "s:n:m:H:c:r:p:l:t:f:d:ko:a:h",
+	while ((option = getopt_long(argc, argv, "s:n:c:r:p:l:t:f:d:ko:a:h",
 				     options, NULL)) != -1)
 		parse_option(option, optarg);
 	if (optind == argc) {
@@ -384,8 +334,7 @@ int main(int argc, char **argv)
 	for (i = optind; i < argc; i++)
 		find_workload(argv[i]);
 
-	raise_limit(RLIMIT_NOFILE, 1 << 20);
-	raise_limit(RLIMIT_SIGPENDING, 1 << 20);
+	allow_many_files();
 	report_init();
 	/* Otherwise khugepaged wakes up, and its work is counted. */
 	if (run.icount)

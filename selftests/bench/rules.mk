@@ -4,8 +4,7 @@ BENCH_DIRS := selftests/bench $(addprefix selftests/bench/,subjects traffic work
 BENCH_SOURCES := $(sort $(wildcard $(BENCH_DIRS:=/*.c)))
 BENCH_HEADERS := $(wildcard $(BENCH_DIRS:=/*.h)) \
 	userlib/examples/udp.h userlib/tools/common/trace/trace.h
-# libev has imitations of libevent's functions, so it must come after it.
-BENCH_PACKAGES := libevent_core libev libuv liburing libcsv
+BENCH_PACKAGES := libev libuv libcsv
 BENCH_INCLUDES = $(foreach name,$(BENCH_PACKAGES),$(call package_flags,$(name)))
 BENCH_LIBS = $(foreach name,$(BENCH_PACKAGES),$(call package_libs,$(name)))
 

@@ -14,8 +14,9 @@
 #define SEC UINT64_C(1000000000)
 #define NEVER UINT64_MAX
 
-/* The wait of a retry is up to this much longer or shorter, at random. */
-#define JITTER_PERCENT 10
+/* The module's default tick, which it rounds down to 65,536 ns. */
+#define TICK_SHIFT 16
+#define TICK_NS (UINT64_C(1) << TICK_SHIFT)
 
 /* The id of the probe, which is the timer whose lateness is measured. */
 #define PROBE 0
@@ -23,47 +24,36 @@
 /**
  * struct setup - what a workload tells a subject in advance
  * @timers: ids run from 0 to @timers - 1
- * @tick_shift: a wheel's tick is 2 to this power, in nanoseconds
- * @common_ns: the time-out that most armings will have, or 0
  * @exact_probe: timer %PROBE should not be rounded to the tick
  * @all_exact: no timer should be rounded to the tick
  * @periodic: timers will be armed with @arm_every, if the subject has it
  * @priority: the SCHED_FIFO priority for any thread that the subject starts, or 0
  * @preempt_rt: the kernel has PREEMPT_RT
- * @retry_ns: the wait that a subject's @restart begins, or 0 if it is not used
- * @memory: where a subject that has @timer_bytes must put its timers, or NULL
  */
 struct setup {
 	uint32_t timers;
-	unsigned int tick_shift;
-	uint64_t common_ns;
 	bool exact_probe;
 	bool all_exact;
 	bool periodic;
 	int priority;
 	bool preempt_rt;
-	uint64_t retry_ns;
-	void *memory;
 };
 
 /*
  * The families of workloads. Each workload belongs to one, and each subject
  * lists those that it can run.
  */
-#define FOR_OPS (1U << 0) /* ops and advance */
-#define FOR_GENERAL (1U << 1) /* any workload that is not named here */
-#define FOR_RETRIES (1U << 2) /* jittered */
-#define FOR_PROBE (1U << 3) /* latency and busy, which wait for %PROBE alone */
-#define FOR_CASCADE (1U << 4)
-#define FOR_PACING (1U << 5) /* needs the setup's @all_exact */
-#define FOR_CONTROL (1U << 6) /* needs @all_exact and a @loop */
-#define FOR_REPLAY (1U << 7) /* needs a @loop */
-#define FOR_THREADS (1U << 8) /* needs a @loop that each thread can run */
-#define FOR_LOOPS (1U << 9) /* loops, which calls libktwheel itself */
+#define FOR_OPS (1U << 0)
+#define FOR_GENERAL (1U << 1) /* expire, memory, empty and idle */
+#define FOR_PROBE (1U << 2) /* latency and busy, which wait for %PROBE alone */
+#define FOR_CASCADE (1U << 3)
+#define FOR_PACING (1U << 4) /* needs the setup's @all_exact */
+#define FOR_CONTROL (1U << 5) /* needs @all_exact and a @loop */
+#define FOR_REPLAY (1U << 6) /* needs a @loop */
+#define FOR_LOOPS (1U << 7) /* loops, which calls libktwheel itself */
 
-/* What any subject can run if its @wait delivers every timer. */
-#define FOR_WAITING \
-	(FOR_OPS | FOR_GENERAL | FOR_RETRIES | FOR_PROBE | FOR_CASCADE)
+/* What a subject can run if its @wait delivers every timer. */
+#define FOR_COSTS (FOR_OPS | FOR_GENERAL)
 
 /* What a subject can run if it has exact timers, a @wait and a @loop. */
 #define FOR_LATENESS (FOR_PROBE | FOR_CASCADE | FOR_PACING | FOR_CONTROL)
@@ -73,25 +63,15 @@ struct setup {
  * @name: its name in options and results
  * @summary: what it is, for --help
  * @suits: the FOR_ bits of the workloads that it can run
- * @heavy: each operation is a system call, or costs as much
- * @shared: all threads use one instance, and callbacks run on a thread of its own.
- *	Otherwise, with %FOR_THREADS, each thread that calls @open gets an instance.
  * @sets_turn_time: its @loop sets turn_time, so a replay need not read the clock
  * @resolution_ns: how coarse its timers are, if it cannot keep to the tick
- * @timer_bytes: the size of a timer, if a workload may choose where they are
  * @open: creates an instance, which lasts until the process ends
  * @create: optional; prepares one timer
- * @turn: optional; calls @work as its own event loop would call a handler. That
- *	lets a library use the time that it cached at the start of the turn.
- * @arm: arms or moves a timer; only called within a turn
+ * @arm: arms or moves a timer
  * @arm_every: optional; arms a periodic timer, which sets periods_ended before
  *	each call of expired()
- * @restart: optional; arms a timer for the setup's @retry_ns, with jitter.
- * @cancel: stops a timer, pending or not; only called within a turn
- * @detach: optional; takes a timer out of this thread's instance, so that another
- *	thread can have it. The default is @cancel.
- * @attach: optional; puts a detached timer, which has the given deadline, into
- *	this thread's instance. The default is @arm.
+ * @cancel: stops a timer, pending or not
+ * @hand_over: optional; detaches a pending timer and attaches it again
  * @flush: optional; completes the operations that it has queued
  * @wait: sleeps until it has passed timers to expired(), or until the given
  *	time; may return sooner. Every workload needs either this or @loop.
@@ -108,20 +88,14 @@ struct subject {
 	const char *name;
 	const char *summary;
 	unsigned int suits;
-	bool heavy;
-	bool shared;
 	bool sets_turn_time;
 	uint64_t resolution_ns;
-	size_t timer_bytes;
 	int (*open)(const struct setup *setup);
 	int (*create)(uint32_t id);
-	void (*turn)(void (*work)(void));
 	int (*arm)(uint32_t id, uint64_t deadline);
 	int (*arm_every)(uint32_t id, uint64_t first, uint64_t period);
-	int (*restart)(uint32_t id);
 	int (*cancel)(uint32_t id);
-	int (*detach)(uint32_t id);
-	int (*attach)(uint32_t id, uint64_t deadline);
+	int (*hand_over)(uint32_t id, uint64_t deadline);
 	int (*flush)(void);
 	int (*wait)(uint64_t until);
 	int (*loop)(int socket, bool (*receive)(void));
@@ -148,14 +122,10 @@ extern void (*expired)(uint32_t id);
 /* How many periods the current call of expired() stands for. */
 extern uint64_t periods_ended;
 
-/*
- * When this thread's current turn began. A turn is one pass of an event loop: the
- * operations that are made between two waits. The TLS model lets another file
- * read this in one instruction.
- */
-extern __thread uint64_t turn_time __attribute__((tls_model("local-exec")));
+/* When the current pass of the event loop began. */
+extern uint64_t turn_time;
 
-/* alarm.c: a timerfd for each thread, to drive timers that are kept in user space. */
+/* alarm.c: a timerfd, to drive timers that are kept in user space. */
 int alarm_open(void);
 int alarm_sleep(uint64_t next, uint64_t until);
 int alarm_fd(void);

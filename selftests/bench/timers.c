@@ -7,12 +7,7 @@
 
 void (*expired)(uint32_t id);
 uint64_t periods_ended;
-__thread uint64_t turn_time;
-
-static struct {
-	const struct subject *subject;
-	const struct op *first, *end;
-} job;
+uint64_t turn_time;
 
 /* Returns zeroed memory that has been touched, so no page fault is measured later. */
 void *allocate(size_t count, size_t size)
@@ -27,10 +22,10 @@ void *allocate(size_t count, size_t size)
 	return memory;
 }
 
-/* From @low up to but not including @high. Every thread gets the same series. */
+/* From @low up to but not including @high. Every run gets the same series. */
 uint64_t random_between(uint64_t low, uint64_t high)
 {
-	static __thread uint64_t state = 1;
+	static uint64_t state = 1;
 
 	state = state * 6364136223846793005ULL + 1442695040888963407ULL;
 	return high > low ? low + (state >> 20) % (high - low) : low;
@@ -49,12 +44,6 @@ uint32_t *shuffled_ids(uint32_t count)
 	return ids;
 }
 
-/* How much time a workload should allow for each operation that it plans. */
-uint64_t op_allowance_ns(void)
-{
-	return (run.subject->heavy ? 4 * USEC : USEC) / (run.icount ? 1 : 2);
-}
-
 static void must_create(int err)
 {
 	if (err == -ENOMEM)
@@ -70,8 +59,6 @@ static void must_create(int err)
 /* Opens run.subject, but creates none of its timers. */
 void open_instance(struct setup setup)
 {
-	if (!setup.tick_shift)
-		setup.tick_shift = TICK_SHIFT;
 	setup.priority = run.priority;
 	setup.preempt_rt = run.preempt_rt;
 	must_create(run.subject->open(&setup));
@@ -90,33 +77,15 @@ void open_timers(struct setup setup)
 	}
 }
 
-void take_turn(const struct subject *subject, void (*work)(void))
+/* Makes the operations, and flushes them. */
+void apply(const struct subject *subject, const struct op *ops, uint32_t count)
 {
-	turn_time = now_ns();
-	if (subject->turn)
-		subject->turn(work);
-	else
-		work();
-}
+	const struct op *op, *end = ops + count;
 
-static void do_job(void)
-{
-	const struct subject *subject = job.subject;
-	const struct op *op, *end = job.end;
-
-	for (op = job.first; op < end; op++)
+	for (op = ops; op < end; op++)
 		must(op->deadline ? subject->arm(op->id, op->deadline) :
 				    subject->cancel(op->id),
 		     "an operation failed");
-}
-
-/* Makes the operations in one turn, and flushes them. */
-void apply(const struct subject *subject, const struct op *ops, uint32_t count)
-{
-	job.subject = subject;
-	job.first = ops;
-	job.end = ops + count;
-	take_turn(subject, do_job);
 	if (subject->flush)
 		must(subject->flush(), "cannot flush");
 }

@@ -8,8 +8,8 @@
 
 #include "../subject.h"
 
-static __thread int fd;
-static __thread uint64_t set_for = NEVER, syscalls;
+static int fd;
+static uint64_t set_for = NEVER, syscalls;
 
 int alarm_open(void)
 {

@@ -14,8 +14,7 @@
 
 static struct link near[NEAR_SLOTS], far[FAR_LEVELS][FAR_SLOTS];
 static struct list_timer *timers;
-static uint64_t next_tick, round_up;
-static unsigned int shift;
+static uint64_t next_tick;
 
 static int wheel_open(const struct setup *setup)
 {
@@ -25,9 +24,7 @@ static int wheel_open(const struct setup *setup)
 		list_init(&near[i]);
 	for (i = 0; i < FAR_LEVELS * FAR_SLOTS; i++)
 		list_init(&far[i / FAR_SLOTS][i % FAR_SLOTS]);
-	shift = setup->tick_shift;
-	round_up = (1ULL << shift) - 1;
-	next_tick = now_ns() >> shift;
+	next_tick = now_ns() >> TICK_SHIFT;
 	timers = list_timers_allocate(setup->timers);
 	return timers ? alarm_open() : -ENOMEM;
 }
@@ -59,18 +56,12 @@ static inline struct link *slot_for(uint64_t tick)
 
 static int wheel_arm(uint32_t id, uint64_t deadline)
 {
-	uint64_t tick = (deadline + round_up) >> shift;
+	uint64_t tick = (deadline + TICK_NS - 1) >> TICK_SHIFT;
 	struct list_timer *timer = &timers[id];
 
 	list_timer_unlink(timer);
 	timer->due = tick;
 	list_append(slot_for(tick), &timer->link);
-	return 0;
-}
-
-static int wheel_cancel(uint32_t id)
-{
-	list_timer_cancel(&timers[id]);
 	return 0;
 }
 
@@ -94,7 +85,7 @@ static bool cascade_due(uint64_t tick)
 static uint64_t next_work(uint64_t until)
 {
 	uint64_t end = min_u64(next_tick + (1ULL << width_bits(2)),
-			       (until >> shift) + 1);
+			       (until >> TICK_SHIFT) + 1);
 	uint64_t tick = next_tick;
 
 	while (tick < end && list_empty(&near[tick % NEAR_SLOTS]) &&
@@ -103,7 +94,7 @@ static uint64_t next_work(uint64_t until)
 			tick |= NEAR_SLOTS - 1;
 		tick++;
 	}
-	return tick << shift;
+	return tick << TICK_SHIFT;
 }
 
 static void cascade(struct link *slot)
@@ -120,7 +111,7 @@ static void cascade(struct link *slot)
 static int wheel_wait(uint64_t until)
 {
 	int err = alarm_sleep(next_work(until), until);
-	uint64_t now = now_ns() >> shift;
+	uint64_t now = now_ns() >> TICK_SHIFT;
 
 	for (; next_tick <= now; next_tick++) {
 		struct link *slot = &near[next_tick % NEAR_SLOTS];
@@ -139,7 +130,7 @@ static int wheel_wait(uint64_t until)
 	return err;
 }
 
-SUBJECT(cascading_wheel, .name = "cascading-wheel", .suits = FOR_WAITING,
+SUBJECT(cascading_wheel, .name = "cascading-wheel",
+	.suits = FOR_GENERAL | FOR_CASCADE,
 	.summary = "the textbook wheel of 256 + 4 x 64 slots",
-	.open = wheel_open, .arm = wheel_arm, .cancel = wheel_cancel,
-	.wait = wheel_wait);
+	.open = wheel_open, .arm = wheel_arm, .wait = wheel_wait);

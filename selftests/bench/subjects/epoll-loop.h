@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The event loop of the replays, the controller and the threads. It is inlined
- * into each subject, so that a subject pays only for the parts that it uses.
+ * The event loop of the replays and the controller. It is inlined into each
+ * subject, so that a subject pays only for the parts that it uses.
  */
 #ifndef BENCH_EPOLL_LOOP_H
 #define BENCH_EPOLL_LOOP_H

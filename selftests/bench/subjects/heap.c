@@ -5,21 +5,19 @@
 #include "epoll-loop.h"
 
 /* The root is entry 1. Entry 0 is due at 0, so that no entry rises above the root. */
-static __thread struct entry {
+static struct entry {
 	uint64_t due;
 	uint32_t id;
 } * heap;
 
 /* Where each id is in the heap, or 0 if it is not pending. */
-static __thread uint32_t *places;
-static __thread size_t size;
-static uint64_t tick_mask;
+static uint32_t *places;
+static size_t size;
 static int empty_epoll;
 static bool in_callbacks;
 
 static int heap_open(const struct setup *setup)
 {
-	tick_mask = (1ULL << setup->tick_shift) - 1;
 	heap = calloc(setup->timers + 1, sizeof(*heap));
 	places = calloc(setup->timers, sizeof(*places));
 	return heap && places ? alarm_open() : -ENOMEM;
@@ -146,13 +144,13 @@ static int pwait2_wait(uint64_t until)
 /* The end of the tick in which the first timer falls due. */
 static uint64_t end_of_tick(void)
 {
-	return size ? (heap[1].due + tick_mask) & ~tick_mask : NEVER;
+	return size ? (heap[1].due + TICK_NS - 1) & -TICK_NS : NEVER;
 }
 
 /* The latest that the first timer may run. Waking then lets more timers share it. */
 static uint64_t tick_after_deadline(void)
 {
-	return size ? heap[1].due + tick_mask : NEVER;
+	return size ? heap[1].due + TICK_NS - 1 : NEVER;
 }
 
 static int run_due(unsigned int woken)
@@ -268,14 +266,13 @@ static int pwait2_loop(int socket, bool (*receive)(void))
 	SUBJECT(variable, .open = heap_open, .create = heap_create, \
 		.arm = heap_arm, .cancel = heap_cancel, __VA_ARGS__)
 
-HEAP_SUBJECT(min_heap, .name = "min-heap", .suits = FOR_WAITING,
+HEAP_SUBJECT(min_heap, .name = "min-heap", .suits = FOR_COSTS,
 	     .summary = "a binary heap in an array, with one timerfd",
 	     .wait = heap_wait);
 HEAP_SUBJECT(with_fd, .name = "heap-fd", .suits = FOR_REPLAY,
 	     .summary = "the heap in epoll; sets its timerfd only when it must",
 	     .loop = heap_fd_loop, .syscalls = alarm_syscalls);
-HEAP_SUBJECT(with_fd_slack, .name = "heap-fd-slack",
-	     .suits = FOR_REPLAY | FOR_THREADS,
+HEAP_SUBJECT(with_fd_slack, .name = "heap-fd-slack", .suits = FOR_REPLAY,
 	     .summary = "the heap in epoll; wakes a whole tick after a deadline",
 	     .loop = heap_fd_slack_loop, .syscalls = alarm_syscalls);
 HEAP_SUBJECT(before, .name = "heap-fd-slack-before", .suits = FOR_REPLAY,
@@ -286,7 +283,7 @@ HEAP_SUBJECT(with_timeout, .name = "heap-timeout", .suits = FOR_REPLAY,
 	     .summary = "the heap with time-outs of epoll_pwait2",
 	     .loop = heap_timeout_loop, .syscalls = alarm_syscalls);
 HEAP_SUBJECT(with_timeout_slack, .name = "heap-timeout-slack",
-	     .suits = FOR_REPLAY | FOR_THREADS,
+	     .suits = FOR_REPLAY,
 	     .summary = "heap-timeout, waking a whole tick after a deadline",
 	     .loop = heap_timeout_slack_loop, .syscalls = alarm_syscalls);
 HEAP_SUBJECT(with_nanosleep, .name = "heap-nanosleep", .suits = FOR_LATENESS,

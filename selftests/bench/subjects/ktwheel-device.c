@@ -1,12 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * /dev/ktwheel without the library: an ioctl an operation and read(), or
- * batches and the wait ioctl.
- */
+/* /dev/ktwheel without the library, by batches and the wait ioctl. */
 #include <fcntl.h>
 #include <linux/ktwheel.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "../subject.h"
 
@@ -22,7 +18,7 @@ static int device_open(const struct setup *setup)
 {
 	struct ktwheel_config config = {
 		.set = KTWHEEL_SET_TICK,
-		.tick_ns = 1ULL << setup->tick_shift,
+		.tick_ns = TICK_NS,
 	};
 	struct ktwheel_reserve range = { .count = setup->timers };
 	struct ktwheel_info info;
@@ -36,17 +32,6 @@ static int device_open(const struct setup *setup)
 		return -E2BIG;
 	return range.count ? or_errno(ioctl(fd, KTWHEEL_IOC_RESERVE, &range)) :
 			     0;
-}
-
-static int deliver(long count)
-{
-	long i;
-
-	if (count < 0)
-		return errno == EAGAIN ? 0 : -errno;
-	for (i = 0; i < count; i++)
-		expired(records[i].id);
-	return 0;
 }
 
 static int batch_flush(void)
@@ -88,44 +73,19 @@ static int batch_wait(uint64_t until)
 		.max_records = RECORDS,
 		.until_ns = until,
 	};
+	long count, i;
 
 	queued = 0;
-	return deliver(ioctl(fd, KTWHEEL_IOC_WAIT, &wait));
+	count = ioctl(fd, KTWHEEL_IOC_WAIT, &wait);
+	if (count < 0)
+		return errno == EAGAIN ? 0 : -errno;
+	for (i = 0; i < count; i++)
+		expired(records[i].id);
+	return 0;
 }
 
-static int single_arm(uint32_t id, uint64_t deadline)
-{
-	struct ktwheel_op op = {
-		.id = id,
-		.flags = id == exact_id ? KTWHEEL_ARM_EXACT : 0,
-		.deadline_ns = deadline,
-	};
-
-	return or_errno(ioctl(fd, KTWHEEL_IOC_ARM, &op));
-}
-
-static int single_cancel(uint32_t id)
-{
-	return or_errno(ioctl(fd, KTWHEEL_IOC_CANCEL, &id));
-}
-
-static int single_wait(uint64_t until)
-{
-	ssize_t bytes;
-
-	/* read() has no time-out. */
-	if (until != NEVER)
-		return batch_wait(until);
-	bytes = read(fd, records, sizeof(records));
-	return deliver(bytes < 0 ? bytes : bytes / (ssize_t)sizeof(*records));
-}
-
-SUBJECT(single, .name = "ktwheel-ioctl", .suits = FOR_WAITING,
-	.summary = "the device, with an ioctl an operation and read()",
-	.heavy = true, .open = device_open, .arm = single_arm,
-	.cancel = single_cancel, .wait = single_wait);
-
-SUBJECT(batched, .name = "ktwheel-batch", .suits = FOR_WAITING,
+SUBJECT(batched, .name = "ktwheel-batch",
+	.suits = FOR_COSTS | FOR_PROBE | FOR_CASCADE,
 	.summary = "the device, with 256 operations an ioctl",
 	.open = device_open, .arm = batch_arm, .cancel = batch_cancel,
 	.flush = batch_flush, .wait = batch_wait);

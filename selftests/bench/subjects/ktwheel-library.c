@@ -6,13 +6,9 @@
 
 #define SPIN_NS (500 * USEC)
 
-static __thread struct ktw *wheel;
-
-/* Threads share these. A timer is on the wheel of one of them at a time. */
+static struct ktw *wheel;
 static struct ktw_timer *timers;
 static struct setup wanted;
-
-static int waiting_epoll;
 
 static int open_on(const struct setup *setup, enum ktw_backend backend,
 		   uint32_t flags, uint64_t spin_ns)
@@ -20,15 +16,13 @@ static int open_on(const struct setup *setup, enum ktw_backend backend,
 	struct ktw_options options = {
 		.backend = backend,
 		.flags = flags,
-		.tick_ns = 1ULL << setup->tick_shift,
+		.tick_ns = TICK_NS,
 		.max_timers = setup->timers,
 		.spin_ns = spin_ns,
 	};
 
 	wanted = *setup;
-	timers = setup->memory	?:
-			 timers ?:
-				  calloc(setup->timers, sizeof(*timers));
+	timers = calloc(setup->timers, sizeof(*timers));
 	return timers ? ktw_open(&wheel, &options) : -ENOMEM;
 }
 
@@ -60,17 +54,9 @@ static int open_with_driver(const struct setup *setup, enum ktw_backend backend)
 	return ktw_set_thread_priority(wheel, setup->priority);
 }
 
-/* The first thread opens the wheel, and the others use the same one. */
 static int open_shared(const struct setup *setup, enum ktw_backend backend)
 {
-	static struct ktw *shared;
-	int err = 0;
-
-	wheel = shared;
-	if (!shared)
-		err = open_on(setup, backend, KTW_THREAD, 0);
-	shared = wheel;
-	return err;
+	return open_on(setup, backend, KTW_THREAD, 0);
 }
 
 static void on_expiry(struct ktw_timer *timer, const struct ktw_expiry *expiry,
@@ -100,11 +86,6 @@ static int library_arm(uint32_t id, uint64_t deadline)
 	return ktw_arm_at(&timers[id], deadline);
 }
 
-static int library_arm_by(uint32_t id, uint64_t deadline)
-{
-	return ktw_arm_by(&timers[id], deadline);
-}
-
 static int library_arm_every(uint32_t id, uint64_t first, uint64_t period)
 {
 	return ktw_arm_every(&timers[id], first, period);
@@ -116,15 +97,11 @@ static int library_cancel(uint32_t id)
 	return 0;
 }
 
-static int library_detach(uint32_t id)
+/* The timer keeps its deadline. */
+static int library_hand_over(uint32_t id, uint64_t deadline)
 {
-	return ktw_timer_detach(&timers[id]);
-}
-
-/* The timer has kept its deadline. */
-static int library_attach(uint32_t id, uint64_t deadline)
-{
-	return ktw_timer_attach(&timers[id], wheel);
+	return ktw_timer_detach(&timers[id]) ?:
+		       ktw_timer_attach(&timers[id], wheel);
 }
 
 static int library_flush(void)
@@ -190,12 +167,6 @@ static int next_loop(int socket, bool (*receive)(void))
 	return timeout_loop(socket, receive, library_next, dispatch_always);
 }
 
-/* The wheel's own thread runs the timers, so the loop has only its socket. */
-static int shared_loop(int socket, bool (*receive)(void))
-{
-	return no_subject->loop(socket, receive);
-}
-
 static int64_t library_timeout(void)
 {
 	return ktw_timeout_ns(wheel);
@@ -211,33 +182,20 @@ static int pwait2_loop(int socket, bool (*receive)(void))
 	return epoll_loop(socket, receive, joined);
 }
 
-/* Only a @wait opens this. Beside a @loop it would be a needless second watcher. */
-static int open_waiting_epoll(bool watch_wheel)
-{
-	waiting_epoll = epoll_create1(0);
-	if (waiting_epoll < 0 || !watch_wheel)
-		return or_errno(waiting_epoll);
-	return loop_watch(waiting_epoll, ktw_fd(wheel), EPOLLIN | EPOLLET,
-			  WOKEN_BY_TIMERS);
-}
-
+/* This opens its own epoll, which beside a @loop would be a needless watcher. */
 static int epoll_wait_once(uint64_t until)
 {
-	int result = waiting_epoll ? 0 : open_waiting_epoll(true);
+	static int epoll;
+	int result;
 
-	result = result ?: loop_wait(waiting_epoll, timeout_until(until));
+	if (!epoll) {
+		epoll = epoll_create1(0);
+		if (epoll < 0 || loop_watch(epoll, ktw_fd(wheel),
+					    EPOLLIN | EPOLLET, WOKEN_BY_TIMERS))
+			return -errno;
+	}
+	result = loop_wait(epoll, timeout_until(until));
 	return result < 0 ? result : dispatch_if_readable(result);
-}
-
-static int pwait2_wait_once(uint64_t until)
-{
-	int result = waiting_epoll ? 0 : open_waiting_epoll(false);
-	/* As unsigned numbers, the -1 that means no limit is the longest. */
-	int64_t timeout = min_u64(library_timeout(), timeout_until(until));
-
-	if (!result && timeout)
-		result = loop_wait(waiting_epoll, timeout);
-	return result < 0 ? result : dispatch_always(result);
 }
 
 static uint64_t library_syscalls(void)
@@ -256,11 +214,11 @@ static uint64_t library_interrupts(void)
 	return stats.interrupts;
 }
 
-#define LIBRARY_SUBJECT(variable, ...)                                        \
-	SUBJECT(variable, .create = library_create, .cancel = library_cancel, \
-		.flush = library_flush, .syscalls = library_syscalls,         \
-		.interrupts = library_interrupts,                             \
-		.timer_bytes = sizeof(struct ktw_timer), __VA_ARGS__)
+#define LIBRARY_SUBJECT(variable, ...)                                    \
+	SUBJECT(variable, .create = library_create, .arm = library_arm,   \
+		.arm_every = library_arm_every, .cancel = library_cancel, \
+		.flush = library_flush, .syscalls = library_syscalls,     \
+		.interrupts = library_interrupts, __VA_ARGS__)
 
 /* Adds ktwheel-lib@suffix, on the module, and ktwheel-timerfd@suffix, without it. */
 #define ON_BOTH_BACKENDS(variable, suffix, text, opener, ...)                 \
@@ -280,42 +238,28 @@ static uint64_t library_interrupts(void)
 			.open = open_timerfd_##variable, __VA_ARGS__)
 
 ON_BOTH_BACKENDS(wait, "", "ktw_arm_at() and ktw_wait()", open_plain,
-		 .suits = FOR_WAITING | FOR_PACING, .arm = library_arm,
-		 .wait = library_wait);
-ON_BOTH_BACKENDS(by, "-by", "ktw_arm_by(), which never postpones", open_plain,
-		 .suits = FOR_OPS, .arm = library_arm_by);
+		 .suits = FOR_COSTS | FOR_PROBE | FOR_CASCADE | FOR_PACING,
+		 .hand_over = library_hand_over, .wait = library_wait);
+ON_BOTH_BACKENDS(shared, "-shared", "a KTW_THREAD wheel, which has a mutex",
+		 open_shared, .suits = FOR_OPS);
 ON_BOTH_BACKENDS(spin, "-spin", "ktw_wait() with precision waiting",
-		 open_spinning, .suits = FOR_PROBE, .arm = library_arm,
-		 .wait = library_wait);
+		 open_spinning, .suits = FOR_PROBE, .wait = library_wait);
 
 ON_BOTH_BACKENDS(fd, "-fd", "epoll; dispatches when ktw_fd() is readable",
-		 open_plain, .suits = FOR_REPLAY, .arm = library_arm,
-		 .loop = fd_loop);
+		 open_plain, .suits = FOR_REPLAY, .loop = fd_loop);
 ON_BOTH_BACKENDS(turn, "-turn", "epoll; dispatches on every turn", open_plain,
-		 .suits = FOR_REPLAY | FOR_THREADS, .arm = library_arm,
-		 .detach = library_detach, .attach = library_attach,
-		 .loop = turn_loop);
+		 .suits = FOR_REPLAY, .loop = turn_loop);
 ON_BOTH_BACKENDS(before, "-before", "as -turn, but before the turn's packets",
-		 open_plain, .suits = FOR_REPLAY, .arm = library_arm,
-		 .loop = before_loop);
+		 open_plain, .suits = FOR_REPLAY, .loop = before_loop);
 ON_BOTH_BACKENDS(timeout, "-timeout", "epoll_pwait2 until ktw_next()",
-		 open_plain, .suits = FOR_REPLAY | FOR_THREADS,
-		 .arm = library_arm, .detach = library_detach,
-		 .attach = library_attach, .loop = next_loop);
-ON_BOTH_BACKENDS(shared, "-shared", "one KTW_THREAD wheel for all threads",
-		 open_shared, .suits = FOR_THREADS, .shared = true,
-		 .arm = library_arm, .loop = shared_loop);
+		 open_plain, .suits = FOR_REPLAY, .loop = next_loop);
 
 ON_BOTH_BACKENDS(epoll, "-epoll",
 		 "exact timers through ktw_fd(), with no driver",
-		 open_no_driver, .suits = FOR_LATENESS, .arm = library_arm,
-		 .arm_every = library_arm_every, .wait = epoll_wait_once,
+		 open_no_driver, .suits = FOR_LATENESS, .wait = epoll_wait_once,
 		 .loop = fd_loop);
 ON_BOTH_BACKENDS(driver, "-driver", "ktw_fd() with a driver thread",
-		 open_with_driver, .suits = FOR_LATENESS, .arm = library_arm,
-		 .arm_every = library_arm_every, .wait = epoll_wait_once,
-		 .loop = fd_loop);
+		 open_with_driver, .suits = FOR_LATENESS,
+		 .wait = epoll_wait_once, .loop = fd_loop);
 ON_BOTH_BACKENDS(pwait2, "-pwait2", "exact timers through ktw_timeout_ns()",
-		 open_plain, .suits = FOR_LATENESS, .arm = library_arm,
-		 .arm_every = library_arm_every, .wait = pwait2_wait_once,
-		 .loop = pwait2_loop);
+		 open_plain, .suits = FOR_CONTROL, .loop = pwait2_loop);

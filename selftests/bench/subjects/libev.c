@@ -4,42 +4,24 @@
 
 #include "../subject.h"
 
-/* This is longer than any replay. */
+/* This is longer than any run. */
 #define LIMIT_NS (100000 * SEC)
 
 static struct ev_loop *loop;
-static ev_timer *timers, limit;
+static ev_timer *timers, limit, end_of_wait;
 static uint64_t limit_at;
+static bool (*receive_packets)(void);
 
 static void on_expiry(struct ev_loop *unused, ev_timer *timer, int events)
 {
-	if (timer != &limit)
+	if (timer != &limit && timer != &end_of_wait)
 		expired(timer - timers);
-}
-
-static int open_on(const struct setup *setup, unsigned int backend)
-{
-	timers = calloc(setup->timers, sizeof(*timers));
-	loop = ev_loop_new(backend);
-	ev_init(&limit, on_expiry);
-	return timers && loop ? 0 : -ENOMEM;
-}
-
-static int libev_open(const struct setup *setup)
-{
-	return open_on(setup, EVBACKEND_EPOLL);
 }
 
 static int libev_create(uint32_t id)
 {
 	ev_init(&timers[id], on_expiry);
 	return 0;
-}
-
-static void libev_turn(void (*work)(void))
-{
-	ev_now_update(loop);
-	work();
 }
 
 /* The extra microsecond covers rounding, and avoids 0, which would stop the timer. */
@@ -50,28 +32,9 @@ static void start(ev_timer *timer, uint64_t delay)
 	timer->repeat = 0;
 }
 
-static int libev_arm(uint32_t id, uint64_t deadline)
-{
-	start(&timers[id], time_between(turn_time, deadline));
-	return 0;
-}
-
 static int libev_cancel(uint32_t id)
 {
 	ev_timer_stop(loop, &timers[id]);
-	return 0;
-}
-
-static int libev_wait(uint64_t until)
-{
-	if (until != NEVER) {
-		uint64_t delay = time_between(now_ns(), until);
-
-		ev_now_update(loop);
-		start(&limit, delay);
-	}
-	ev_run(loop, EVRUN_ONCE);
-	ev_timer_stop(loop, &limit);
 	return 0;
 }
 
@@ -79,14 +42,15 @@ static int libev_wait(uint64_t until)
  * On epoll libev sleeps for whole milliseconds, and on select() for
  * microseconds. Sleeping for at least a tick lets timers share a wake-up.
  */
-static int select_open(const struct setup *setup)
+static int libev_open(const struct setup *setup)
 {
-	int err = open_on(setup, EVBACKEND_SELECT);
-
-	if (err)
-		return err;
-	ev_set_timeout_collect_interval(loop,
-					(1ULL << setup->tick_shift) * 1e-9);
+	timers = calloc(setup->timers, sizeof(*timers));
+	loop = ev_loop_new(EVBACKEND_SELECT);
+	if (!timers || !loop)
+		return -ENOMEM;
+	ev_init(&limit, on_expiry);
+	ev_init(&end_of_wait, on_expiry);
+	ev_set_timeout_collect_interval(loop, TICK_NS * 1e-9);
 	limit_at = now_ns() + LIMIT_NS;
 	ev_now_update(loop);
 	start(&limit, LIMIT_NS);
@@ -94,7 +58,7 @@ static int select_open(const struct setup *setup)
 }
 
 /* libev shows its cached monotonic time only as the time left to a timer. */
-static int select_arm(uint32_t id, uint64_t deadline)
+static int libev_arm(uint32_t id, uint64_t deadline)
 {
 	int64_t left = ev_timer_remaining(loop, &limit) * 1e9;
 
@@ -102,7 +66,13 @@ static int select_arm(uint32_t id, uint64_t deadline)
 	return 0;
 }
 
-static bool (*receive_packets)(void);
+static int libev_wait(uint64_t until)
+{
+	ev_now_update(loop);
+	start(&end_of_wait, min_u64(time_between(now_ns(), until), LIMIT_NS));
+	ev_run(loop, EVRUN_ONCE);
+	return 0;
+}
 
 static void on_readable(struct ev_loop *unused, ev_io *watcher, int events)
 {
@@ -110,7 +80,7 @@ static void on_readable(struct ev_loop *unused, ev_io *watcher, int events)
 		ev_break(loop, EVBREAK_ALL);
 }
 
-static int select_loop(int socket, bool (*receive)(void))
+static int libev_loop(int socket, bool (*receive)(void))
 {
 	ev_io watcher;
 
@@ -124,11 +94,7 @@ static int select_loop(int socket, bool (*receive)(void))
 	return 0;
 }
 
-SUBJECT(libev, .name = "libev", .suits = FOR_WAITING,
-	.summary = "ev_timer_again() on the loop's cached time",
-	.open = libev_open, .create = libev_create, .turn = libev_turn,
-	.arm = libev_arm, .cancel = libev_cancel, .wait = libev_wait);
-SUBJECT(libev_loop, .name = "libev-loop", .suits = FOR_REPLAY,
-	.summary = "libev's own loop, on select()", .open = select_open,
-	.create = libev_create, .arm = select_arm, .cancel = libev_cancel,
-	.loop = select_loop);
+SUBJECT(libev, .name = "libev-loop", .suits = FOR_REPLAY | FOR_GENERAL,
+	.summary = "libev's own loop, on select()", .open = libev_open,
+	.create = libev_create, .arm = libev_arm, .cancel = libev_cancel,
+	.wait = libev_wait, .loop = libev_loop);

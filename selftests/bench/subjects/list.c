@@ -55,7 +55,7 @@ static int list_wait(uint64_t until)
 	return err;
 }
 
-SUBJECT(list, .name = "sorted-list", .suits = FOR_WAITING,
+SUBJECT(list, .name = "sorted-list", .suits = FOR_COSTS,
 	.summary = "a list in order of deadline, searched from its end",
 	.open = list_open, .arm = list_arm, .cancel = list_cancel,
 	.wait = list_wait);

@@ -46,7 +46,6 @@ static int nanosleep_wait(uint64_t until)
 
 static const struct subject none = {
 	.arm = none_arm,
-	.restart = none_cancel,
 	.cancel = none_cancel,
 	.loop = none_loop,
 };

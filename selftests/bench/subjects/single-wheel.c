@@ -8,31 +8,24 @@
 
 #define SLOTS 8192
 
-static __thread struct link *slots;
-static __thread struct list_timer *timers;
-static __thread uint64_t next_tick;
-static uint64_t round_up;
-static unsigned int shift;
+static struct link slots[SLOTS];
+static struct list_timer *timers;
+static uint64_t next_tick;
 
 static int wheel_open(const struct setup *setup)
 {
 	int i;
 
-	slots = calloc(SLOTS, sizeof(*slots));
-	if (!slots)
-		return -ENOMEM;
 	for (i = 0; i < SLOTS; i++)
 		list_init(&slots[i]);
-	shift = setup->tick_shift;
-	round_up = (1ULL << shift) - 1;
-	next_tick = now_ns() >> shift;
+	next_tick = now_ns() >> TICK_SHIFT;
 	timers = list_timers_allocate(setup->timers);
 	return timers ? alarm_open() : -ENOMEM;
 }
 
 static int wheel_arm(uint32_t id, uint64_t deadline)
 {
-	uint64_t tick = (deadline + round_up) >> shift;
+	uint64_t tick = (deadline + TICK_NS - 1) >> TICK_SHIFT;
 	struct list_timer *timer = &timers[id];
 
 	if (tick < next_tick)
@@ -51,11 +44,12 @@ static int wheel_cancel(uint32_t id)
 
 static uint64_t next_work(uint64_t until)
 {
-	uint64_t end = min_u64(next_tick + SLOTS, (until >> shift) + 1), tick;
+	uint64_t end = min_u64(next_tick + SLOTS, (until >> TICK_SHIFT) + 1);
+	uint64_t tick;
 
 	for (tick = next_tick; tick < end; tick++)
 		if (!list_empty(&slots[tick % SLOTS]))
-			return tick << shift;
+			return tick << TICK_SHIFT;
 	return NEVER;
 }
 
@@ -77,7 +71,7 @@ static inline void expire_slot(uint64_t tick, uint64_t now)
 /* next_tick advances first, so a callback cannot arm into the slot being run. */
 static inline void expire_ticks(uint64_t now)
 {
-	while (next_tick <= now >> shift)
+	while (next_tick <= now >> TICK_SHIFT)
 		expire_slot(next_tick++, now);
 }
 
@@ -125,14 +119,13 @@ static int wheel_timeout_loop(int socket, bool (*receive)(void))
 	SUBJECT(variable, .open = wheel_open, .arm = wheel_arm, \
 		.cancel = wheel_cancel, __VA_ARGS__)
 
-WHEEL_SUBJECT(single_wheel, .name = "single-wheel", .suits = FOR_WAITING,
+WHEEL_SUBJECT(single_wheel, .name = "single-wheel", .suits = FOR_COSTS,
 	      .summary = "a hashed wheel of 8,192 slots, with one timerfd",
 	      .wait = wheel_wait);
 WHEEL_SUBJECT(
-	with_moved, .name = "wheel-fd-moved", .suits = FOR_REPLAY | FOR_THREADS,
+	with_moved, .name = "wheel-fd-moved", .suits = FOR_REPLAY,
 	.summary = "the hashed wheel in epoll; moves its timerfd both ways",
 	.loop = wheel_moved_loop, .syscalls = alarm_syscalls);
-WHEEL_SUBJECT(with_timeout, .name = "wheel-timeout",
-	      .suits = FOR_REPLAY | FOR_THREADS,
+WHEEL_SUBJECT(with_timeout, .name = "wheel-timeout", .suits = FOR_REPLAY,
 	      .summary = "the hashed wheel with time-outs of epoll_pwait2",
 	      .loop = wheel_timeout_loop, .syscalls = alarm_syscalls);

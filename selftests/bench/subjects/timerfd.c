@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A timerfd per timer. Under edge-triggered epoll an expiry needs no read();
- * most programs do read, so that is measured too.
+ * A timerfd per timer. Under edge-triggered epoll an expiry needs no read().
  * For lateness there is also the shortest path, a blocking read() of the probe.
  */
 #include <sys/epoll.h>
@@ -51,33 +50,17 @@ static int fds_cancel(uint32_t id)
 	return fds_arm(id, 0);
 }
 
-static inline int collect(uint64_t until, bool reading)
+static int polled_wait(uint64_t until)
 {
 	struct timespec left = to_timespec(time_between(now_ns(), until));
 	struct epoll_event events[EVENTS];
-	uint64_t ticks;
 	int count, i;
 
 	count = epoll_pwait2(epoll, events, EVENTS,
 			     until == NEVER ? NULL : &left, NULL);
-	for (i = 0; i < count; i++) {
-		uint32_t id = events[i].data.u32;
-
-		if (reading && read(fds[id], &ticks, sizeof(ticks)) < 0)
-			return -errno;
-		expired(id);
-	}
+	for (i = 0; i < count; i++)
+		expired(events[i].data.u32);
 	return or_errno(count);
-}
-
-static int reading_wait(uint64_t until)
-{
-	return collect(until, true);
-}
-
-static int polled_wait(uint64_t until)
-{
-	return collect(until, false);
 }
 
 static int plain_wait(uint64_t until)
@@ -90,17 +73,12 @@ static int plain_wait(uint64_t until)
 	return 0;
 }
 
-SUBJECT(polled, .name = "timerfd-epoll", .suits = FOR_WAITING,
+SUBJECT(polled, .name = "timerfd-epoll", .suits = FOR_COSTS,
 	.summary = "a timerfd per timer, under edge-triggered epoll",
-	.heavy = true, .open = fds_open, .create = polled_create,
-	.arm = fds_arm, .cancel = fds_cancel, .wait = polled_wait);
-
-SUBJECT(reader, .name = "timerfd-epoll-read", .suits = FOR_WAITING,
-	.summary = "timerfd-epoll with a read() for each expiry", .heavy = true,
 	.open = fds_open, .create = polled_create, .arm = fds_arm,
-	.cancel = fds_cancel, .wait = reading_wait);
+	.cancel = fds_cancel, .wait = polled_wait);
 
 SUBJECT(plain, .name = "timerfd-read", .suits = FOR_PROBE,
 	.summary = "a timerfd per timer, and a blocking read() of one",
-	.heavy = true, .open = fds_open, .create = plain_create, .arm = fds_arm,
+	.open = fds_open, .create = plain_create, .arm = fds_arm,
 	.cancel = fds_cancel, .wait = plain_wait);

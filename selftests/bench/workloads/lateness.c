@@ -99,7 +99,7 @@ void run_cascade(void)
 	uint64_t boundary;
 
 	prepare();
-	boundary = now_ns() + run.timers * op_allowance_ns() + 2 * BOUNDARY_NS;
+	boundary = now_ns() + run.timers * OP_ALLOWANCE_NS + 2 * BOUNDARY_NS;
 	boundary -= boundary % BOUNDARY_NS;
 	arm_spread(PROBE + 1, run.timers, boundary + 16 * MSEC, 250 * MSEC);
 	if (now_ns() > boundary - BOUNDARY_NS / 2)

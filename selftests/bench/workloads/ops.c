@@ -11,9 +11,6 @@
 
 #define SAMPLE 50000
 #define TURN_OPS 1024
-#define SWINGS 4
-#define ADVANCE_ROUNDS 20
-#define ADVANCE_SAMPLE 200000
 
 /* A subject this slow gets short turns, so that it can be stopped in time. */
 #define SLOW_OP_NS (20 * USEC)
@@ -37,16 +34,18 @@ static uint32_t apply_turns(const struct subject *subject, const struct op *ops,
 			    uint32_t count, bool whole)
 {
 	uint32_t done = 0, step = whole ? TURN_OPS : SHORT_TURN_OPS;
+	uint64_t start;
 
 	while (done < count) {
 		step = min_u64(step, count - done);
+		start = now_ns();
 		apply(subject, ops + done, step);
 		done += step;
 		if (whole)
 			stage_progress(done, count);
 		else if (stage_has_enough())
 			break;
-		if (now_ns() - turn_time < step * SLOW_OP_NS)
+		if (now_ns() - start < step * SLOW_OP_NS)
 			step = TURN_OPS;
 	}
 	return done;
@@ -111,12 +110,26 @@ static struct op *first_arms(uint64_t first, uint64_t last)
 	return ops;
 }
 
+/* The subject's @hand_over stands in for its @arm. */
+static void measure_hand_over(const struct op *ops, uint32_t count)
+{
+	struct tally tally = { .name = "hand-over" };
+	static struct subject mover;
+
+	mover = *run.subject;
+	mover.arm = mover.hand_over;
+	run.subject = &mover;
+	measure(&tally, ops, count, false);
+	report_tally(&tally);
+}
+
 void run_ops(void)
 {
 	struct tally arm = { .name = "arm" }, postpone = { .name = "postpone" };
 	struct tally advance = { .name = "advance" };
 	struct tally cancel = { .name = "cancel" };
 	uint32_t sample = min_u64(run.timers, SAMPLE), i;
+	uint32_t half = (sample + 1) / 2;
 	uint64_t first, last;
 	struct op *ops;
 
@@ -146,67 +159,10 @@ void run_ops(void)
 
 	/* Cancel only half the sample, to keep the number of timers near the size. */
 	draw_sample(ops, sample);
-	for (i = 0; i < sample; i++)
+	for (i = 0; i < half; i++)
 		ops[i].deadline = 0;
-	measure(&cancel, ops, (sample + 1) / 2, false);
+	measure(&cancel, ops, half, false);
 	report_tally(&cancel);
-}
-
-/*
- * Timers go a minute or two further away and then come back, to within a second
- * after the time that they were first armed for. Both ways are averaged.
- */
-void run_swing(void)
-{
-	struct tally swing = { .name = "swing" };
-	uint32_t sample = min_u64(run.timers, SAMPLE), round, i;
-	struct op *moves = allocate(2 * sample, sizeof(*moves)), *ops;
-
-	open_timers((struct setup){ .timers = run.timers });
-	ops = first_arms(now_ns() + 60 * SEC, now_ns() + 120 * SEC);
-	apply_all(ops, run.timers);
-	draw_sample(ops, sample);
-	for (round = 0; round < SWINGS; round++) {
-		for (i = 0; i < sample; i++) {
-			moves[i] = ops[i];
-			moves[i].deadline +=
-				random_between(60 * SEC, 120 * SEC);
-			moves[sample + i] = ops[i];
-			moves[sample + i].deadline += random_between(0, SEC);
-		}
-		measure(&swing, moves, 2 * sample, true);
-	}
-	report_tally(&swing);
-}
-
-/*
- * Bringing forward, for a machine whose timings are noisy: the best of many
- * rounds. Each round moves timers into the half minute before the last round's,
- * so every deadline is earlier than any that its timer has had. The loop's own
- * time is left in, because a processor overlaps it with the subject's.
- */
-void run_advance(void)
-{
-	uint32_t sample = min_u64(run.timers, ADVANCE_SAMPLE), round, i;
-	uint64_t band = 30 * SEC, first;
-	double best = 0, start, cost;
-	struct op *ops;
-
-	open_timers((struct setup){ .timers = run.timers });
-	first = now_ns() + 120 * SEC + ADVANCE_ROUNDS * band;
-	ops = first_arms(first, first + band);
-	apply_all(ops, run.timers);
-	for (round = 0; round < ADVANCE_ROUNDS; round++) {
-		first -= band;
-		draw_sample(ops, sample);
-		for (i = 0; i < sample; i++)
-			ops[i].deadline = random_between(first, first + band);
-		stage_begin();
-		start = meter_read();
-		apply(run.subject, ops, sample);
-		cost = meter_read() - start;
-		if (!round || cost < best)
-			best = cost;
-	}
-	report_cost("best", best / sample);
+	if (run.subject->hand_over && sample > half)
+		measure_hand_over(ops + half, sample - half);
 }

@@ -40,7 +40,7 @@ static void send_packet(uint32_t id)
 static void start_flows(uint32_t rounds)
 {
 	struct op *ops = allocate(run.timers, sizeof(*ops));
-	uint64_t start = now_ns() + MSEC + run.timers * 10 * op_allowance_ns();
+	uint64_t start = now_ns() + MSEC + run.timers * 10 * OP_ALLOWANCE_NS;
 	uint32_t id;
 
 	for (id = 0; id < run.timers; id++) {
