@@ -17,8 +17,8 @@ results()
 }
 
 results small <<-EOF
-	icount 6.12 ops min-heap 100000 arm 1234.56 instructions
-	icount 6.12 ops min-heap 100000 postpone 65.74 instructions
+	icount 6.12 ops single-wheel 100000 arm 1234.56 instructions
+	icount 6.12 ops single-wheel 100000 postpone 65.74 instructions
 	icount 6.12 ops sorted-list 100000 stopped too-slow -
 	icount 6.12 expire sorted-list 100000 expire 99.99 instructions
 	icount 6.12 ops ktwheel-lib 100000 arm 130.00 instructions
@@ -41,15 +41,15 @@ table_has_figures_and_reasons_with_ktwheel_first()
 	report_of small | grep -A6 '^Instructions an operation, among' >"$work/table"
 	diff - <(tail -n3 "$work/table") <<-EOF
 		| ktwheel-lib | 130 | | | 25.2 |
-		| min-heap | 1,235 | 65.7 |
-		| sorted-list | too-slow | too-slow | too-slow | too-slow | 100 |
+		| single-wheel | 1,235 | 65.7 |
+		| sorted-list | too-slow | too-slow | too-slow | too-slow | too-slow | 100 |
 	EOF
 }
 
 kernels_are_kept_apart()
 {
 	report_of small | grep -Fx '| ktwheel-lib | 7.25 |'
-	report_of small | grep -Fx '| ktwheel-lib | 4 |'
+	report_of small | grep -Fx '| ktwheel-lib | | 4 |'
 }
 
 table_with_no_figures_is_left_out()
@@ -68,35 +68,30 @@ only_targets_with_all_their_figures_are_judged()
 	EOF
 }
 
-repeated_runs_give_their_median_or_their_best()
+repeated_runs_give_their_median()
 {
-	for value in 9 2 4; do
-		echo "native 7.3 ops libev 100000 arm $value ns"
-		for timers in 1000 1000000; do
-			echo "native 7.3 advance ktwheel-timerfd $timers best $value ns"
-			echo "native 7.3 advance cascading-wheel $timers best 2 ns"
-		done
-	done | results repeated
-	report_of repeated | grep -Fx '| libev | 4 |'
-	report_of repeated | grep -F '| 1.50 × cascading-wheel | 1 |'
+	printf 'native 7.3 latency timerfd-read 1 median %s us\n' 9 2 4 | results repeated
+	report_of repeated | grep -Fx '| timerfd-read | 4 |'
 }
 
 later_file_replaces_a_whole_run()
 {
-	results later <<<'icount 6.12 ops min-heap 100000 arm 7 instructions'
-	report_of small later | grep -Fx '| min-heap | 7 |'
+	results later <<<'icount 6.12 ops single-wheel 100000 arm 7 instructions'
+	report_of small later | grep -Fx '| single-wheel | 7 |'
 }
 
 only_plots_with_figures_are_drawn()
 {
 	$report --plots "$work/plots" "$work/small"
-	[ "$(ls "$work/plots")" = postpone.svg ]
-	grep '>Heap<' "$work/plots/postpone.svg"
+	[ -z "$(ls "$work/plots")" ]
+	results quic <<<'icount 6.12 replay-paced libuv-loop 0 operation 9 instructions'
+	$report --plots "$work/plots" "$work/quic"
+	grep '>libuv<' "$work/plots/replay.svg"
 }
 
 names_the_bad_line()
 {
-	printf '%s\n' 'icount 6.12 ops libev 1 arm 1 ns' "$1" | results bad
+	printf '%s\n' 'icount 6.12 ops timerfd-epoll 1 arm 1 ns' "$1" | results bad
 	fails "$report" "$work/bad" 2>"$work/error"
 	grep -F "$work/bad:2: " "$work/error"
 }
@@ -122,11 +117,11 @@ manual_takes_new_figures_and_keeps_only_those_it_shows()
 {
 	copy_tree
 	results new <<-EOF
-		icount 6.12 expire libev 100000 expire 987654 instructions
-		icount 6.12 expire libev 100000 unshown 1 instructions
+		icount 6.12 expire timerfd-epoll 100000 expire 987654 instructions
+		icount 6.12 expire timerfd-epoll 100000 unshown 1 instructions
 	EOF
 	"$work/tree/$report" --docs "$work/new"
-	grep '^| libev .* 987,654 |' "$work/tree/docs/performance.md"
+	grep '^| A timerfd per timer .* 987,654 |' "$work/tree/docs/performance.md"
 	diff docs/plots/results.tsv "$work/tree/docs/plots/results.tsv" |
 		sed -n 's/^> //p' | diff - <(head -n1 "$work/new")
 }
@@ -199,13 +194,13 @@ check table_has_figures_and_reasons_with_ktwheel_first
 check kernels_are_kept_apart
 check table_with_no_figures_is_left_out
 check only_targets_with_all_their_figures_are_judged
-check repeated_runs_give_their_median_or_their_best
+check repeated_runs_give_their_median
 check later_file_replaces_a_whole_run
 check loops_are_judged_by_their_worst_load
 check only_plots_with_figures_are_drawn
-check names_the_bad_line 'icount 6.12 ops libev 1 arm'
-check names_the_bad_line 'icount 6.12 ops libev 1 arm fast ns'
-check names_the_bad_line 'icount 6.12 ops libev 1 arm inf ns'
+check names_the_bad_line 'icount 6.12 ops timerfd-epoll 1 arm'
+check names_the_bad_line 'icount 6.12 ops timerfd-epoll 1 arm fast ns'
+check names_the_bad_line 'icount 6.12 ops timerfd-epoll 1 arm inf ns'
 check manual_is_made_from_exactly_the_committed_results
 check manual_takes_new_figures_and_keeps_only_those_it_shows
 check manual_is_untouched_if_a_row_has_no_figure
