@@ -44,6 +44,7 @@ choose_toolchain()
 	case $1 in
 	newest*) toolchain=("$vm/debian-13" env) ;;
 	arm64) toolchain=("$vm/debian-13" env ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-) ;;
+	uml) toolchain=(env ARCH=um) ;;
 	*) toolchain=(env) ;;
 	esac
 }
