@@ -4,6 +4,7 @@ BENCH_DIRS := selftests/bench $(addprefix selftests/bench/,subjects traffic work
 BENCH_SOURCES := $(sort $(wildcard $(BENCH_DIRS:=/*.c)))
 BENCH_HEADERS := $(wildcard $(BENCH_DIRS:=/*.h)) \
 	userlib/examples/udp.h userlib/tools/common/trace/trace.h
+NATIVE_FILES := $(wildcard selftests/bench/native/*.[ch]) selftests/random.h
 BENCH_PACKAGES := libev libuv libcsv
 BENCH_INCLUDES = $(foreach name,$(BENCH_PACKAGES),$(call package_flags,$(name)))
 BENCH_LIBS = $(foreach name,$(BENCH_PACKAGES),$(call package_libs,$(name)))
@@ -13,7 +14,7 @@ BENCH_LIBS = $(foreach name,$(BENCH_PACKAGES),$(call package_libs,$(name)))
 bench:
 	selftests/bench/run $(BENCH_FLAGS)
 
-bench-programs: build/bench/bench build/selftests/irqoff
+bench-programs: build/bench/bench build/bench/native build/selftests/irqoff
 
 build/obj/bench/%.o: selftests/bench/%.c $(BENCH_HEADERS) $(PUBLIC_HEADERS)
 	@mkdir -p $(@D)
@@ -27,3 +28,8 @@ build/bench/bench: $(BENCH_SOURCES:selftests/bench/%.c=build/obj/bench/%.o) \
 		$(call tool_objects,$(TRACE_SOURCES)) build/libktwheel.a
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) -Wl,-z,now -o $@ $^ $(BENCH_LIBS)
+
+build/bench/native: $(NATIVE_FILES) $(PUBLIC_HEADERS) build/libktwheel.a
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -fno-strict-aliasing -Wl,--wrap=clock_gettime -o $@ \
+		$(filter %.c %.a,$^)
