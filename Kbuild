@@ -5,7 +5,7 @@ KTWHEEL_VERSION := 1.2.0
 
 obj-m := ktwheel.o ktwheel_replay.o
 ktwheel-y := kmod/main.o kmod/params.o kmod/wheel/file.o kmod/wheel/wheel.o
-ktwheel-y += kmod/api/api.o kmod/api/callbacks.o
+ktwheel-y += kmod/api/api.o kmod/api/callbacks.o kmod/api/cancel.o
 ktwheel-$(CONFIG_DEBUG_OBJECTS_TIMERS) += kmod/api/debug.o
 ktwheel-y += $(addprefix kmod/engine/, alarm.o debugfs.o drive.o engine.o \
 	ration.o sleep.o)

@@ -1,22 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The in-kernel API, which <ktwheel/kernel.h> documents. Cancelling is in callbacks.c. */
+/* The in-kernel API, which <ktwheel/kernel.h> documents. Cancelling is in cancel.c. */
 #include <linux/export.h>
 #include <linux/slab.h>
 
 #include "callbacks.h"
+#include "cancel.h"
 #include "debug.h"
+#include "postpone.h"
+
+static void free_handle(struct ktwheel *handle)
+{
+	ktwheel_callback_lock_put(handle->callback_lock);
+	free_percpu(handle->postponed);
+	kvfree(handle);
+}
 
 struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
 				     unsigned int flags)
 {
 	bool hardirq = flags & KTWHEEL_CREATE_HARDIRQ;
-	const struct ktwheel_engine_setup setup = {
-		.run = hardirq ? ktwheel_callbacks_hardirq :
-				 ktwheel_callbacks_softirq,
-		.mode = hardirq ? HRTIMER_MODE_ABS_HARD : HRTIMER_MODE_ABS_SOFT,
-		.callback_offset = offsetof(struct ktwheel_timer, callback) -
-				   offsetof(struct ktwheel_timer, node),
-	};
 	struct ktwheel *handle;
 	int err;
 
@@ -25,18 +27,19 @@ struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
 	handle = kvzalloc(sizeof(*handle), GFP_KERNEL);
 	if (!handle)
 		return ERR_PTR(-ENOMEM);
+	handle->postponed = alloc_percpu(u64);
+	if (!handle->postponed)
+		goto no_memory;
 	if (ktwheel_callbacks_preemptible(hardirq)) {
 		handle->callback_lock =
 			ktwheel_callback_lock_create(GFP_KERNEL);
-		if (!handle->callback_lock) {
-			kvfree(handle);
-			return ERR_PTR(-ENOMEM);
-		}
+		if (!handle->callback_lock)
+			goto no_memory;
 	}
 	INIT_HLIST_HEAD(&handle->cancellers);
 	INIT_LIST_HEAD(&handle->tracked);
 	handle->hardirq = hardirq;
-	ktwheel_engine_init(&handle->engine, &setup);
+	ktwheel_callbacks_init(handle);
 
 	err = config ? ktwheel_configure(handle, config) : 0;
 	if (err) {
@@ -44,6 +47,10 @@ struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
 		return ERR_PTR(err);
 	}
 	return handle;
+
+no_memory:
+	free_handle(handle);
+	return ERR_PTR(-ENOMEM);
 }
 EXPORT_SYMBOL_GPL(ktwheel_create_flags);
 
@@ -67,10 +74,9 @@ void ktwheel_destroy(struct ktwheel *handle)
 	if (WARN(!in_task(), "ktwheel: an interrupt cannot free a wheel\n"))
 		return;
 
-	ktwheel_engine_stop(&handle->engine);
-	ktwheel_callback_lock_put(handle->callback_lock);
+	ktwheel_callbacks_stop(handle);
 	ktwheel_debug_untrack_all(handle);
-	kvfree(handle);
+	free_handle(handle);
 }
 EXPORT_SYMBOL_GPL(ktwheel_destroy);
 
@@ -97,7 +103,11 @@ EXPORT_SYMBOL_GPL(ktwheel_now);
 
 void ktwheel_get_stats(struct ktwheel *handle, struct ktwheel_stats *stats)
 {
+	int cpu;
+
 	ktwheel_engine_get_stats(&handle->engine, stats);
+	for_each_possible_cpu(cpu)
+		stats->arms += READ_ONCE(*per_cpu_ptr(handle->postponed, cpu));
 	stats->bytes = roundup_pow_of_two(sizeof(*handle));
 }
 EXPORT_SYMBOL_GPL(ktwheel_get_stats);
@@ -123,6 +133,7 @@ void ktwheel_timer_init_key(struct ktwheel_timer *timer, struct ktwheel *handle,
 	timer->node = (struct ktwheel_node){
 		.id = atomic_inc_return_relaxed(&handle->last_id),
 	};
+	timer->latest_ns = 0;
 	timer->callback = callback;
 	timer->slack_ns = 0;
 	timer->flags = flags & KTWHEEL_ARM_EXACT;
@@ -149,14 +160,14 @@ void ktwheel_timer_set_slack(struct ktwheel_timer *timer, u64 slack_ns)
 }
 EXPORT_SYMBOL_GPL(ktwheel_timer_set_slack);
 
-static __always_inline int arm(struct ktwheel_timer *timer, u64 deadline,
-			       u64 period, bool relative)
+static __always_inline int lock_and_arm(struct ktwheel_timer *timer,
+					u64 deadline, u64 period, bool relative)
 {
 	struct ktwheel *handle = timer->wheel;
 	struct ktwheel_engine *engine;
 	struct ktwheel_wheel *wheel;
 	unsigned long flags;
-	u64 now;
+	u64 now, slack;
 	int ret;
 
 	if (unlikely(!handle))
@@ -166,16 +177,17 @@ static __always_inline int arm(struct ktwheel_timer *timer, u64 deadline,
 	ktwheel_debug_refill();
 	flags = ktwheel_engine_lock_irqsave(engine);
 	if (unlikely(timer->stopped)) {
-		ret = ktwheel_callbacks_intercept_arm(timer);
+		ret = ktwheel_cancel_intercept_arm(timer);
 		if (ret != -EAGAIN)
 			goto unlock;
 	}
 	now = ktwheel_engine_time_for_arm(engine, relative ? 0 : deadline);
 	if (relative)
 		deadline = ktwheel_add_time(now, deadline);
-	ktwheel_wheel_prepare(wheel, &timer->node, timer->flags, period,
-			      READ_ONCE(timer->slack_ns));
+	slack = READ_ONCE(timer->slack_ns);
+	ktwheel_wheel_prepare(wheel, &timer->node, timer->flags, period, slack);
 	ret = ktwheel_wheel_arm(wheel, &timer->node, deadline, now);
+	ktwheel_postpone_allow(timer, deadline, period, slack, now);
 	if (!ret)
 		ktwheel_debug_track(timer);
 	ktwheel_handle_schedule(handle);
@@ -184,15 +196,30 @@ unlock:
 	return ret;
 }
 
+/* This is apart from its caller so that postponing saves no registers. */
+static noinline int lock_and_arm_at(struct ktwheel_timer *timer, u64 deadline)
+{
+	return lock_and_arm(timer, deadline, 0, false);
+}
+
 int ktwheel_arm_at(struct ktwheel_timer *timer, u64 deadline_ns)
 {
-	return arm(timer, deadline_ns, 0, false);
+	/* A timer lies on two cache lines, and their misses should overlap. */
+	prefetchw(&timer->stopped);
+	if (ktwheel_postpone(timer, deadline_ns))
+		return 1;
+	return lock_and_arm_at(timer, deadline_ns);
 }
 EXPORT_SYMBOL_GPL(ktwheel_arm_at);
 
 int ktwheel_arm_in(struct ktwheel_timer *timer, u64 delay_ns)
 {
-	return arm(timer, delay_ns, 0, true);
+	/* Only a timer that may be postponed has the clock read for it without the lock. */
+	if (READ_ONCE(timer->latest_ns))
+		return ktwheel_arm_at(
+			timer,
+			ktwheel_add_time(ktwheel_now(timer->wheel), delay_ns));
+	return lock_and_arm(timer, delay_ns, 0, true);
 }
 EXPORT_SYMBOL_GPL(ktwheel_arm_in);
 
@@ -201,13 +228,12 @@ int ktwheel_arm_every(struct ktwheel_timer *timer, u64 first_deadline_ns,
 {
 	if (!period_ns)
 		return -EINVAL;
-	return arm(timer, first_deadline_ns, period_ns, false);
+	return lock_and_arm(timer, first_deadline_ns, period_ns, false);
 }
 EXPORT_SYMBOL_GPL(ktwheel_arm_every);
 
 bool ktwheel_pending(const struct ktwheel_timer *timer)
 {
-	/* Moving or repeating a timer never passes through the idle state. */
-	return READ_ONCE(timer->node.state) != KTWHEEL_NODE_IDLE;
+	return ktwheel_timer_is_pending(timer);
 }
 EXPORT_SYMBOL_GPL(ktwheel_pending);

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include <linux/export.h>
-#include <linux/lockdep.h>
-
 #include "callbacks.h"
+#include "cancel.h"
 #include "debug.h"
+#include "postpone.h"
 #include "wheel/visit.h"
 
 /*
@@ -24,105 +23,8 @@
 #define SOFTIRQ_CASCADE_NS 60000
 #define HARDIRQ_CASCADE_NS 10000
 
-/*
- * One call of ktwheel_timer_init() may serve both kinds of wheel. Lockdep would object
- * to one class in both contexts, so each has a subclass.
- */
-#define acquire_map(map, hardirq) \
-	lock_acquire_exclusive(map, hardirq, 0, NULL, _THIS_IP_)
-
-/**
- * struct canceller - a caller that waits for a running callback
- * @link: in the wheel's list of cancellers
- * @finished: the callback has returned, and the wheel has let go of this structure
- * @was_pending: it has cancelled an arming, at first or during the wait
- * @wait_link: in callback_waits, if the caller could itself be waited for
- * @hardirq: the caller and the callback are both in hard interrupts, not in softirqs
- * @task: the task on which the caller runs
- * @awaited_task: the task on which the callback runs
- *
- * An interrupt is identified by its kind and by the task that it has interrupted.
- */
-struct canceller {
-	struct hlist_node link;
-	bool finished;
-	bool was_pending;
-	struct list_head wait_link;
-	bool hardirq;
-	struct task_struct *task;
-	struct task_struct *awaited_task;
-};
-
-/* The waits of all wheels that could form a circle. The lock nests inside a wheel's. */
-static LIST_HEAD(callback_waits);
-static DEFINE_RAW_SPINLOCK(callback_waits_lock);
-
-static struct task_struct *awaited_by(const struct task_struct *task,
-				      bool hardirq)
-{
-	const struct canceller *canceller;
-
-	list_for_each_entry(canceller, &callback_waits, wait_link)
-		if (canceller->task == task && canceller->hardirq == hardirq)
-			return canceller->awaited_task;
-	return NULL;
-}
-
-/*
- * Returns false if the running callback is waiting for the caller, perhaps through
- * other callbacks. Otherwise it records the wait.
- */
-static bool begin_callback_wait(const struct ktwheel *handle,
-				struct canceller *canceller)
-{
-	const struct task_struct *task = handle->runner;
-
-	canceller->hardirq = handle->hardirq;
-	canceller->task = current;
-	canceller->awaited_task = handle->runner;
-
-	raw_spin_lock(&callback_waits_lock);
-	while (task && task != current)
-		task = awaited_by(task, handle->hardirq);
-	if (!task)
-		list_add(&canceller->wait_link, &callback_waits);
-	raw_spin_unlock(&callback_waits_lock);
-	return !task;
-}
-
-static void end_callback_wait(struct canceller *canceller)
-{
-	if (!canceller->task)
-		return;
-	raw_spin_lock(&callback_waits_lock);
-	list_del(&canceller->wait_link);
-	raw_spin_unlock(&callback_waits_lock);
-}
-
-/* Joins the cancellers of the running callback, unless the wait might never end. */
-static bool begin_wait(struct ktwheel *handle, struct canceller *canceller)
-{
-	/* No callback waits for a thread, and none in a hard interrupt for a softirq. */
-	if (!in_task() && !!in_hardirq() == handle->hardirq &&
-	    !begin_callback_wait(handle, canceller))
-		return false;
-	hlist_add_head(&canceller->link, &handle->cancellers);
-	return true;
-}
-
-/* Lets go all who wait for the callback that has just returned. */
-static void end_waits(struct ktwheel *handle)
-{
-	struct canceller *canceller;
-	struct hlist_node *next;
-
-	hlist_for_each_entry_safe(canceller, next, &handle->cancellers, link) {
-		hlist_del(&canceller->link);
-		end_callback_wait(canceller);
-		/* Pairs with unlock_and_wait(). */
-		smp_store_release(&canceller->finished, true);
-	}
-}
+/* Nor does it this soon before an expiry, which leaves time for a pass and the gap after a run. */
+#define NEAR_EXPIRY_NS (3 * KTWHEEL_MIN_GAP_NS)
 
 /*
  * In a hard interrupt, interrupts stay off throughout. The functions that take @hardirq
@@ -185,7 +87,7 @@ static noinline bool end_awaited_callback(struct ktwheel *handle)
 {
 	WRITE_ONCE(handle->running, NULL);
 	handle->awaited = false;
-	end_waits(handle);
+	ktwheel_cancel_end_waits(handle);
 	if (!ktwheel_callbacks_preemptible(handle->hardirq))
 		return !ktwheel_engine_halted(&handle->engine);
 	drop_callback_lock(handle);
@@ -222,12 +124,12 @@ call_unlocked(struct ktwheel *handle, struct ktwheel_node *node,
 
 	lockdep_copy_map(&map, &timer->lockdep_map);
 #endif
-	if (node->state == KTWHEEL_NODE_IDLE)
+	if (node->place == KTWHEEL_NODE_IDLE)
 		ktwheel_debug_untrack(timer);
 	WRITE_ONCE(handle->running, timer);
 	unlock(handle, hardirq);
 
-	acquire_map(&map, hardirq);
+	ktwheel_acquire_map(&map, hardirq);
 	if (trace_ktwheel_callback_entry_enabled() ||
 	    trace_ktwheel_callback_exit_enabled())
 		call_traced(handle, timer, expiry, callback);
@@ -239,42 +141,35 @@ call_unlocked(struct ktwheel *handle, struct ktwheel_node *node,
 	return likely(!handle->awaited) || end_awaited_callback(handle);
 }
 
-/* Runs the one-shots of the next slot, if it is due. Returns what is left of @budget. */
-static __always_inline int run_next_slot(struct ktwheel *handle, u64 now,
-					 int budget, bool hardirq)
-	__releases(&handle->engine.lock) __acquires(&handle->engine.lock)
+static int visit(struct ktwheel_wheel *wheel, unsigned long index, u64 now,
+		 int budget)
 {
-	struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
-	struct ktwheel_link *slot = ktwheel_wheel_reach_slot(wheel, now);
-	struct ktwheel_expiry expiry = { .fired_ns = now, .count = 1 };
+	return ktwheel_wheel_visit(wheel, index, now, budget,
+				   ktwheel_postpone_revise,
+				   ktwheel_wheel_make_ready);
+}
 
-	if (!slot)
-		return budget;
-	do {
-		struct ktwheel_node *node;
-
-		if (!ktwheel_wheel_take_one_shot(wheel, slot, &node, now))
-			break;
-		expiry.deadline_ns = node->deadline;
-		if (!call_unlocked(handle, node, &expiry, hardirq))
-			return 0;
-	} while (--budget);
-	WRITE_ONCE(handle->running, NULL);
-	return budget;
+/* Finds the timers that are due. Their callbacks come before all but the smallest cascades. */
+static __always_inline void first_pass(struct ktwheel_engine *engine, u64 now)
+{
+	ktwheel_engine_pass_within(engine, now, ktwheel_engine_budget(engine),
+				   KTWHEEL_BUDGET_MIN, visit);
 }
 
 /*
- * Runs up to @budget timers from the ready queue. It takes no more than are there now,
+ * Runs up to a budget of timers from the ready queue. It takes no more than are there now,
  * so a callback that keeps making its own timer due does not prolong the run.
  */
 static __always_inline void run_ready(struct ktwheel *handle, u64 now,
-				      int budget, bool hardirq)
+				      bool hardirq)
 	__releases(&handle->engine.lock) __acquires(&handle->engine.lock)
 {
 	struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
 	clockid_t clock = wheel->identity.clock_id;
+	int budget = min_t(u64, ktwheel_engine_budget(&handle->engine),
+			   wheel->stats.ready);
 
-	budget = min_t(u64, budget, wheel->stats.ready);
+	WRITE_ONCE(handle->runner, current);
 	/* If a callback changes the clock, @now means nothing on the new one. */
 	while (budget-- && wheel->identity.clock_id == clock) {
 		struct ktwheel_node *node =
@@ -291,9 +186,15 @@ static __always_inline void run_ready(struct ktwheel *handle, u64 now,
 	WRITE_ONCE(handle->running, NULL);
 }
 
+/* Whether the wheel's only work at @now is to cascade ahead of time. */
+static bool only_cascading(const struct ktwheel_wheel *wheel, u64 now)
+{
+	return wheel->next <= now && !wheel->behind && !wheel->stats.ready;
+}
+
 /*
- * Goes on with a cascade in the run that began at @start, until its time is up or a timer
- * is about to be due. That saves an interrupt for each pass.
+ * Makes a pass for a cascade in the run that began at @start, and further ones until the run's
+ * time is up or a timer is about to be due. That saves an interrupt for each pass.
  */
 static noinline void continue_cascade(struct ktwheel *handle, u64 start,
 				      bool hardirq)
@@ -302,19 +203,33 @@ static noinline void continue_cascade(struct ktwheel *handle, u64 start,
 	struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
 	struct ktwheel_engine *engine = &handle->engine;
 	u64 limit = start + (hardirq ? HARDIRQ_CASCADE_NS : SOFTIRQ_CASCADE_NS);
-	u64 expiry = ktwheel_wheel_next_expiry(wheel), monotonic, now;
+	u64 expiry = ktwheel_wheel_next_expiry(wheel), monotonic;
+	u64 now = ktwheel_engine_read_clock(engine);
 
 	do {
+		ktwheel_engine_pass(engine, now, ktwheel_engine_budget(engine),
+				    visit);
 		unlock(handle, hardirq);
 		lock(handle, hardirq);
 		monotonic = ktime_get_ns();
 		now = ktwheel_engine_update_time(engine, monotonic);
-		if (monotonic >= limit || wheel->stats.ready ||
-		    expiry <= now + KTWHEEL_MIN_GAP_NS)
-			return;
-		ktwheel_engine_pass(engine, now, ktwheel_engine_budget(engine),
-				    ktwheel_wheel_visit_plain);
-	} while (wheel->next <= now);
+	} while (only_cascading(wheel, now) && monotonic < limit &&
+		 expiry > now + NEAR_EXPIRY_NS);
+}
+
+/* When the run that is ending needs another. A cascade waits for one that is near anyway. */
+static __always_inline u64 next_run(struct ktwheel *handle)
+{
+	const struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
+	u64 now = ktwheel_engine_last_reading(&handle->engine);
+
+	if (unlikely(only_cascading(wheel, now))) {
+		u64 expiry = ktwheel_wheel_next_expiry(wheel);
+
+		if (expiry <= now + NEAR_EXPIRY_NS)
+			return expiry;
+	}
+	return ktwheel_handle_next(handle);
 }
 
 /* Accounts for a run, and returns whether the wheel was over its share before it. */
@@ -327,34 +242,23 @@ static bool over_share(struct ktwheel *handle, u64 start, u64 end)
 	return before - start > BURST_NS;
 }
 
-static __always_inline void run(struct ktwheel *handle, bool hardirq)
+/*
+ * The part of a run that follows its first pass: callbacks if it @may_call them, and more of a
+ * cascade. The run has had the CPU for as long as if it had begun at @start on %CLOCK_MONOTONIC.
+ */
+static __always_inline void finish_run(struct ktwheel *handle, u64 start,
+				       u64 now, bool may_call, bool hardirq)
 	__releases(&handle->engine.lock) __acquires(&handle->engine.lock)
 {
-	struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
 	struct ktwheel_engine *engine = &handle->engine;
-	int budget = ktwheel_engine_budget(engine);
-	bool may_call = true;
-	u64 start, end, now;
+	u64 end;
 
-	if (ktwheel_callbacks_preemptible(hardirq))
-		may_call = take_callback_lock(handle);
-	start = ktime_get_ns();
-	WRITE_ONCE(handle->runner, current);
-	now = ktwheel_engine_update_time(engine, start);
-	budget = may_call ? run_next_slot(handle, now, budget, hardirq) : 0;
-
-	/* While the lock was dropped, the clock may have been changed or set back. */
+	if (may_call)
+		run_ready(handle, now, hardirq);
+	if (only_cascading(ktwheel_handle_wheel(handle), now))
+		continue_cascade(handle, start, hardirq);
 	end = ktime_get_ns();
 	now = ktwheel_engine_update_time(engine, end);
-	ktwheel_engine_pass(engine, now, max(budget, KTWHEEL_BUDGET_MIN),
-			    ktwheel_wheel_visit_plain);
-	if (wheel->stats.ready || wheel->next <= now) {
-		run_ready(handle, now, budget, hardirq);
-		if (wheel->next <= now)
-			continue_cascade(handle, start, hardirq);
-		end = ktime_get_ns();
-		now = ktwheel_engine_update_time(engine, end);
-	}
 	if (ktwheel_callbacks_preemptible(hardirq)) {
 		drop_callback_lock(handle);
 		now = ktwheel_engine_read_clock(engine);
@@ -364,8 +268,9 @@ static __always_inline void run(struct ktwheel *handle, bool hardirq)
 			       0);
 }
 
-static __always_inline enum hrtimer_restart
-lock_and_run(struct hrtimer *hrtimer, bool hardirq)
+/* Makes a whole run in the hrtimer's function. */
+static __always_inline enum hrtimer_restart run_whole(struct hrtimer *hrtimer,
+						      bool hardirq)
 {
 	struct ktwheel_engine *engine = ktwheel_engine_of_hrtimer(hrtimer);
 	struct ktwheel *handle = container_of(engine, struct ktwheel, engine);
@@ -373,162 +278,109 @@ lock_and_run(struct hrtimer *hrtimer, bool hardirq)
 
 	lock(handle, hardirq);
 	if (ktwheel_engine_begin_run(engine, hrtimer)) {
-		run(handle, hardirq);
+		bool may_call = !ktwheel_callbacks_preemptible(hardirq) ||
+				take_callback_lock(handle);
+		u64 start = ktime_get_ns();
+		u64 now = ktwheel_engine_update_time(engine, start);
+
+		first_pass(engine, now);
+		finish_run(handle, start, now, may_call, hardirq);
 		restart = ktwheel_engine_restart(engine, hrtimer,
-						 ktwheel_handle_next(handle));
+						 next_run(handle));
 	}
 	unlock(handle, hardirq);
 	return restart;
 }
 
-enum hrtimer_restart ktwheel_callbacks_softirq(struct hrtimer *hrtimer)
+static enum hrtimer_restart ktwheel_run_in_hardirq(struct hrtimer *hrtimer)
 {
-	return lock_and_run(hrtimer, false);
+	return run_whole(hrtimer, true);
 }
 
-enum hrtimer_restart ktwheel_callbacks_hardirq(struct hrtimer *hrtimer)
+static enum hrtimer_restart ktwheel_run_in_thread(struct hrtimer *hrtimer)
 {
-	return lock_and_run(hrtimer, true);
+	return run_whole(hrtimer, false);
 }
 
-int ktwheel_callbacks_intercept_arm(struct ktwheel_timer *timer)
+/* When the next run will be needed, unless the callbacks of this one change that. */
+static u64 likely_next_run(const struct ktwheel_wheel *wheel, u64 now)
 {
-	struct ktwheel *handle = timer->wheel;
-	struct canceller *canceller;
-	bool was_pending;
+	const struct ktwheel_node *ready =
+		ktwheel_wheel_ready_after(wheel, &wheel->ready);
+	u64 next = wheel->next > now ? wheel->next :
+				       ktwheel_wheel_next_expiry(wheel);
 
-	if (timer->stopped & KTWHEEL_TIMER_SHUT_DOWN)
-		return -ESHUTDOWN;
-	if (handle->running != timer) {
-		timer->stopped = 0;
-		return -EAGAIN;
-	}
-	if (!handle->awaited)
-		return -EAGAIN;
-	/* Users may count references by the results, so one canceller reports this. */
-	canceller = hlist_entry_safe(handle->cancellers.first, struct canceller,
-				     link);
-	/* With none, a cancel has returned without waiting. It binds only the callback. */
-	if (!canceller)
-		return ktwheel_handle_in_callback(handle) ? -ECANCELED :
-							    -EAGAIN;
-	was_pending = canceller->was_pending;
-	canceller->was_pending = true;
-	return was_pending;
-}
-
-/* Needs the lock. Returns whether the timer was pending. */
-static __always_inline bool cancel_locked(struct ktwheel *handle,
-					  struct ktwheel_timer *timer)
-{
-	if (!ktwheel_handle_cancel(handle, timer))
-		return false;
-	ktwheel_debug_untrack(timer);
-	return true;
-}
-
-/* With interrupts off, the map counts as safe in the callback's context. */
-static void tell_lockdep_of_wait(struct ktwheel_timer *timer, bool hardirq)
-{
-#ifdef CONFIG_LOCKDEP
-	unsigned long flags;
-
-	local_irq_save(flags);
-	acquire_map(&timer->lockdep_map, hardirq);
-	lock_map_release(&timer->lockdep_map);
-	local_irq_restore(flags);
-#endif
-}
-
-/* Returns whether the caller could wait, and warns if not, even if it need not this time. */
-static bool check_context(const struct ktwheel *handle,
-			  struct ktwheel_timer *timer)
-{
-	/* Callbacks may wait for each other, which lockdep would take for a deadlock. */
-	if (likely(in_task()))
-		tell_lockdep_of_wait(timer, handle->hardirq);
-	if (handle->hardirq)
-		return true;
-	if (WARN_ONCE(in_hardirq(),
-		      "ktwheel: a hard interrupt cannot wait for a softirq\n"))
-		return false;
-	return !WARN_ONCE(IS_ENABLED(CONFIG_PREEMPT_RT) && !preemptible(),
-			  "ktwheel: atomic code cannot wait for a softirq\n");
+	if (ready && ktwheel_node_period(ready))
+		ktwheel_lower(&next,
+			      ktwheel_node_round(
+				      ready, ktwheel_add_time(ready->deadline,
+							      ready->period)));
+	return next;
 }
 
 /*
- * Drops the lock, and if @can_wait, waits for the callback of @timer, which is running.
- * Returns whether the timer @was_pending or has been armed during the wait.
+ * A soft hrtimer has the clock device programmed twice for each run: when the interrupt ends, and
+ * again when the softirq has set the hrtimer. So the interrupt itself makes the first pass, which
+ * tells when the next is needed, and only the rest of the run is left to a softirq.
  */
-static noinline bool
-unlock_and_wait(struct ktwheel *handle, struct ktwheel_timer *timer,
-		unsigned long flags, bool can_wait, bool was_pending)
-	__releases(&handle->engine.lock)
+static enum hrtimer_restart ktwheel_run_first_pass(struct hrtimer *hrtimer)
 {
-	struct canceller canceller = { .was_pending = was_pending };
-	struct ktwheel_callback_lock *lock = NULL;
-	bool waits;
+	struct ktwheel_engine *engine = ktwheel_engine_of_hrtimer(hrtimer);
+	struct ktwheel *handle = container_of(engine, struct ktwheel, engine);
+	enum hrtimer_restart restart = HRTIMER_NORESTART;
 
-	timer->stopped |= KTWHEEL_TIMER_AWAITED;
-	handle->awaited = true;
-	waits = can_wait && begin_wait(handle, &canceller);
-	if (waits)
-		lock = ktwheel_callback_lock_get(handle->callback_lock);
-	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
-	if (!waits)
-		return was_pending;
+	lock(handle, true);
+	if (ktwheel_engine_begin_run(engine, hrtimer)) {
+		u64 start = ktime_get_ns();
+		u64 now = ktwheel_engine_update_time(engine, start);
 
-	/* From here on, the timer and the wheel may have been freed. */
-	ktwheel_callback_lock_await(lock);
-	/* A callback that has no such lock cannot be preempted, and is on another CPU. */
-	while (!smp_load_acquire(&canceller.finished))
-		cpu_relax();
-	return canceller.was_pending;
+		first_pass(engine, now);
+		handle->first_pass_ns = ktime_get_ns() - start;
+		restart = ktwheel_engine_set_ahead(
+			engine, hrtimer,
+			likely_next_run(ktwheel_handle_wheel(handle), now));
+		tasklet_schedule(&handle->tasklet);
+	}
+	unlock(handle, true);
+	return restart;
 }
 
-/* Cancels a timer, adds @stop to its bits, and waits until its callback is not running. */
-static bool cancel_and_wait(struct ktwheel_timer *timer, u8 stop)
+static void ktwheel_run_rest(struct tasklet_struct *tasklet)
 {
-	struct ktwheel *handle = timer->wheel;
-	unsigned long flags;
-	bool can_wait, was_pending;
+	struct ktwheel *handle = container_of(tasklet, struct ktwheel, tasklet);
+	struct ktwheel_engine *engine = &handle->engine;
+	u64 start;
 
-	if (unlikely(!handle))
-		return false;
-	can_wait = check_context(handle, timer);
-	flags = ktwheel_engine_lock_irqsave(&handle->engine);
-	timer->stopped |= stop;
-	was_pending = cancel_locked(handle, timer);
-	if (handle->running == timer && !ktwheel_handle_in_callback(handle))
-		return unlock_and_wait(handle, timer, flags, can_wait,
-				       was_pending);
-	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
-	return was_pending;
+	lock(handle, false);
+	start = ktime_get_ns();
+	finish_run(handle, start - handle->first_pass_ns,
+		   ktwheel_engine_update_time(engine, start),
+		   !ktwheel_engine_halted(engine), false);
+	ktwheel_engine_program(engine, next_run(handle));
+	unlock(handle, false);
 }
 
-bool ktwheel_cancel(struct ktwheel_timer *timer)
+void ktwheel_callbacks_init(struct ktwheel *handle)
 {
-	struct ktwheel *handle = timer->wheel;
-	unsigned long flags;
-	bool was_pending;
+	struct ktwheel_engine_setup setup = {
+		.run = handle->hardirq ? ktwheel_run_in_hardirq :
+					 ktwheel_run_first_pass,
+		.mode = HRTIMER_MODE_ABS_HARD,
+		.callback_offset = offsetof(struct ktwheel_timer, callback) -
+				   offsetof(struct ktwheel_timer, node),
+	};
 
-	if (unlikely(!handle))
-		return false;
-	flags = ktwheel_engine_lock_irqsave(&handle->engine);
-	was_pending = cancel_locked(handle, timer);
-	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
-	return was_pending;
+	/* On PREEMPT_RT a tasklet would wait behind ordinary tasks, and a soft hrtimer does not. */
+	if (ktwheel_callbacks_preemptible(handle->hardirq)) {
+		setup.run = ktwheel_run_in_thread;
+		setup.mode = HRTIMER_MODE_ABS_SOFT;
+	}
+	tasklet_setup(&handle->tasklet, ktwheel_run_rest);
+	ktwheel_engine_init(&handle->engine, &setup);
 }
-EXPORT_SYMBOL_GPL(ktwheel_cancel);
 
-bool ktwheel_cancel_sync(struct ktwheel_timer *timer)
+void ktwheel_callbacks_stop(struct ktwheel *handle)
 {
-	return cancel_and_wait(timer, 0);
+	ktwheel_engine_stop(&handle->engine);
+	tasklet_kill(&handle->tasklet);
 }
-EXPORT_SYMBOL_GPL(ktwheel_cancel_sync);
-
-bool ktwheel_shutdown(struct ktwheel_timer *timer)
-{
-	return cancel_and_wait(timer, KTWHEEL_TIMER_SHUT_DOWN);
-}
-EXPORT_SYMBOL_GPL(ktwheel_shutdown);

@@ -8,6 +8,7 @@
 
 #include <ktwheel/kernel.h>
 #include <linux/atomic.h>
+#include <linux/interrupt.h>
 
 #include "callback_lock.h"
 #include "engine/engine.h"
@@ -26,8 +27,11 @@
  * @hardirq: callbacks run in hard interrupt context; constant
  * @busy_until: on %CLOCK_MONOTONIC, when the runs of the hrtimer would end if each
  *	had been followed by a pause of its own length
+ * @tasklet: runs callbacks in a softirq, except on PREEMPT_RT
+ * @first_pass_ns: how long the interrupt that scheduled @tasklet took for its pass
  * @last_id: the id of the timer that was initialised last; needs no lock
  * @tracked: with debug objects, all the timers that are pending
+ * @postponed: counts the armings that have taken no lock; the pointer is constant
  */
 struct ktwheel {
 	struct ktwheel_engine engine;
@@ -39,13 +43,22 @@ struct ktwheel {
 	bool awaited;
 	bool hardirq;
 	u64 busy_until;
+	struct tasklet_struct tasklet;
+	u64 first_pass_ns;
 	atomic_t last_id;
 	struct list_head tracked;
+	u64 __percpu *postponed ____cacheline_aligned_in_smp;
 };
 
 static inline struct ktwheel_wheel *ktwheel_handle_wheel(struct ktwheel *handle)
 {
 	return ktwheel_engine_wheel(&handle->engine);
+}
+
+/* This needs no lock, because moving or repeating a timer never makes it idle on the way. */
+static inline bool ktwheel_timer_is_pending(const struct ktwheel_timer *timer)
+{
+	return READ_ONCE(timer->node.place) != KTWHEEL_NODE_IDLE;
 }
 
 /* Given that one of the wheel's callbacks is running, whether it is the caller. */
@@ -72,6 +85,7 @@ static inline void ktwheel_handle_schedule(struct ktwheel *handle)
 static inline bool ktwheel_handle_cancel(struct ktwheel *handle,
 					 struct ktwheel_timer *timer)
 {
+	WRITE_ONCE(timer->latest_ns, 0);
 	if (!ktwheel_wheel_cancel(ktwheel_handle_wheel(handle), &timer->node))
 		return false;
 	ktwheel_handle_schedule(handle);

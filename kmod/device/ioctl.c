@@ -133,9 +133,9 @@ static void describe_timer(struct ktwheel_device *dev,
 	if (!chunk)
 		return;
 	node = ktwheel_chunk_node(chunk, query->id);
-	if (node->state == KTWHEEL_NODE_IDLE)
+	if (node->place == KTWHEEL_NODE_IDLE)
 		return;
-	query->state = node->state == KTWHEEL_NODE_READY ? KTWHEEL_TIMER_READY :
+	query->state = node->place == KTWHEEL_NODE_READY ? KTWHEEL_TIMER_READY :
 							   KTWHEEL_TIMER_ARMED;
 	query->deadline_ns = node->deadline;
 	query->period_ns = ktwheel_node_period(node);

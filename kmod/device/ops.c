@@ -112,9 +112,13 @@ static int submit_group(struct ktwheel_device *dev,
 	int ret = 0;
 
 	while (i < count && ret >= 0) {
+		u32 ahead;
 		u64 now;
 
 		ktwheel_drive_lock(&dev->drive);
+		for (ahead = i + 1; ahead < count; ahead++)
+			ktwheel_table_prefetch(&dev->table, ops[ahead].id,
+					       true);
 		now = ktwheel_engine_read_clock(ktwheel_device_engine(dev));
 		for (; i < count; i++) {
 			ret = apply(dev, &ops[i], now);

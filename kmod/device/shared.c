@@ -13,6 +13,9 @@
 
 #define ENTRIES KTWHEEL_QUEUE_ENTRIES
 
+/* Taking an entry from the arm queue starts to fetch the timer of the one this far on. */
+#define ARMS_AHEAD 8
+
 /* The process's two words for a timer are loaded and stored whole. */
 static_assert(BITS_PER_LONG == 64, "ktwheel needs a 64-bit kernel");
 
@@ -112,10 +115,10 @@ static __always_inline void expire(struct ktwheel_wheel *wheel,
 	queue_expiry(dev, node->id, now);
 }
 
-static int visit(struct ktwheel_wheel *wheel, struct ktwheel_link *list,
-		 u64 now, int budget)
+static int visit(struct ktwheel_wheel *wheel, unsigned long index, u64 now,
+		 int budget)
 {
-	return ktwheel_wheel_visit(wheel, list, now, budget, revise, expire);
+	return ktwheel_wheel_visit(wheel, index, now, budget, revise, expire);
 }
 
 /* Finds how much room the expiry queue has, and fills it from the ready queue. */
@@ -169,6 +172,15 @@ static noinline int take_arms(struct ktwheel_device *dev, u64 now, int budget)
 		struct ktwheel_chunk *chunk;
 		struct ktwheel_node *node;
 
+		if (dev->arm_end - head >= ARMS_AHEAD)
+			ktwheel_table_prefetch(
+				&dev->table,
+				READ_ONCE(
+					dev->queues
+						->arms[(head + ARMS_AHEAD - 1) %
+						       ENTRIES]
+						.id),
+				false);
 		if (unlikely(id >= dev->capacity || grain > KTWHEEL_GRAIN_MAX))
 			goto reject;
 		chunk = ktwheel_table_chunk(&dev->table, id);

@@ -251,13 +251,13 @@ unlock:
 static bool chunk_idle(const struct ktwheel_chunk *chunk)
 {
 	const struct ktwheel_node *node = chunk->nodes;
-	u8 states = 0;
+	u16 places = 0;
 
 	static_assert(!KTWHEEL_NODE_IDLE && !(KTWHEEL_CHUNK_TIMERS % 4));
 	for (; node < chunk->nodes + KTWHEEL_CHUNK_TIMERS; node += 4)
-		states |= node[0].state | node[1].state | node[2].state |
-			  node[3].state;
-	return !states;
+		places |= node[0].place | node[1].place | node[2].place |
+			  node[3].place;
+	return !places;
 }
 
 /* Frees @count chunks and the page of words that they share, if none is in use. */

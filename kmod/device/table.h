@@ -127,6 +127,21 @@ static inline u64 *ktwheel_chunk_cookie(struct ktwheel_chunk *chunk, u32 id)
 	return &chunk->cookies[id % KTWHEEL_CHUNK_TIMERS];
 }
 
+/* Starts to fetch the timer with any @id, if there is one. It needs the same lock as a look-up. */
+static __always_inline void
+ktwheel_table_prefetch(const struct ktwheel_table *table, u32 id,
+		       bool with_cookie)
+{
+	struct ktwheel_chunk *chunk =
+		id < table->limit ? ktwheel_table_chunk(table, id) : NULL;
+
+	if (!chunk)
+		return;
+	ktwheel_node_prefetch(ktwheel_chunk_node(chunk, id));
+	if (with_cookie)
+		prefetchw(ktwheel_chunk_cookie(chunk, id));
+}
+
 /* The process's view of a node of a shared wheel, or NULL until it is reserved. */
 static inline struct ktwheel_shared_timer *
 ktwheel_node_shared(const struct ktwheel_node *node)

@@ -50,6 +50,7 @@ static void use_clock(struct ktwheel_engine *engine,
 		      struct ktwheel_clock *clock)
 {
 	WRITE_ONCE(engine->clock, clock);
+	engine->set_ahead = KTWHEEL_NEVER;
 	engine->not_before = 0;
 	engine->last_reading = 0;
 	engine->last_reading_jiffies = jiffies - 1;
@@ -197,7 +198,8 @@ bool ktwheel_engine_begin_run(struct ktwheel_engine *engine,
 			      const struct hrtimer *timer)
 {
 	lockdep_assert_held(&engine->lock);
-	/* After a change of clock, the other clock's hrtimer may be in a run. */
+	engine->set_ahead = KTWHEEL_NEVER;
+	/* The last run may not be over, if it set this hrtimer ahead or changed the clock. */
 	if (engine->state != KTWHEEL_ENGINE_WAITING)
 		return false;
 	if (unlikely(engine->clock->steps) && timer == &engine->clock->timer &&
@@ -215,7 +217,7 @@ void ktwheel_engine_end_run(struct ktwheel_engine *engine, u64 now, u64 cost,
 
 	lockdep_assert_held(&engine->lock);
 	engine->not_before = now + max(gap, pause);
-	engine->programmed = KTWHEEL_NEVER;
+	engine->programmed = engine->set_ahead;
 	if (engine->state == KTWHEEL_ENGINE_RUNNING)
 		engine->state = KTWHEEL_ENGINE_WAITING;
 }
@@ -249,25 +251,50 @@ void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when)
 			      engine->mode);
 }
 
+/*
+ * Another CPU may have started the hrtimer after it fired but before this run took the lock,
+ * and the time of a queued hrtimer must not be changed. A start after the lock is dropped is
+ * safe: the hrtimer is then not queued a second time.
+ */
+static bool can_restart(const struct ktwheel_engine *engine,
+			struct hrtimer *timer, u64 when)
+{
+	return !hrtimer_is_queued(timer) && timer == &engine->clock->timer &&
+	       when != KTWHEEL_NEVER;
+}
+
+static enum hrtimer_restart restart(struct ktwheel_engine *engine,
+				    struct hrtimer *timer, u64 when)
+{
+	trace_ktwheel_program(&engine->wheel.identity, when);
+	hrtimer_set_expires(timer,
+			    ktwheel_clock_host_time(engine->clock, when));
+	return HRTIMER_RESTART;
+}
+
 enum hrtimer_restart ktwheel_engine_restart(struct ktwheel_engine *engine,
 					    struct hrtimer *timer, u64 when)
 {
 	lockdep_assert_held(&engine->lock);
-	/*
-	 * Another CPU may have started the hrtimer after it fired but before this run
-	 * took the lock, and the time of a queued hrtimer must not be changed. A start
-	 * after the lock is dropped is safe: the hrtimer is then not queued a second time.
-	 */
-	if (hrtimer_is_queued(timer) || timer != &engine->clock->timer ||
-	    engine->state != KTWHEEL_ENGINE_WAITING || when == KTWHEEL_NEVER) {
+	if (!can_restart(engine, timer, when) ||
+	    engine->state != KTWHEEL_ENGINE_WAITING) {
 		ktwheel_engine_program(engine, when);
 		return HRTIMER_NORESTART;
 	}
 	engine->programmed = max(when, engine->not_before);
-	trace_ktwheel_program(&engine->wheel.identity, engine->programmed);
-	hrtimer_set_expires(timer, ktwheel_clock_host_time(engine->clock,
-							   engine->programmed));
-	return HRTIMER_RESTART;
+	return restart(engine, timer, engine->programmed);
+}
+
+enum hrtimer_restart ktwheel_engine_set_ahead(struct ktwheel_engine *engine,
+					      struct hrtimer *timer, u64 when)
+{
+	lockdep_assert_held(&engine->lock);
+	/* A time within the gap after this run would have to be set again. */
+	if (!can_restart(engine, timer, when) ||
+	    when <= engine->last_reading + KTWHEEL_MIN_GAP_NS)
+		return HRTIMER_NORESTART;
+	engine->set_ahead = when;
+	return restart(engine, timer, when);
 }
 
 void ktwheel_clock_sleep(const struct ktwheel_clock *clock, u64 when)

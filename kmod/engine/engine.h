@@ -51,6 +51,7 @@ enum ktwheel_engine_state {
  * @budget: how many timers one pass may handle
  * @clock: the element of @clocks that is in use; also read without @lock
  * @programmed: the time that the hrtimer was last set for, or %KTWHEEL_NEVER
+ * @set_ahead: during a run, what the hrtimer is already set for, or %KTWHEEL_NEVER
  * @not_before: the hrtimer is not set for any earlier time
  * @last_reading: the last reading of the clock under @lock
  * @last_reading_jiffies: if this is the present jiffy, @last_reading is from it
@@ -67,6 +68,7 @@ struct ktwheel_engine {
 	unsigned int budget;
 	struct ktwheel_clock *clock;
 	u64 programmed;
+	u64 set_ahead;
 	u64 not_before;
 	u64 last_reading;
 	unsigned long last_reading_jiffies;
@@ -237,6 +239,14 @@ void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when);
 enum hrtimer_restart ktwheel_engine_restart(struct ktwheel_engine *engine,
 					    struct hrtimer *timer, u64 when);
 
+/*
+ * For the function of @timer, if the run goes on after that returns. It sets the hrtimer for
+ * @when, so that ktwheel_engine_program() has nothing to do if the run ends by asking for that
+ * time. The function must then only drop the lock and return the result.
+ */
+enum hrtimer_restart ktwheel_engine_set_ahead(struct ktwheel_engine *engine,
+					      struct hrtimer *timer, u64 when);
+
 /* Only for ktwheel_engine_update_time(). */
 void ktwheel_engine_step_back(struct ktwheel_engine *engine, u64 now);
 
@@ -320,19 +330,31 @@ static inline u64 ktwheel_engine_time_for_arm(struct ktwheel_engine *engine,
 	return ktwheel_engine_read_clock(engine);
 }
 
-/* Makes one pass if there is work for it. Returns what is left of @budget. */
-static inline int ktwheel_engine_pass(struct ktwheel_engine *engine, u64 now,
-				      int budget, ktwheel_visit_fn *visit)
+/*
+ * Makes one pass if there is work for it, with at most @early_budget of @budget for cascading
+ * ahead of time.
+ */
+static inline void ktwheel_engine_pass_within(struct ktwheel_engine *engine,
+					      u64 now, int budget,
+					      int early_budget,
+					      ktwheel_visit_fn *visit)
 {
 	lockdep_assert_held(&engine->lock);
 	if (now < engine->wheel.next)
-		return budget;
-	engine->wheel.expire_only = engine->cascader &&
-				    engine->cascader != current;
-	budget = ktwheel_wheel_advance(&engine->wheel, now, budget, visit);
+		return;
+	engine->wheel.early_budget =
+		engine->cascader && engine->cascader != current ? 0 :
+								  early_budget;
+	ktwheel_wheel_advance(&engine->wheel, now, budget, visit);
 	if (in_task())
 		ktwheel_engine_keep_gap(engine);
-	return budget;
+}
+
+static inline void ktwheel_engine_pass(struct ktwheel_engine *engine, u64 now,
+				       int budget, ktwheel_visit_fn *visit)
+{
+	ktwheel_engine_pass_within(engine, now, budget, KTWHEEL_BUDGET_MAX,
+				   visit);
 }
 
 #endif /* _KTWHEEL_ENGINE_H */

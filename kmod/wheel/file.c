@@ -42,7 +42,7 @@ void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
 	unsigned int level = 0;
 
 	if (due >= KTWHEEL_END_OF_TIME) {
-		node->state = KTWHEEL_NODE_NEVER_DUE;
+		ktwheel_node_set_place(node, KTWHEEL_NODE_NEVER_DUE);
 		return;
 	}
 	while (number - current_slot >= KTWHEEL_SLOTS) {
@@ -55,36 +55,33 @@ void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
 		level++;
 	}
 	if (!level && number << wheel->shift != due) {
-		node->state = KTWHEEL_NODE_HEAP;
+		ktwheel_node_set_place(node, KTWHEEL_NODE_HEAP);
 		ktwheel_heap_add(&wheel->heap, node, due_earlier);
 		ktwheel_lower(&wheel->next, due);
 		return;
 	}
 
-	node->state = level ? KTWHEEL_NODE_COARSE : KTWHEEL_NODE_FINE;
-	node->slot_shift = wheel->shift + level * KTWHEEL_LEVEL_BITS;
-	ktwheel_list_append(ktwheel_wheel_slot(wheel, level, number),
-			    &node->link);
+	ktwheel_stack_push(&wheel->stacks, ktwheel_slot_index(level, number),
+			   node);
 	if (level)
 		coarse_slot_joined(wheel, level, number, due);
 	else
 		ktwheel_wheel_fine_slot_joined(wheel, due);
 }
 
-void ktwheel_wheel_slot_left(struct ktwheel_wheel *wheel,
-			     const struct ktwheel_link *slot)
+void ktwheel_wheel_slot_left(struct ktwheel_wheel *wheel, unsigned int index)
 {
-	ktwheel_slot_mark_empty(wheel, slot - wheel->slots);
+	ktwheel_slot_mark_empty(wheel, index);
 	ktwheel_note_if_empty(wheel);
 }
 
 void ktwheel_wheel_unfile_rare(struct ktwheel_wheel *wheel,
 			       struct ktwheel_node *node)
 {
-	if (node->state == KTWHEEL_NODE_HEAP) {
+	if (node->place == KTWHEEL_NODE_HEAP) {
 		ktwheel_heap_del(&wheel->heap, node, due_earlier);
 		ktwheel_note_if_empty(wheel);
-	} else if (node->state == KTWHEEL_NODE_READY) {
+	} else if (node->place == KTWHEEL_NODE_READY) {
 		ktwheel_list_remove(&node->link);
 		wheel->stats.ready--;
 	}

@@ -14,29 +14,9 @@ void ktwheel_wheel_file_rare(struct ktwheel_wheel *wheel,
 void ktwheel_wheel_slot_joined(struct ktwheel_wheel *wheel,
 			       const struct ktwheel_node *node,
 			       const struct ktwheel_level *level);
-void ktwheel_wheel_slot_left(struct ktwheel_wheel *wheel,
-			     const struct ktwheel_link *slot);
+void ktwheel_wheel_slot_left(struct ktwheel_wheel *wheel, unsigned int index);
 void ktwheel_wheel_unfile_rare(struct ktwheel_wheel *wheel,
 			       struct ktwheel_node *node);
-
-static inline struct ktwheel_link *
-ktwheel_wheel_slot(struct ktwheel_wheel *wheel, unsigned int level, u64 number)
-{
-	return &wheel->slots[ktwheel_slot_index(level, number)];
-}
-
-/* The slot of level 0 that is due at wheel->next, or NULL if none is. */
-static inline struct ktwheel_link *
-ktwheel_wheel_next_slot(struct ktwheel_wheel *wheel)
-{
-	struct ktwheel_link *slot =
-		ktwheel_wheel_slot(wheel, 0, wheel->next >> wheel->shift);
-
-	if (wheel->behind || ktwheel_list_empty(slot) ||
-	    ktwheel_node_of(slot->next)->due != wheel->next)
-		return NULL;
-	return slot;
-}
 
 /* What ktwheel_wheel_slot_joined() does for a timer on level 0 that is @due. */
 static __always_inline void
@@ -47,19 +27,11 @@ ktwheel_wheel_fine_slot_joined(struct ktwheel_wheel *wheel, u64 due)
 	ktwheel_lower(&wheel->next, due);
 }
 
-/* The level for a timer whose remaining time has @bit as its highest bit. */
-static __always_inline const struct ktwheel_level *
-ktwheel_wheel_level_for_bit(const struct ktwheel_wheel *wheel,
-			    unsigned long bit)
-{
-	return (const void *)wheel->level + wheel->level_by_bit[bit];
-}
-
 /* The level on which a time @due, after the wheel's position, probably belongs. */
 static __always_inline const struct ktwheel_level *
 ktwheel_wheel_level(const struct ktwheel_wheel *wheel, u64 due)
 {
-	return ktwheel_wheel_level_for_bit(wheel, __fls(due - wheel->position));
+	return wheel->level_by_bit[__fls(due - wheel->position)];
 }
 
 /* The few times that do not fit their level need ktwheel_wheel_file_rare(). */
@@ -72,22 +44,18 @@ ktwheel_wheel_fits(const struct ktwheel_wheel *wheel,
 }
 
 /*
- * Links a node that is @due into its slot of a level. Returns whether it is the
+ * Puts a node that is @due into its slot of a level. Returns whether it is the
  * first or second there, so that ktwheel_wheel_slot_joined() must follow.
  */
-static __always_inline bool ktwheel_level_add(const struct ktwheel_level *level,
+static __always_inline bool ktwheel_level_add(struct ktwheel_wheel *wheel,
+					      const struct ktwheel_level *level,
 					      struct ktwheel_node *node,
 					      u64 due)
 {
-	u8 slot_shift = level->slot_shift, state = level->state;
-	struct ktwheel_link *slot =
-		&level->slots[(due >> slot_shift) % KTWHEEL_SLOTS];
-	bool sparse = slot->prev == slot->next;
+	unsigned long index =
+		level->first_slot + (due >> level->slot_shift) % KTWHEEL_SLOTS;
 
-	ktwheel_list_append(slot, &node->link);
-	node->slot_shift = slot_shift;
-	node->state = state;
-	return sparse;
+	return ktwheel_stack_push(&wheel->stacks, index, node) < 2;
 }
 
 /*
@@ -102,11 +70,11 @@ static __always_inline int ktwheel_wheel_file(struct ktwheel_wheel *wheel,
 
 	if (!ktwheel_wheel_fits(wheel, level, due)) {
 		ktwheel_wheel_file_rare(wheel, node);
-		return node->state == KTWHEEL_NODE_HEAP ?
+		return node->place == KTWHEEL_NODE_HEAP ?
 			       budget - (KTWHEEL_HEAP_COST - 1) :
 			       budget;
 	}
-	if (ktwheel_level_add(level, node, due))
+	if (ktwheel_level_add(wheel, level, node, due))
 		ktwheel_wheel_slot_joined(wheel, node, level);
 	return budget;
 }
@@ -120,14 +88,14 @@ static __always_inline int ktwheel_wheel_unfile(struct ktwheel_wheel *wheel,
 						struct ktwheel_node *node,
 						int budget)
 {
-	if (node->state == KTWHEEL_NODE_IDLE) {
+	if (node->place == KTWHEEL_NODE_IDLE) {
 		wheel->stats.live++;
-	} else if (unlikely(node->state > KTWHEEL_NODE_COARSE)) {
+	} else if (unlikely(!ktwheel_node_in_slot(node))) {
 		ktwheel_wheel_unfile_rare(wheel, node);
-		if (node->state == KTWHEEL_NODE_HEAP)
+		if (node->place == KTWHEEL_NODE_HEAP)
 			budget -= KTWHEEL_HEAP_COST;
-	} else if (unlikely(ktwheel_list_remove(&node->link))) {
-		ktwheel_wheel_slot_left(wheel, node->link.next);
+	} else if (unlikely(!ktwheel_stack_remove(&wheel->stacks, node))) {
+		ktwheel_wheel_slot_left(wheel, node->place);
 	}
 	return budget;
 }

@@ -42,19 +42,17 @@ static inline void ktwheel_list_splice(struct ktwheel_link *link,
 	ktwheel_list_init(from);
 }
 
-/* Returns whether that empties the list; link->next is then its head. */
-static inline bool ktwheel_list_remove(const struct ktwheel_link *link)
+static inline void ktwheel_list_remove(const struct ktwheel_link *link)
 {
 	struct ktwheel_link *next = link->next, *prev = link->prev;
 
 	next->prev = prev;
 	prev->next = next;
-	return next == prev;
 }
 
 static inline struct ktwheel_node *ktwheel_node_of(struct ktwheel_link *link)
 {
-	return (struct ktwheel_node *)link;
+	return container_of(link, struct ktwheel_node, link);
 }
 
 #endif /* _KTWHEEL_LIST_H */

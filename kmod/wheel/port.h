@@ -8,6 +8,7 @@
 #include <linux/bitops.h>
 #include <linux/limits.h>
 #include <linux/math64.h>
+#include <linux/prefetch.h>
 #include <linux/string.h>
 #include <linux/types.h>
 
@@ -29,6 +30,10 @@ typedef __u64 u64;
 #define S64_MAX INT64_MAX
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
+#define WRITE_ONCE(x, value) ((x) = (value))
+#define prefetchw(address) __builtin_prefetch(address, 1)
+#define container_of(pointer, type, member) \
+	((type *)((char *)(pointer)-offsetof(type, member)))
 #define div64_u64(a, b) ((a) / (b))
 #define __ffs64(x) ((unsigned int)__builtin_ctzll(x))
 #define __fls(x) (63 ^ (unsigned long)__builtin_clzll(x))

@@ -20,24 +20,7 @@
 
 #include "identity.h"
 #include "list.h"
-
-/*
- * A level has KTWHEEL_SLOTS slots, but the next is only half that many times
- * coarser. The overlap lets a slot move down a level before it is due.
- */
-#ifndef KTWHEEL_SLOTS
-#define KTWHEEL_SLOTS 128
-#endif
-_Static_assert(KTWHEEL_SLOTS >= 8 && KTWHEEL_SLOTS <= 512 &&
-		       !(KTWHEEL_SLOTS & (KTWHEEL_SLOTS - 1)),
-	       "KTWHEEL_SLOTS must be a power of two from 8 to 512");
-
-#define KTWHEEL_LEVEL_BITS (__builtin_ctz(KTWHEEL_SLOTS) - 1)
-/* Enough levels for 2^42 ticks. A later timer waits in the farthest slot. */
-#define KTWHEEL_LEVELS ((42 + KTWHEEL_LEVEL_BITS - 1) / KTWHEEL_LEVEL_BITS)
-#define KTWHEEL_TOP_LEVEL (KTWHEEL_LEVELS - 1)
-#define KTWHEEL_SLOT_MASK (KTWHEEL_SLOTS - 1)
-#define KTWHEEL_BITMAP_WORDS ((KTWHEEL_SLOTS + 63) / 64)
+#include "stacks.h"
 
 /* A time from here on never comes. The sum of two earlier ones cannot wrap. */
 #define KTWHEEL_END_OF_TIME ((u64)S64_MAX)
@@ -54,17 +37,15 @@ _Static_assert(KTWHEEL_SLOTS >= 8 && KTWHEEL_SLOTS <= 512 &&
  * @range: a timer fits if it is due less than this far after the wheel's position
  * @forbidden_bits: and if its due time has none of these bits. They catch a time
  *	that never comes, and on level 0 a time between two ticks.
- * @slots: the level's slots
- * @slot_shift: log2 of their width
- * @state: the state of a node that is filed on this level
+ * @first_slot: the index of the level's first slot
+ * @slot_shift: log2 of the width of its slots
  * @number: 0 for the finest level
  */
 struct ktwheel_level {
 	u64 range;
 	u64 forbidden_bits;
-	struct ktwheel_link *slots;
+	unsigned long first_slot;
 	u8 slot_shift;
-	u8 state;
 	u8 number;
 };
 
@@ -83,17 +64,15 @@ struct ktwheel_level {
  * @shift: log2 of the tick
  * @levels: a bit for each level that holds a timer
  * @behind: the last pass used up its budget before it had expired all that was due
- * @expire_only: the owner sets this to keep passes from cascading ahead of time
+ * @early_budget: the owner may lower this, to limit how much a pass cascades ahead of time
  * @heap: the timers within the range of level 0 that are not due on a tick
  * @ready: expired timers, in the order they fell due
  * @stats: counters; @stats.live and @stats.ready are exact
- * @level_by_bit: the level for a timer, as an offset in bytes from @level, indexed by
- *	the highest bit of the time that it has left. An index would take longer to
- *	use. With pointers, a device would outgrow 16 KiB and be allocated twice that.
+ * @level_by_bit: the level for a timer, by the highest bit of the time that it has left
  * @level: the levels
  * @occupied: a bit for each slot that holds a timer
- * @slots: the slots of level 0, then of level 1, and so on
  * @identity: set by the owner, for the tracepoints
+ * @stacks: the timers in the slots
  *
  * The owner may read the fields from @position to @stats.
  */
@@ -106,15 +85,15 @@ struct ktwheel_wheel {
 	unsigned int shift;
 	u32 levels;
 	bool behind;
-	bool expire_only;
+	int early_budget;
 	struct ktwheel_node *heap;
 	struct ktwheel_link ready;
 	struct ktwheel_stats stats;
-	u16 level_by_bit[64];
+	const struct ktwheel_level *level_by_bit[64];
 	struct ktwheel_level level[KTWHEEL_LEVELS];
 	u64 occupied[KTWHEEL_LEVELS][KTWHEEL_BITMAP_WORDS];
-	struct ktwheel_link slots[KTWHEEL_LEVELS * KTWHEEL_SLOTS];
 	struct ktwheel_identity identity;
+	struct ktwheel_stacks stacks;
 };
 
 static inline u64 ktwheel_slot_number(const struct ktwheel_wheel *wheel,
@@ -131,7 +110,33 @@ static inline u64 ktwheel_slot_start(const struct ktwheel_wheel *wheel,
 
 static inline unsigned int ktwheel_slot_index(unsigned int level, u64 number)
 {
-	return level * KTWHEEL_SLOTS + (number & KTWHEEL_SLOT_MASK);
+	return KTWHEEL_NODE_SLOT + level * KTWHEEL_SLOTS +
+	       (number & KTWHEEL_SLOT_MASK);
+}
+
+/* How many timers the slot with that @index has. */
+static inline u32 ktwheel_slot_count(const struct ktwheel_wheel *wheel,
+				     unsigned long index)
+{
+	return wheel->stacks.heights[index];
+}
+
+static inline bool ktwheel_node_in_slot(const struct ktwheel_node *node)
+{
+	return node->place >= KTWHEEL_NODE_SLOT;
+}
+
+/* Whether a node's @place is above level 0, so that a cascade will file it again. */
+static inline bool ktwheel_place_is_coarse(unsigned int place)
+{
+	return place >= KTWHEEL_NODE_SLOT + KTWHEEL_SLOTS;
+}
+
+/* Given that a node is in a slot, whether it has that to itself. */
+static inline bool ktwheel_node_is_alone(const struct ktwheel_wheel *wheel,
+					 const struct ktwheel_node *node)
+{
+	return ktwheel_slot_count(wheel, node->place) == 1;
 }
 
 static __always_inline void
@@ -145,8 +150,8 @@ ktwheel_slot_mark_occupied(struct ktwheel_wheel *wheel, unsigned int level,
 static __always_inline void ktwheel_slot_mark_empty(struct ktwheel_wheel *wheel,
 						    unsigned int index)
 {
-	unsigned int level = index / KTWHEEL_SLOTS,
-		     bit = index & KTWHEEL_SLOT_MASK;
+	unsigned int level = (index - KTWHEEL_NODE_SLOT) / KTWHEEL_SLOTS;
+	unsigned int bit = (index - KTWHEEL_NODE_SLOT) % KTWHEEL_SLOTS;
 	unsigned int word;
 
 	if (level)
@@ -183,15 +188,14 @@ static inline const struct ktwheel_node *
 ktwheel_only_node(const struct ktwheel_wheel *wheel, unsigned int level,
 		  u64 number)
 {
-	const struct ktwheel_link *slot;
+	unsigned int index = ktwheel_slot_index(level, number);
 	const struct ktwheel_node *node;
 
-	slot = &wheel->slots[ktwheel_slot_index(level, number)];
-	node = ktwheel_node_of(slot->next);
-	if (slot->next != slot->prev ||
-	    ktwheel_slot_number(wheel, level, node->due) != number)
+	if (ktwheel_slot_count(wheel, index) != 1)
 		return NULL;
-	return node;
+	node = ktwheel_stack_top(&wheel->stacks, index);
+	return ktwheel_slot_number(wheel, level, node->due) == number ? node :
+									NULL;
 }
 
 static inline void ktwheel_lower(u64 *time, u64 candidate)

@@ -44,7 +44,7 @@ ktwheel_wheel_make_ready(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 {
 	ktwheel_wheel_count_expiry(wheel, node, now);
 	wheel->stats.ready++;
-	node->state = KTWHEEL_NODE_READY;
+	ktwheel_node_set_place(node, KTWHEEL_NODE_READY);
 	ktwheel_list_append(&wheel->ready, &node->link);
 }
 
@@ -52,7 +52,7 @@ ktwheel_wheel_make_ready(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 static inline void ktwheel_wheel_release(struct ktwheel_wheel *wheel,
 					 struct ktwheel_node *node)
 {
-	node->state = KTWHEEL_NODE_IDLE;
+	ktwheel_node_set_place(node, KTWHEEL_NODE_IDLE);
 	wheel->stats.live--;
 }
 
@@ -63,47 +63,6 @@ static inline void ktwheel_wheel_drop(struct ktwheel_wheel *wheel,
 	ktwheel_wheel_release(wheel, node);
 	wheel->stats.cancels++;
 	trace_ktwheel_cancel(&wheel->identity, node);
-}
-
-/*
- * The next two let an owner deliver one-shot timers straight from their slot, which
- * costs much less than a pass and the ready queue. A pass must still follow.
- *
- * If the wheel's next work is a slot that is due by @now, this moves the position
- * there and returns that slot. Otherwise it returns NULL.
- */
-static inline struct ktwheel_link *
-ktwheel_wheel_reach_slot(struct ktwheel_wheel *wheel, u64 now)
-{
-	struct ktwheel_link *slot = ktwheel_wheel_next_slot(wheel);
-
-	if (!slot || wheel->next > now || wheel->stats.ready)
-		return NULL;
-	wheel->position = wheel->next;
-	return slot;
-}
-
-/*
- * Expires and releases the first node of such a slot. Returns false if there is none, or
- * if it needs a pass. Any other call may be made between two of these: a timer
- * that is filed meanwhile is due after the position, and so is not taken.
- */
-static __always_inline bool
-ktwheel_wheel_take_one_shot(struct ktwheel_wheel *wheel,
-			    struct ktwheel_link *slot,
-			    struct ktwheel_node **taken, u64 now)
-{
-	struct ktwheel_node *node = ktwheel_node_of(slot->next);
-
-	if (unlikely(ktwheel_list_empty(slot) || node->due > wheel->position ||
-		     node->flags & KTWHEEL_NODE_PERIODIC))
-		return false;
-	if (unlikely(ktwheel_list_remove(&node->link)))
-		ktwheel_wheel_slot_left(wheel, slot);
-	ktwheel_wheel_count_expiry(wheel, node, now);
-	ktwheel_wheel_release(wheel, node);
-	*taken = node;
-	return true;
 }
 
 /* Files an unlinked node again, as a cascade does. */
@@ -120,28 +79,24 @@ static __always_inline int ktwheel_wheel_refile(struct ktwheel_wheel *wheel,
 
 /* The body of a ktwheel_visit_fn. @revise may be NULL. */
 static __always_inline int ktwheel_wheel_visit(struct ktwheel_wheel *wheel,
-					       struct ktwheel_link *list,
-					       u64 now, int budget,
+					       unsigned long index, u64 now,
+					       int budget,
 					       ktwheel_revise_fn *revise,
 					       ktwheel_expire_fn *expire)
 {
-	struct ktwheel_link *link = list->next;
+	ktwheel_stack_prefetch(&wheel->stacks, index);
+	for (; budget > 0 && ktwheel_slot_count(wheel, index); budget--) {
+		struct ktwheel_node *node =
+			ktwheel_stack_pop(&wheel->stacks, index);
 
-	if (link == list || budget <= 0)
-		return budget;
-	do {
-		struct ktwheel_node *node = ktwheel_node_of(link);
-
-		link = link->next;
 		if (revise && unlikely(!revise(wheel, node, now)))
 			ktwheel_wheel_drop(wheel, node);
 		else if (node->due <= wheel->position)
 			expire(wheel, node, now);
 		else
 			budget = ktwheel_wheel_refile(wheel, node, budget);
-	} while (--budget > 0 && link != list);
-	list->next = link;
-	link->prev = list;
+	}
+	ktwheel_stack_mend(&wheel->stacks, index);
 	return budget;
 }
 

@@ -25,15 +25,13 @@ void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 			shift += KTWHEEL_LEVEL_BITS;
 			number++;
 		}
-		wheel->level_by_bit[bit] = number * sizeof(wheel->level[0]);
+		wheel->level_by_bit[bit] = &wheel->level[number];
 		wheel->level[number] = (struct ktwheel_level){
 			/* Bits lost by the shift only send timers to the slow path. */
 			.range = (u64)KTWHEEL_SLOT_MASK << shift,
 			.forbidden_bits = 1ULL << 63,
-			.slots = ktwheel_wheel_slot(wheel, number, 0),
+			.first_slot = ktwheel_slot_index(number, 0),
 			.slot_shift = shift,
-			.state = number ? KTWHEEL_NODE_COARSE :
-					  KTWHEEL_NODE_FINE,
 			.number = number,
 		};
 	}
@@ -42,12 +40,10 @@ void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 
 void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 {
-	unsigned int i;
-
-	memset(wheel, 0, offsetof(struct ktwheel_wheel, slots));
-	for (i = 0; i < KTWHEEL_LEVELS * KTWHEEL_SLOTS; i++)
-		ktwheel_list_init(&wheel->slots[i]);
+	memset(wheel, 0, offsetof(struct ktwheel_wheel, identity));
+	ktwheel_stacks_init(&wheel->stacks);
 	ktwheel_list_init(&wheel->ready);
+	wheel->early_budget = KTWHEEL_BUDGET_MAX;
 	wheel->next = KTWHEEL_NEVER;
 	wheel->next_cascade = KTWHEEL_NEVER;
 	ktwheel_wheel_reset(wheel, tick_ns, now);
@@ -69,10 +65,10 @@ void ktwheel_wheel_rewind(struct ktwheel_wheel *wheel, u64 now)
 	ktwheel_note_if_empty(wheel);
 }
 
-bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
-			u64 deadline, u64 now)
+bool ktwheel_wheel_arm_overdue(struct ktwheel_wheel *wheel,
+			       struct ktwheel_node *node, u64 deadline, u64 now)
 {
-	bool was_pending = node->state != KTWHEEL_NODE_IDLE;
+	bool was_pending = node->place != KTWHEEL_NODE_IDLE;
 
 	ktwheel_wheel_unfile(wheel, node, 0);
 	wheel->stats.arms++;
@@ -80,9 +76,7 @@ bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 
 	/* An overdue timer queues behind those that fell due before now. */
 	node->deadline = deadline;
-	node->due = likely(deadline > now) ?
-			    ktwheel_node_round(node, node->deadline) :
-			    now;
+	node->due = now;
 	trace_ktwheel_arm(&wheel->identity, node);
 	place_node(wheel, node);
 	return was_pending;
@@ -99,90 +93,17 @@ void ktwheel_wheel_repeat(struct ktwheel_wheel *wheel,
 bool ktwheel_wheel_cancel(struct ktwheel_wheel *wheel,
 			  struct ktwheel_node *node)
 {
-	if (node->state == KTWHEEL_NODE_IDLE)
+	if (node->place == KTWHEEL_NODE_IDLE)
 		return false;
 	ktwheel_wheel_unfile(wheel, node, 0);
 	ktwheel_wheel_drop(wheel, node);
 	return true;
 }
 
-/*
- * Nearly all the timers of a coarse slot go to the level below, so this moves them
- * there without working out a level for each. It stops at the first timer that has been
- * postponed or that needs the heap. @start is when the coarse slot begins, and @slots is
- * the half of level @to that covers the same time. Returns the budget that is left.
- *
- * It does not lower wheel->next, because a pass finds that again before it ends.
- */
-static noinline int move_down(struct ktwheel_wheel *wheel,
-			      struct ktwheel_link *list, u64 start,
-			      const struct ktwheel_level *to,
-			      struct ktwheel_link *slots, int budget)
+int ktwheel_wheel_visit_plain(struct ktwheel_wheel *wheel, unsigned long index,
+			      u64 now, int budget)
 {
-	u8 slot_shift = to->slot_shift, state = to->state;
-	/* A timer fits if its distance from @start has none of these bits. */
-	u64 forbidden_bits = to->forbidden_bits |
-			     -((u64)KTWHEEL_SLOTS / 2 << slot_shift);
-	struct ktwheel_link *link = list->next;
-	int left = budget;
-
-	do {
-		struct ktwheel_node *node = ktwheel_node_of(link);
-		u64 distance = node->due - start;
-		struct ktwheel_link *slot;
-
-		if (unlikely(distance & forbidden_bits))
-			break;
-		slot = &slots[distance >> slot_shift];
-		if (unlikely(slot->prev == slot))
-			ktwheel_slot_mark_occupied(wheel, to->number,
-						   slot - to->slots);
-		link = link->next;
-		ktwheel_list_append(slot, &node->link);
-		node->slot_shift = slot_shift;
-		node->state = state;
-		trace_ktwheel_cascade(&wheel->identity, node);
-	} while (--left && link != list);
-	list->next = link;
-	link->prev = list;
-	wheel->may_cascade = 0;
-	wheel->stats.moves += budget - left;
-	return left;
-}
-
-/* Whether all that is due within the coarse slot of @node fits the level below. */
-static bool slot_can_move_down(const struct ktwheel_wheel *wheel,
-			       const struct ktwheel_node *node)
-{
-	return node->state == KTWHEEL_NODE_COARSE &&
-	       node->due >> node->slot_shift ==
-		       (wheel->position >> node->slot_shift) + 1;
-}
-
-int ktwheel_wheel_visit_plain(struct ktwheel_wheel *wheel,
-			      struct ktwheel_link *list, u64 now, int budget)
-{
-	while (budget > 0 && !ktwheel_list_empty(list)) {
-		const struct ktwheel_node *first = ktwheel_node_of(list->next);
-		u64 start = first->due >> first->slot_shift
-						  << first->slot_shift;
-		const struct ktwheel_level *to;
-		struct ktwheel_link *slots;
-
-		if (!slot_can_move_down(wheel, first))
-			break;
-		/* A distance of half this slot's width belongs on the level below. */
-		to = ktwheel_wheel_level_for_bit(wheel, first->slot_shift - 1);
-		slots = &to->slots[(start >> to->slot_shift) &
-				   KTWHEEL_SLOT_MASK];
-		budget = move_down(wheel, list, start, to, slots, budget);
-		if (budget)
-			budget +=
-				ktwheel_wheel_visit(wheel, list, now, 1, NULL,
-						    ktwheel_wheel_make_ready) -
-				1;
-	}
-	return ktwheel_wheel_visit(wheel, list, now, budget, NULL,
+	return ktwheel_wheel_visit(wheel, index, now, budget, NULL,
 				   ktwheel_wheel_make_ready);
 }
 
@@ -191,10 +112,8 @@ static __always_inline int visit_slot(struct ktwheel_wheel *wheel,
 				      unsigned int index, u64 now, int budget,
 				      ktwheel_visit_fn *visit)
 {
-	struct ktwheel_link *slot = &wheel->slots[index];
-
-	budget = visit(wheel, slot, now, budget);
-	if (ktwheel_list_empty(slot))
+	budget = visit(wheel, index, now, budget);
+	if (!ktwheel_slot_count(wheel, index))
 		ktwheel_slot_mark_empty(wheel, index);
 	return budget;
 }
@@ -203,12 +122,11 @@ static noinline int visit_heap_top(struct ktwheel_wheel *wheel, u64 now,
 				   int budget, ktwheel_visit_fn *visit)
 {
 	struct ktwheel_node *node = wheel->heap;
-	struct ktwheel_link list;
 
 	ktwheel_wheel_unfile_rare(wheel, node);
-	ktwheel_list_init(&list);
-	ktwheel_list_append(&list, &node->link);
-	return visit(wheel, &list, now, budget) - KTWHEEL_HEAP_COST;
+	ktwheel_stack_push(&wheel->stacks, KTWHEEL_SPARE_SLOT, node);
+	return visit(wheel, KTWHEEL_SPARE_SLOT, now, budget) -
+	       KTWHEEL_HEAP_COST;
 }
 
 /**
@@ -268,8 +186,6 @@ search_coarse_levels(const struct ktwheel_wheel *wheel, struct stop *stop)
 				 0;
 		const struct ktwheel_node *only =
 			ktwheel_only_node(wheel, level, number);
-		const struct ktwheel_link *after =
-			&wheel->slots[ktwheel_slot_index(level, number + 1)];
 
 		if (start < stop->time) {
 			stop->time = start;
@@ -280,7 +196,9 @@ search_coarse_levels(const struct ktwheel_wheel *wheel, struct stop *stop)
 		ktwheel_lower(&work.next_cascade,
 			      only ? only->due : from + wheel->cascade_delay);
 		/* A fuller slot after this one cascades from @start. */
-		if (after->next != after->prev)
+		if (ktwheel_slot_count(wheel,
+				       ktwheel_slot_index(level, number + 1)) >
+		    1)
 			ktwheel_lower(&work.next_cascade,
 				      start + wheel->cascade_delay);
 	}
@@ -299,17 +217,17 @@ static noinline struct stop update_next_cascade(struct ktwheel_wheel *wheel,
 }
 
 /*
- * Finds the first @stop, searching the higher levels only if they can matter by
- * @now. Returns when the next pass is needed, which may be to cascade ahead of time.
+ * Finds the first @stop, on the levels above 0 only if it must @search them. Returns when
+ * the next pass is needed, which may be to cascade ahead of time.
  */
-static __always_inline u64 find_work(struct ktwheel_wheel *wheel, u64 now,
+static __always_inline u64 find_work(struct ktwheel_wheel *wheel, bool search,
 				     struct stop *stop)
 {
 	u64 work;
 
 	*stop = first_fine_stop(wheel);
 	work = stop->time;
-	if (unlikely(now >= wheel->may_cascade))
+	if (unlikely(search))
 		*stop = update_next_cascade(wheel, *stop);
 	ktwheel_lower(&work, wheel->next_cascade);
 	return work;
@@ -320,12 +238,26 @@ void ktwheel_wheel_find_next(struct ktwheel_wheel *wheel)
 	struct stop stop;
 
 	if (!wheel->behind)
-		wheel->next = find_work(wheel, wheel->position, &stop);
+		wheel->next = find_work(wheel,
+					wheel->position >= wheel->may_cascade,
+					&stop);
+}
+
+/*
+ * Whether a pass must search the levels above 0 before it expires timers. None of their slots
+ * begins within a slot of level 1 after wheel->may_cascade, and a pass that cascades searches
+ * them afterwards.
+ */
+static bool must_search_first(const struct ktwheel_wheel *wheel, u64 now)
+{
+	return now >= wheel->may_cascade &&
+	       (!wheel->may_cascade || !wheel->early_budget ||
+		(now - wheel->may_cascade) >> wheel->level[1].slot_shift);
 }
 
 /* Moves timers out of the next slot of each level, the finest level first. */
-static noinline int cascade_early(struct ktwheel_wheel *wheel, u64 now,
-				  int budget, ktwheel_visit_fn *visit)
+static noinline void cascade_early(struct ktwheel_wheel *wheel, u64 now,
+				   int budget, ktwheel_visit_fn *visit)
 {
 	u32 levels;
 
@@ -337,11 +269,10 @@ static noinline int cascade_early(struct ktwheel_wheel *wheel, u64 now,
 		budget = visit_slot(wheel, ktwheel_slot_index(level, number),
 				    now, budget, visit);
 	}
-	return budget;
 }
 
-int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
-			  ktwheel_visit_fn *visit)
+void ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
+			   ktwheel_visit_fn *visit)
 {
 	struct stop stop;
 	bool exact_expired = false;
@@ -350,7 +281,7 @@ int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 	/* A pass that is made only because the owner is awake does not count. */
 	wheel->stats.passes += now >= wheel->next;
 	for (;;) {
-		work = find_work(wheel, now, &stop);
+		work = find_work(wheel, must_search_first(wheel, now), &stop);
 		if (stop.time > now || budget <= 0)
 			break;
 		if (stop.time > wheel->position)
@@ -370,18 +301,19 @@ int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
 	if (!wheel->behind)
 		wheel->position = now;
 	if (!wheel->behind && now >= wheel->may_cascade &&
-	    !wheel->expire_only) {
+	    wheel->early_budget) {
+		if (budget > wheel->early_budget)
+			budget = wheel->early_budget;
 		if (exact_expired)
 			budget = ktwheel_budget_within(budget, 0);
 		else if (wheel->heap)
 			budget = ktwheel_budget_within(budget,
 						       wheel->heap->due - now);
-		budget = cascade_early(wheel, now, budget, visit);
+		cascade_early(wheel, now, budget, visit);
 		ktwheel_wheel_find_next(wheel);
 	}
 	if (wheel->next <= now)
 		wheel->stats.passes_over_budget++;
-	return budget;
 }
 
 u64 ktwheel_wheel_next_expiry(const struct ktwheel_wheel *wheel)

@@ -7,7 +7,7 @@
 #ifndef _KTWHEEL_WHEEL_H
 #define _KTWHEEL_WHEEL_H
 
-#include "slots.h"
+#include "file.h"
 
 void ktwheel_wheel_init(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now);
 
@@ -20,9 +20,10 @@ void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now);
  */
 void ktwheel_wheel_rewind(struct ktwheel_wheel *wheel, u64 now);
 
-/* The general case of ktwheel_wheel_arm(). */
-bool ktwheel_wheel_move(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
-			u64 deadline, u64 now);
+/* Only for ktwheel_wheel_arm(), with a deadline that has passed. */
+bool ktwheel_wheel_arm_overdue(struct ktwheel_wheel *wheel,
+			       struct ktwheel_node *node, u64 deadline,
+			       u64 now);
 
 /* Returns whether the node was pending. */
 bool ktwheel_wheel_cancel(struct ktwheel_wheel *wheel,
@@ -30,23 +31,22 @@ bool ktwheel_wheel_cancel(struct ktwheel_wheel *wheel,
 
 /*
  * The owner's function for the nodes that a pass meets; visit.h helps to write one.
- * It takes nodes off @list while @budget lasts, expiring each or filing it again,
- * and returns the budget that is left.
+ * It takes nodes out of the slot at @index while @budget lasts, expiring each or filing it
+ * again, and returns the budget that is left.
  */
-typedef int ktwheel_visit_fn(struct ktwheel_wheel *wheel,
-			     struct ktwheel_link *list, u64 now, int budget);
+typedef int ktwheel_visit_fn(struct ktwheel_wheel *wheel, unsigned long index,
+			     u64 now, int budget);
 
 /* For timers that change only through this API, and expire to the ready queue. */
-int ktwheel_wheel_visit_plain(struct ktwheel_wheel *wheel,
-			      struct ktwheel_link *list, u64 now, int budget);
+int ktwheel_wheel_visit_plain(struct ktwheel_wheel *wheel, unsigned long index,
+			      u64 now, int budget);
 
 /*
  * One pass: expires due timers, then cascades ahead of time, handling about
  * @budget timers in all. Work is left if wheel->next is still at or before @now.
- * Returns the budget that it did not use.
  */
-int ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
-			  ktwheel_visit_fn *visit);
+void ktwheel_wheel_advance(struct ktwheel_wheel *wheel, u64 now, int budget,
+			   ktwheel_visit_fn *visit);
 
 /* Raises wheel->next as far as it can go, after timers have left their slots. */
 void ktwheel_wheel_find_next(struct ktwheel_wheel *wheel);
@@ -139,35 +139,34 @@ static inline u64 ktwheel_round(u64 deadline, unsigned int grain)
 }
 
 /*
- * Whether a node can stay in its slot with a new @deadline, which saves touching its
- * neighbours. One in a coarse slot can, because a cascade will file it again anyway.
- * It cannot if the deadline belongs in an earlier slot, or if it is alone in its
- * slot: the wheel then wakes at the node's old due time, which would be in vain.
+ * Arms or moves a node whose period and grain are set, at a time @now that is not before the
+ * position. Returns whether it was pending.
+ *
+ * A node that is postponed stays in its coarse slot, because a cascade will file it again anyway.
+ * It moves if it is alone there: the wheel would wake at its old due time, and in vain.
  */
-static inline bool ktwheel_node_can_stay(const struct ktwheel_node *node,
-					 u64 deadline)
+static __always_inline bool ktwheel_wheel_arm(struct ktwheel_wheel *wheel,
+					      struct ktwheel_node *node,
+					      u64 deadline, u64 now)
 {
-	return node->state == KTWHEEL_NODE_COARSE &&
-	       deadline >> node->slot_shift >= node->due >> node->slot_shift &&
-	       node->link.next != node->link.prev;
-}
+	u64 due = ktwheel_node_round(node, deadline);
+	bool was_pending = node->place != KTWHEEL_NODE_IDLE;
+	bool stays = ktwheel_place_is_coarse(node->place) && due >= node->due &&
+		     !ktwheel_node_is_alone(wheel, node);
 
-/*
- * Arms or moves a node whose period and grain are set. Returns whether it was
- * pending.
- */
-static inline bool ktwheel_wheel_arm(struct ktwheel_wheel *wheel,
-				     struct ktwheel_node *node, u64 deadline,
-				     u64 now)
-{
-	if (!ktwheel_node_can_stay(node, deadline) || deadline <= now)
-		return ktwheel_wheel_move(wheel, node, deadline, now);
-
+	if (unlikely(deadline <= now))
+		return ktwheel_wheel_arm_overdue(wheel, node, deadline, now);
+	if (!stays) {
+		ktwheel_wheel_unfile(wheel, node, 0);
+		ktwheel_wheel_skip_to(wheel, now);
+	}
 	node->deadline = deadline;
-	node->due = ktwheel_node_round(node, deadline);
+	node->due = due;
 	wheel->stats.arms++;
 	trace_ktwheel_arm(&wheel->identity, node);
-	return true;
+	if (!stays)
+		ktwheel_wheel_file(wheel, node, due, 0);
+	return was_pending;
 }
 
 /* The node that follows @link on the ready queue, or NULL. @link may be its head. */
@@ -233,7 +232,7 @@ static inline void ktwheel_wheel_deliver(struct ktwheel_wheel *wheel,
 	if (node->flags & KTWHEEL_NODE_PERIODIC) {
 		ktwheel_wheel_repeat(wheel, node, deadline);
 	} else {
-		node->state = KTWHEEL_NODE_IDLE;
+		ktwheel_node_set_place(node, KTWHEEL_NODE_IDLE);
 		wheel->stats.live--;
 	}
 }

@@ -7,24 +7,25 @@ static u64 check_heap(const struct ktwheel_wheel *wheel,
 {
 	if (!node)
 		return 0;
-	REQUIRE(node->state == KTWHEEL_NODE_HEAP);
+	REQUIRE(node->place == KTWHEEL_NODE_HEAP);
 	REQUIRE(node->due >= earliest && node->due >= node->deadline);
 	REQUIRE(node->due >= wheel->next);
 	return 1 + check_heap(wheel, node->child[0], node->due) +
 	       check_heap(wheel, node->child[1], node->due);
 }
 
-static u64 check_list(const struct ktwheel_link *head, int state)
+static u64 check_ready(const struct ktwheel_link *head)
 {
-	const struct ktwheel_link *link;
+	struct ktwheel_link *link;
 	u64 count = 0;
 
 	REQUIRE(head->next->prev == head);
 	for (link = head->next; link != head; link = link->next, count++) {
-		const struct ktwheel_node *node = (const void *)link;
+		const struct ktwheel_node *node = ktwheel_node_of(link);
 
 		REQUIRE(link->next->prev == link);
-		REQUIRE(node->state == state && node->due >= node->deadline);
+		REQUIRE(node->place == KTWHEEL_NODE_READY &&
+			node->due >= node->deadline);
 	}
 	return count;
 }
@@ -32,23 +33,29 @@ static u64 check_list(const struct ktwheel_link *head, int state)
 static u64 check_slot(const struct ktwheel_wheel *wheel, unsigned int level,
 		      unsigned int bit)
 {
-	const struct ktwheel_link *link, *head;
+	const struct ktwheel_stacks *stacks = &wheel->stacks;
 	unsigned int shift = wheel->shift + level * KTWHEEL_LEVEL_BITS;
-	u64 current = shift < 64 ? wheel->position >> shift : 0, number, count;
+	unsigned int index = ktwheel_slot_index(level, bit), lane;
+	u64 current = shift < 64 ? wheel->position >> shift : 0, count = 0;
+	u64 number = current + (bit - current) % KTWHEEL_SLOTS;
 
-	head = &wheel->slots[level * KTWHEEL_SLOTS + bit];
-	count = check_list(head,
-			   level ? KTWHEEL_NODE_COARSE : KTWHEEL_NODE_FINE);
-	REQUIRE((wheel->occupied[level][bit / 64] >> bit % 64 & 1) == !!count);
-	number = current + (bit - current) % KTWHEEL_SLOTS;
+	for (lane = 0; lane < KTWHEEL_LANES; lane++) {
+		struct ktwheel_node *const *above = &stacks->tops[lane][index];
 
-	for (link = head->next; link != head; link = link->next) {
-		u64 due = ((const struct ktwheel_node *)link)->due;
+		for (; *above != &stacks->bottom;
+		     above = &(*above)->below, count++) {
+			const struct ktwheel_node *node = *above;
+			u64 due = node->due;
 
-		REQUIRE(due >= wheel->position && due >= wheel->next);
-		REQUIRE(level ? due >> shift >= number :
-				due == number << shift);
+			REQUIRE(node->above == above && node->place == index);
+			REQUIRE(due >= node->deadline &&
+				due >= wheel->position && due >= wheel->next);
+			REQUIRE(level ? due >> shift >= number :
+					due == number << shift);
+		}
 	}
+	REQUIRE(count == ktwheel_slot_count(wheel, index));
+	REQUIRE((wheel->occupied[level][bit / 64] >> bit % 64 & 1) == !!count);
 	/* A crowded slot gets the whole of the slot before it to drain in. */
 	if (level && count > 1 && !wheel->behind && number)
 		REQUIRE(wheel->next <= (number - 1) << shift);
@@ -68,8 +75,8 @@ u64 check_invariants(const struct ktwheel_wheel *wheel)
 		REQUIRE((wheel->levels >> level & 1) == !!count);
 		filed += count;
 	}
+	REQUIRE(!ktwheel_slot_count(wheel, KTWHEEL_SPARE_SLOT));
 	REQUIRE(filed || wheel->next == KTWHEEL_NEVER);
-	REQUIRE(check_list(&wheel->ready, KTWHEEL_NODE_READY) ==
-		wheel->stats.ready);
+	REQUIRE(check_ready(&wheel->ready) == wheel->stats.ready);
 	return filed + wheel->stats.ready;
 }

@@ -20,7 +20,7 @@ struct run {
 	struct ktwheel_wheel wheel;
 	struct timer timers[TIMERS];
 	u64 now, last_due, deliveries;
-	/* No timer has a word, so the run can use the in-kernel API's short cuts. */
+	/* No timer has a word, so the run can use the plain visit function. */
 	bool plain;
 };
 
@@ -37,10 +37,10 @@ static bool obey_word(struct ktwheel_wheel *wheel, struct ktwheel_node *node,
 	return word != CANCELLED;
 }
 
-static int visit(struct ktwheel_wheel *wheel, struct ktwheel_link *list,
-		 u64 now, int budget)
+static int visit(struct ktwheel_wheel *wheel, unsigned long index, u64 now,
+		 int budget)
 {
-	return ktwheel_wheel_visit(wheel, list, now, budget, obey_word,
+	return ktwheel_wheel_visit(wheel, index, now, budget, obey_word,
 				   ktwheel_wheel_make_ready);
 }
 
@@ -117,7 +117,7 @@ static void store_word(struct run *run, struct timer *timer, bool cancelled)
 	u64 from = timer->deadline > run->now ? timer->deadline : run->now;
 
 	if (!timer->pending || !(timer->node.flags & MAPPED) || timer->period ||
-	    timer->node.state == KTWHEEL_NODE_READY || from >= LAST_TIME)
+	    timer->node.place == KTWHEEL_NODE_READY || from >= LAST_TIME)
 		return;
 	if (cancelled) {
 		timer->word = CANCELLED;
@@ -155,7 +155,7 @@ static void catch_up(struct run *run, int budget)
 	while (run->wheel.behind);
 
 	for (timer = run->timers; timer < run->timers + TIMERS; timer++)
-		REQUIRE((timer->node.state == KTWHEEL_NODE_READY) ==
+		REQUIRE((timer->node.place == KTWHEEL_NODE_READY) ==
 			(timer->pending && timer->due <= run->now));
 }
 
@@ -192,35 +192,6 @@ static bool deliver(struct run *run)
 	return true;
 }
 
-/* Takes one-shots straight from their slot, and arms or cancels others in between. */
-static void take_from_slot(struct run *run, unsigned int count)
-{
-	struct ktwheel_link *slot =
-		ktwheel_wheel_reach_slot(&run->wheel, run->now);
-	struct ktwheel_node *node;
-	struct timer *timer, *other;
-
-	while (slot && count-- &&
-	       ktwheel_wheel_take_one_shot(&run->wheel, slot, &node,
-					   run->now)) {
-		timer = (struct timer *)node;
-		REQUIRE(timer->pending && !timer->period &&
-			timer->due <= run->now);
-		for (other = run->timers; other < run->timers + TIMERS; other++)
-			REQUIRE(!other->pending || other->due >= timer->due);
-		timer->pending = false;
-		run->deliveries++;
-
-		other = &run->timers[take_byte(run) % TIMERS];
-		if (count % 3 == 0)
-			arm(run, other,
-			    ktwheel_add_time(run->now, take_delay(run)),
-			    take_byte(run));
-		else if (count % 3 == 1)
-			cancel(run, other);
-	}
-}
-
 static void move_time(struct run *run, u64 time)
 {
 	if (time > run->now)
@@ -233,8 +204,8 @@ static void check_state(const struct run *run)
 	const struct timer *timer;
 
 	for (timer = run->timers; timer < run->timers + TIMERS; timer++) {
-		never_due += timer->node.state == KTWHEEL_NODE_NEVER_DUE;
-		if (timer->pending && timer->node.state != KTWHEEL_NODE_READY)
+		never_due += timer->node.place == KTWHEEL_NODE_NEVER_DUE;
+		if (timer->pending && timer->node.place != KTWHEEL_NODE_READY)
 			REQUIRE(timer->due >= next || timer->due > LAST_TIME);
 	}
 	REQUIRE(check_invariants(&run->wheel) + never_due ==
@@ -277,8 +248,6 @@ static void step(struct run *run)
 	case 10:
 		if (run->wheel.next - run->now < 1ULL << (arg ? 36 : 56))
 			move_time(run, run->wheel.next - (arg & 1));
-		if (run->plain)
-			take_from_slot(run, arg);
 		pass(run, KTWHEEL_BUDGET_MIN);
 		break;
 	case 11 ... 12:

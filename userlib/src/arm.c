@@ -35,7 +35,8 @@ int timer_file_first(struct timer *timer)
 	return timer_file(timer);
 }
 
-int timer_slot_joined(struct timer *timer, const struct ktwheel_level *level)
+static noinline int slot_joined(struct timer *timer,
+				const struct ktwheel_level *level)
 {
 	struct ktw *wheel = timer->wheel;
 
@@ -47,6 +48,47 @@ int timer_slot_joined(struct timer *timer, const struct ktwheel_level *level)
 	ktwheel_wheel_slot_joined(&wheel->core, &timer->node, level);
 	core_plan_cascades(wheel);
 	return wake_after_change(wheel);
+}
+
+static noinline int file_slowly(struct timer *timer)
+{
+	if (timer_flags(timer) == TIMER_LIVE &&
+	    timer->node.place == KTWHEEL_NODE_IDLE)
+		return timer_file_or_share(timer);
+	return timer_file(timer);
+}
+
+/* Every call that this makes is a tail call, so it needs no stack frame. */
+int timer_file_quickly(struct timer *timer, uint64_t deadline,
+		       struct ktw *wheel)
+{
+	struct ktwheel_wheel *core = &wheel->core;
+	struct ktwheel_node *node = &timer->node;
+	uint64_t due = ((deadline - 1) | (wheel->info.tick_ns - 1)) + 1;
+	const struct ktwheel_level *level;
+
+	if (unlikely(deadline <= wheel->plan.ahead))
+		return file_slowly(timer);
+	if (due == node->due)
+		return 0;
+	if (!ktwheel_wheel_fits(core, ktwheel_wheel_level(core, due), due))
+		return file_slowly(timer);
+	level = ktwheel_wheel_level(core, due);
+	if (likely(ktwheel_node_in_slot(node))) {
+		if (unlikely(ktwheel_node_is_alone(core, node)))
+			return timer_file(timer);
+		ktwheel_stack_remove(&core->stacks, node);
+	} else if (likely(node->place == KTWHEEL_NODE_IDLE &&
+			  share_is_paused(wheel))) {
+		core->stats.live++;
+	} else {
+		return file_slowly(timer);
+	}
+	node->due = due;
+	core->stats.arms++;
+	if (unlikely(ktwheel_level_add(core, level, node, due)))
+		return slot_joined(timer, level);
+	return 0;
 }
 
 /* Takes a timer out of the module's hands, or out of the due queue. */
@@ -117,7 +159,7 @@ static int set_deadline(struct ktw *wheel, struct timer *timer,
 	if (flags & TIMER_EXACT)
 		ids_entry(&wheel->ids, ids_id_of(&wheel->ids, timer))->order =
 			++wheel->armings;
-	else if (flags == TIMER_LIVE && node->state == KTWHEEL_NODE_IDLE)
+	else if (flags == TIMER_LIVE && node->place == KTWHEEL_NODE_IDLE)
 		return timer_file_or_share(timer);
 	return timer_file(timer);
 }
@@ -286,7 +328,14 @@ void timer_start_callback(struct timer *timer, struct ktw_expiry *expiry)
 		return;
 	}
 	now = min_u64(max_u64(now, expiry->fired_ns), KTWHEEL_END_OF_TIME - 1);
-	set_deadline(wheel, timer, period_next(timer, expiry, now));
+	deadline =
+		min_u64(period_next(timer, expiry, now), KTWHEEL_END_OF_TIME);
+	if (flags == (TIMER_LIVE | TIMER_PERIODIC)) {
+		timer->node.deadline = deadline;
+		timer_file_quickly(timer, deadline, wheel);
+	} else {
+		set_deadline(wheel, timer, deadline);
+	}
 }
 
 void timer_hold(struct timer *timer)

@@ -106,7 +106,7 @@ bool timer_cancel(struct timer *timer);
 void timer_withdraw(struct timer *timer);
 
 /*
- * The next five file a timer for the deadline that has just been stored in it, and see
+ * The next six file a timer for the deadline that has just been stored in it, and see
  * to the wake-up. This one files any timer in the core, if the module does not hold it.
  */
 int timer_file(struct timer *timer);
@@ -123,46 +123,12 @@ int timer_file_again(struct timer *timer);
 /* The timer has TIMER_SHARED, and moves to the core. It need not be pending. */
 int timer_unshare(struct timer *timer);
 
-/* Only for timer_file_quickly(). */
-int timer_slot_joined(struct timer *timer, const struct ktwheel_level *level);
-
 /*
- * A faster timer_file() for an ordinary one-shot. Every call that this makes is a tail
- * call, so ktw_arm_at() needs no stack frame.
+ * The timer is an ordinary one-shot that the module does not hold, or as ordinary but periodic. Its
+ * @deadline is before its due time. The arguments are where ktw_arm_at() already has them.
  */
-static __always_inline int timer_file_quickly(struct ktw *wheel,
-					      struct timer *timer)
-{
-	struct ktwheel_wheel *core = &wheel->core;
-	struct ktwheel_node *node = &timer->node;
-	uint64_t due = ktwheel_round(node->deadline, node->grain);
-	const struct ktwheel_level *level;
-
-	if (unlikely(!share_is_paused(wheel)) &&
-	    node->state == KTWHEEL_NODE_IDLE)
-		return timer_file_or_share(timer);
-	if (unlikely(node->deadline <= wheel->plan.ahead))
-		return timer_file(timer);
-	level = ktwheel_wheel_level(core, due);
-	if (!ktwheel_wheel_fits(core, level, due))
-		return timer_file(timer);
-	if (likely(node->state == KTWHEEL_NODE_IDLE)) {
-		core->stats.live++;
-	} else if (ktwheel_node_can_stay(node, due)) {
-		node->due = due;
-		return 0;
-	} else if (likely(node->state <= KTWHEEL_NODE_COARSE &&
-			  node->link.next != node->link.prev)) {
-		ktwheel_list_remove(&node->link);
-	} else {
-		return timer_file(timer);
-	}
-	node->due = due;
-	core->stats.arms++;
-	if (unlikely(ktwheel_level_add(level, node, due)))
-		return timer_slot_joined(timer, level);
-	return 0;
-}
+int timer_file_quickly(struct timer *timer, uint64_t deadline,
+		       struct ktw *wheel);
 
 /*
  * Puts a new or detached timer on a wheel, which has just given it an id, and

@@ -110,12 +110,12 @@ static inline void file_and_plan(struct ktw *wheel, struct ktwheel_node *node)
 	uint64_t deadline = earliest_run(node);
 
 	ktwheel_wheel_file(&wheel->core, node, due, 0);
-	if (node->state == KTWHEEL_NODE_COARSE) {
+	if (ktwheel_place_is_coarse(node->place)) {
 		core_plan_cascades(wheel);
 		return;
 	}
 	if (deadline > plan->wake_at ||
-	    unlikely(node->state == KTWHEEL_NODE_NEVER_DUE))
+	    unlikely(node->place == KTWHEEL_NODE_NEVER_DUE))
 		return;
 	plan->look_at = min_u64(plan->look_at, deadline);
 	wake_at = latest_wake(wheel, deadline, due, node->flags);
@@ -134,8 +134,8 @@ void core_file(struct ktw *wheel, struct timer *timer)
 	if (node->deadline <= wheel->plan.ahead || node->flags & TIMER_SLACK)
 		now = time_for_filing(wheel);
 	/* The wake-up may have been for its old place, if it had that to itself. */
-	if (node->state == KTWHEEL_NODE_COARSE &&
-	    node->link.next == node->link.prev)
+	if (ktwheel_place_is_coarse(node->place) &&
+	    ktwheel_node_is_alone(&wheel->core, node))
 		wheel->plan.stale = true;
 	ktwheel_wheel_unfile(&wheel->core, node, 0);
 	wheel->core.stats.arms++;
@@ -160,8 +160,9 @@ static __always_inline bool revise(struct ktwheel_wheel *core,
 
 	if (deadline <= node->due)
 		return true;
-	node->due = deadline == KTW_NEVER ? KTW_NEVER :
-					    ktwheel_node_round(node, deadline);
+	node->due = deadline == KTW_NEVER ?
+			    KTW_NEVER :
+			    ktwheel_round(deadline, node->grain);
 	return deadline != KTW_NEVER;
 }
 
@@ -169,19 +170,20 @@ static __always_inline void expire(struct ktwheel_wheel *core,
 				   struct ktwheel_node *node, u64 now)
 {
 	ktwheel_wheel_release(core, node);
+	/* The callback will probably use this. It is harmless if it is not a pointer. */
+	prefetchw(timer_of_node(node)->data);
 	due_add(wheel_of(core), timer_of_node(node));
 }
 
-static int visit(struct ktwheel_wheel *core, struct ktwheel_link *list, u64 now,
+static int visit(struct ktwheel_wheel *core, unsigned long index, u64 now,
 		 int budget)
 {
-	return ktwheel_wheel_visit(core, list, now, budget, revise, expire);
+	return ktwheel_wheel_visit(core, index, now, budget, revise, expire);
 }
 
 static noinline void move_or_drop(struct ktwheel_wheel *core,
 				  struct ktwheel_node *node)
 {
-	ktwheel_list_remove(&node->link);
 	if (revise(core, node, 0))
 		ktwheel_wheel_refile(core, node, 0);
 	else
@@ -202,6 +204,14 @@ static __always_inline void plan_for(struct ktw *wheel, uint64_t first,
 	wheel->plan.stale = false;
 }
 
+/* Whether a timer in the slot that is @due stays there, while the time is @now. */
+static __always_inline bool is_waiting(const struct ktwheel_node *node,
+				       uint64_t due, uint64_t now,
+				       uint32_t room)
+{
+	return node->deadline <= due && (earliest_run(node) > now || !room);
+}
+
 /*
  * Goes through level 0 up to the first slot in which a timer is still waiting, and makes
  * the plan for that and the cascades. On the way it collects up to @room timers whose
@@ -211,40 +221,51 @@ static __always_inline void plan_for(struct ktw *wheel, uint64_t first,
 static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 {
 	struct ktwheel_wheel *core = &wheel->core;
+	struct ktwheel_stacks *stacks = &core->stacks;
 	int budget = SCAN_BUDGET;
 
 	while (core->levels & 1) {
 		uint64_t number = ktwheel_first_slot(core, 0);
-		uint64_t due = number << core->shift;
-		struct ktwheel_link *slot = ktwheel_wheel_slot(core, 0, number);
-		struct ktwheel_link *link = slot->next;
-		unsigned int flags = 0;
-		uint64_t first = due;
+		uint64_t due = number << core->shift, first = due;
+		unsigned long index = ktwheel_slot_index(0, number);
+		struct ktwheel_node *aside[SCAN_BUDGET / WAITING_COST];
+		uint32_t height = ktwheel_slot_count(core, index),
+			 left = height;
+		unsigned int flags = 0, count = 0;
 
+		ktwheel_stack_prefetch(stacks, index);
 		do {
-			struct ktwheel_node *node = ktwheel_node_of(link);
+			struct ktwheel_node *node =
+				ktwheel_stack_top(stacks, index);
 
-			link = link->next;
-			if (node->deadline > due) {
-				move_or_drop(core, node);
-				budget--;
-			} else if (earliest_run(node) <= now && room) {
-				ktwheel_list_remove(&node->link);
-				expire(core, node, now);
-				room--;
-			} else {
+			if (is_waiting(node, due, now, room)) {
 				first = min_u64(first, earliest_run(node));
 				flags |= node->flags;
 				budget -= WAITING_COST;
+				if (left > 1)
+					aside[count++] =
+						ktwheel_stack_pop(stacks,
+								  index);
+			} else if (node->deadline > due) {
+				move_or_drop(core,
+					     ktwheel_stack_pop(stacks, index));
+				budget--;
+			} else {
+				expire(core, ktwheel_stack_pop(stacks, index),
+				       now);
+				room--;
 			}
-		} while (link != slot && budget > 0);
-		if (ktwheel_list_empty(slot)) {
-			ktwheel_slot_mark_empty(core,
-						ktwheel_slot_index(0, number));
+		} while (--left && budget > 0);
+		if (!flags && !left) {
+			ktwheel_slot_mark_empty(core, index);
 			continue;
 		}
+		if (height > 1)
+			ktwheel_stack_mend(stacks, index);
+		while (count)
+			ktwheel_stack_push(stacks, index, aside[--count]);
 		/* The timers that were not looked at may be exact, or have earlier deadlines. */
-		if (link != slot)
+		if (left)
 			flags |= TIMER_EXACT;
 		plan_for(wheel, first, due,
 			 latest_wake(wheel, first, due, flags));

@@ -173,7 +173,8 @@ int ktw_dispatch(struct ktw *wheel, unsigned int max)
 	if (unlikely(err))
 		return err;
 	now = wheel_read_clock(wheel);
-	share_pause(wheel);
+	if (wheel->shared.queues)
+		share_pause(wheel);
 	if (core_has_own_work(wheel, now) || core_has_shared_work(wheel, now) ||
 	    due_count(wheel) || wake_may_be_early(wheel))
 		return collect_and_run(wheel, max, now);

@@ -25,7 +25,7 @@ void due_init(struct due_queue *due)
 
 void due_add_exact(struct ktw *wheel, struct timer *timer)
 {
-	timer->node.state = KTWHEEL_NODE_HEAP;
+	timer->node.place = KTWHEEL_NODE_HEAP;
 	ktwheel_heap_add(&wheel->due.exact, &timer->node, runs_earlier);
 	wheel->sort_until = max_u64(wheel->sort_until, timer->node.due);
 }
@@ -34,14 +34,15 @@ void due_remove(struct ktw *wheel, struct timer *timer)
 {
 	struct ktwheel_node *node = &timer->node;
 
-	if (node->state == KTWHEEL_NODE_HEAP)
+	if (node->place == KTWHEEL_NODE_HEAP)
 		ktwheel_heap_del(&wheel->due.exact, node, runs_earlier);
 	else
 		ktwheel_list_remove(&node->link);
-	node->state = KTWHEEL_NODE_IDLE;
+	node->place = KTWHEEL_NODE_IDLE;
 	node->due = KTW_NEVER;
 	timer_set_flags(timer, timer_flags(timer) & ~TIMER_DUE);
 	wheel->due.removed++;
+	wheel->due.recent_from = wheel->due.added;
 }
 
 /* Empties the heap of exact timers into the others that are fresh, by deadline. */
@@ -53,7 +54,7 @@ static void merge_exact(struct due_queue *due)
 		struct ktwheel_node *node = due->exact;
 
 		ktwheel_heap_del(&due->exact, node, runs_earlier);
-		node->state = KTWHEEL_NODE_IDLE;
+		node->place = KTWHEEL_NODE_IDLE;
 		while (after != &due->fresh &&
 		       ktwheel_node_of(after)->due <= node->deadline)
 			after = after->next;

@@ -32,8 +32,13 @@ static inline bool due_can_run(const struct ktw *wheel)
 /* Adds a timer that is not filed. Its due time must say when it fell due. */
 static __always_inline void due_add(struct ktw *wheel, struct timer *timer)
 {
+	struct timer **recent =
+		&wheel->due.recent[wheel->due.added % DUE_AHEAD];
 	unsigned int flags = timer_flags(timer);
 
+	if (wheel->due.added - wheel->due.recent_from >= DUE_AHEAD)
+		(*recent)->ahead = timer;
+	*recent = timer;
 	timer_set_flags(timer, flags | TIMER_DUE);
 	wheel->due.added++;
 	if (unlikely(flags & TIMER_EXACT))
@@ -48,6 +53,7 @@ static __always_inline void due_close(struct ktw *wheel, unsigned int max)
 	struct due_queue *due = &wheel->due;
 
 	due->found_at = wheel_time(wheel);
+	due->recent_from = due->added;
 	if (unlikely(due->exact || due->mixed))
 		due_close_exact(wheel, max);
 	else
@@ -58,13 +64,16 @@ static __always_inline void due_close(struct ktw *wheel, unsigned int max)
 static __always_inline struct timer *due_take(struct ktw *wheel)
 {
 	struct ktwheel_link *head = &wheel->due.list, *first = head->next;
+	struct timer *timer = timer_of_node(ktwheel_node_of(first));
 
 	if (first == head)
 		return NULL;
 	head->next = first->next;
 	first->next->prev = head;
 	wheel->due.removed++;
-	return timer_of_node(ktwheel_node_of(first));
+	/* A long queue has left the cache by the time that it runs. */
+	ktwheel_node_prefetch(&(timer->ahead ?: timer)->node);
+	return timer;
 }
 
 /* When the program must wake for the queue, which must not be empty. */

@@ -54,15 +54,11 @@ static void add_missed(struct timer *timer, struct ktw_expiry *expiry,
 	expiry->count += cycles * timer->fraction.denominator + low;
 }
 
-uint64_t period_next(struct timer *timer, struct ktw_expiry *expiry,
-		     uint64_t now)
+uint64_t period_next_slowly(struct timer *timer, struct ktw_expiry *expiry,
+			    uint64_t now)
 {
 	uint32_t surplus;
 
-	if (likely(!timer->fraction.numerator &&
-		   now - expiry->deadline_ns < timer->node.period))
-		return ktwheel_add_time(expiry->deadline_ns,
-					timer->node.period);
 	if (now - expiry->deadline_ns >= span(timer, 1, &surplus)) {
 		add_missed(timer, expiry, now - expiry->deadline_ns);
 		expiry->fired_ns = now;

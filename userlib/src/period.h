@@ -23,11 +23,21 @@ static inline uint64_t period_begin(struct timer *timer,
 	return ktwheel_add_time(first->ns, 1);
 }
 
+/* Only for period_next(). */
+uint64_t period_next_slowly(struct timer *timer, struct ktw_expiry *expiry,
+			    uint64_t now);
+
 /*
  * Given the @expiry of one period, adds to it those that have also ended by @now.
  * Returns the deadline after them, for which the timer must then be armed.
  */
-uint64_t period_next(struct timer *timer, struct ktw_expiry *expiry,
-		     uint64_t now);
+static inline uint64_t period_next(struct timer *timer,
+				   struct ktw_expiry *expiry, uint64_t now)
+{
+	if (unlikely(timer->fraction.numerator ||
+		     now - expiry->deadline_ns >= timer->node.period))
+		return period_next_slowly(timer, expiry, now);
+	return ktwheel_add_time(expiry->deadline_ns, timer->node.period);
+}
 
 #endif /* KTW_PERIOD_H */

@@ -39,12 +39,13 @@ struct fraction {
  * struct timer - a timer
  * @wheel: its wheel, or NULL if it is destroyed or detached. The wheel may have been
  *	closed; see storage.h.
- * @callback: what it calls
- * @data: the last argument of @callback
  * @node: holds its number, flags, grain, period and deadline. The deadline is %KTW_NEVER
  *	exactly when the timer is not pending. Its due time says when the core will next
  *	read the deadline, and is %KTW_NEVER if it is not filed there. In the due queue,
  *	which uses the node's link, that is when the timer fell due.
+ * @callback: what it calls
+ * @data: the last argument of @callback
+ * @ahead: in the due queue, a timer further on, which is only ever prefetched; it may be gone
  * @fraction: with %TIMER_PERIODIC, the part of a nanosecond by which the period is
  *	longer than the node's
  * @clock: while it is detached, the clock that its deadline is on
@@ -56,13 +57,14 @@ struct fraction {
  * @detached: it is between two wheels
  * @muted: if not 0, the thread in its callback, whose armings of it have no effect
  *
- * A one-shot on a wheel with no threads uses only the first 64 bytes.
+ * Postponing or cancelling a one-shot on a wheel with no threads uses only the first 32 bytes.
  */
 struct timer {
 	struct ktw *wheel;
+	struct ktwheel_node node;
 	ktw_callback *callback;
 	void *data;
-	struct ktwheel_node node;
+	const struct timer *ahead;
 	struct fraction fraction;
 	clockid_t clock;
 	uint32_t surplus;
@@ -74,11 +76,9 @@ struct timer {
 
 _Static_assert(sizeof(struct timer) <= sizeof(struct ktw_timer),
 	       "struct ktw_timer is part of the ABI");
-_Static_assert(offsetof(struct timer, node.period) <= 64,
-	       "a one-shot must fit a cache line");
-
-#define container_of(pointer, type, member) \
-	((type *)((char *)(pointer)-offsetof(type, member)))
+_Static_assert(offsetof(struct timer, ahead) <=
+		       offsetof(struct timer, node) + KTWHEEL_PREFETCH_BYTES,
+	       "the core must fetch the callback and its data");
 
 static inline struct timer *timer_of(const struct ktw_timer *timer)
 {

@@ -150,6 +150,15 @@ static noinline int lock_and_arm(struct timer *timer, uint64_t deadline)
 	return err;
 }
 
+/*
+ * Whether the next wake-up is for a timer with this @deadline, or the timer is not pending. As a
+ * signed number KTW_NEVER is -1, so one comparison finds both.
+ */
+static inline bool is_first_or_idle(const struct ktw *wheel, uint64_t deadline)
+{
+	return (int64_t)deadline <= (int64_t)wheel->plan.first;
+}
+
 /* Arms an ordinary one-shot that the module does not hold. */
 static __always_inline int arm_in_core(struct ktw *wheel, struct timer *timer,
 				       uint64_t deadline)
@@ -157,15 +166,16 @@ static __always_inline int arm_in_core(struct ktw *wheel, struct timer *timer,
 	struct ktwheel_node *node = &timer->node;
 	uint64_t old = node->deadline;
 
-	if (unlikely(old == KTW_NEVER))
-		wheel->pending++;
 	node->deadline = deadline;
-	if (unlikely(old <= wheel->plan.first))
-		return timer_file_first(timer);
+	if (unlikely(is_first_or_idle(wheel, old))) {
+		if (old != KTW_NEVER)
+			return timer_file_first(timer);
+		wheel->pending++;
+	}
 	/* The core reads the deadline again at the due time that it has. */
 	if (deadline >= node->due)
 		return 0;
-	return timer_file_quickly(wheel, timer);
+	return timer_file_quickly(timer, deadline, wheel);
 }
 
 static __always_inline int arm_in_module(struct ktw *wheel, struct timer *timer,
@@ -198,6 +208,8 @@ int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns)
 	struct timer *self = timer_of(timer);
 	struct ktw *wheel = timer_wheel(self);
 
+	/* Moving the timer may need a second cache line, which should not be a second wait. */
+	prefetchw(&self->node.above);
 	/* A deadline that is negative as a signed number never comes. */
 	if (unlikely((int64_t)deadline_ns < 0))
 		return lock_and_arm(self, deadline_ns);
@@ -332,14 +344,16 @@ bool ktw_cancel(struct ktw_timer *timer)
 	struct timer *self = timer_of(timer);
 	struct ktw *wheel = timer_wheel(self);
 
-	if (unlikely(!has_inline_code(self, wheel, TIMER_LIVE) ||
-		     self->node.deadline <= wheel->plan.first)) {
-		if (!has_inline_code(self, wheel, TIMER_LIVE | TIMER_SHARED))
-			return lock_and_cancel(self);
+	if (likely(has_inline_code(self, wheel, TIMER_LIVE))) {
+		if (unlikely(is_first_or_idle(wheel, self->node.deadline)))
+			return timer_pending(self) && lock_and_cancel(self);
+	} else if (has_inline_code(self, wheel, TIMER_LIVE | TIMER_SHARED)) {
 		STORE(shared_words(self)->deadline_ns, KTW_NEVER, RELAXED);
+		if (unlikely(!timer_pending(self)))
+			return false;
+	} else {
+		return lock_and_cancel(self);
 	}
-	if (unlikely(!timer_pending(self)))
-		return false;
 	/* The timer stays filed, and is dropped when a pass next meets it. */
 	self->node.deadline = KTW_NEVER;
 	wheel->pending--;

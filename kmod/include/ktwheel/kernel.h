@@ -42,8 +42,9 @@ typedef void ktwheel_callback(struct ktwheel_timer *timer,
 /* Embed one in your structure and use container_of(). Its fields are private. */
 struct ktwheel_timer {
 	struct ktwheel_node node;
-	struct ktwheel *wheel;
+	u64 latest_ns;
 	ktwheel_callback *callback;
+	struct ktwheel *wheel;
 	u64 slack_ns;
 	u16 flags;
 	u8 stopped;
@@ -178,7 +179,7 @@ void ktwheel_timer_set_slack(struct ktwheel_timer *timer, u64 slack_ns);
  * @deadline_ns: when it fires; a time that has passed is due now
  *
  * This allocates nothing, apart from a debug object, and never runs the callback
- * itself.
+ * itself. Postponing a distant one-shot that has no slack takes no lock.
  *
  * Context: Any context but NMI, also on PREEMPT_RT.
  * Return: 1 if the timer was pending, 0 if not, -ESHUTDOWN after
@@ -214,6 +215,8 @@ int ktwheel_arm_every(struct ktwheel_timer *timer, u64 first_deadline_ns,
 /**
  * ktwheel_cancel() - stop a timer
  * @timer: the timer. A callback that has begun may still be running.
+ *
+ * If the timer is not pending this takes no lock, and so orders no other access to memory.
  *
  * Context: Any context but NMI, also on PREEMPT_RT.
  * Return: true if it was pending.

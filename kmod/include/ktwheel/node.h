@@ -12,44 +12,46 @@ struct ktwheel_link {
 	struct ktwheel_link *next, *prev;
 };
 
-enum ktwheel_node_state {
+enum ktwheel_node_place {
 	KTWHEEL_NODE_IDLE, /* It is not pending. */
-	KTWHEEL_NODE_FINE, /* It is on level 0, in the slot of its tick. */
-	KTWHEEL_NODE_COARSE, /* It is on a higher level, and will be moved. */
 	KTWHEEL_NODE_HEAP, /* It is due soon, at a time between two ticks. */
 	KTWHEEL_NODE_READY, /* It has expired, and is on the ready queue. */
 	KTWHEEL_NODE_NEVER_DUE, /* It is pending, but linked nowhere. */
+	KTWHEEL_NODE_SLOT, /* From here up, the index of its slot. */
 };
 
 #define KTWHEEL_NODE_PERIODIC 0x80
 
 /**
  * struct ktwheel_node - a timer, as the wheel sees it; all zero if idle and new
- * @link: its place in a slot or on the ready queue
- * @child: its children, while it is in the heap instead
  * @due: @deadline rounded up by @grain. Once the node is ready, this is the time
  *	at which the wheel found it due.
  * @deadline: the time that the user asked for
  * @id: set by the owner. It orders nodes that are due together in the heap.
- * @slot_shift: log2 of the width of its slot
- * @state: an &enum ktwheel_node_state
+ * @place: an &enum ktwheel_node_place
  * @grain: the deadline is rounded up to a multiple of 2 to this power
  * @flags: %KTWHEEL_NODE_PERIODIC; the owner may use the other bits
+ * @below: in a slot, the next node down its lane
+ * @above: the pointer that leads to this node from above
+ * @child: its children, while it is in the heap instead
+ * @link: its neighbours, while it is on the ready queue instead
  * @period: the time between its deadlines, if it is periodic
  * @data: for an owner that has no periodic nodes to use as it likes
  */
 struct ktwheel_node {
-	union {
-		struct ktwheel_link link;
-		struct ktwheel_node *child[2];
-	};
 	__u64 due;
 	__u64 deadline;
 	__u32 id;
-	__u8 slot_shift;
-	__u8 state;
+	__u16 place;
 	__u8 grain;
 	__u8 flags;
+	union {
+		struct {
+			struct ktwheel_node *below, **above;
+		};
+		struct ktwheel_node *child[2];
+		struct ktwheel_link link;
+	};
 	union {
 		__u64 period;
 		void *data;

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * Postponing a timer without its wheel's lock.
+ *
+ * While a timer's field "latest_ns" is not 0, it holds the timer's real deadline, and anybody may
+ * raise it with a compare-and-exchange. The node is filed for that time or an earlier one, and a
+ * pass reads the field whenever it meets the node. The field becomes 0 under the lock before the
+ * timer expires or is cancelled. So an exchange that succeeds has moved a timer that was pending.
+ */
+#ifndef _KTWHEEL_POSTPONE_H
+#define _KTWHEEL_POSTPONE_H
+
+#include "handle.h"
+
+/*
+ * Follows every arming under the lock, at @now. Slack is left out because an overdue timer does not
+ * wait for it, and only the lock's holder can tell that a deadline has passed.
+ */
+static __always_inline void ktwheel_postpone_allow(struct ktwheel_timer *timer,
+						   u64 deadline, u64 period,
+						   u64 slack, u64 now)
+{
+	WRITE_ONCE(timer->latest_ns,
+		   period || slack || timer->stopped || deadline <= now ?
+			   0 :
+			   deadline);
+}
+
+/* Returns whether the timer has the new @deadline. If not, the caller must take the lock. */
+static __always_inline bool ktwheel_postpone(struct ktwheel_timer *timer,
+					     u64 deadline)
+{
+	u64 old = READ_ONCE(timer->latest_ns);
+
+	/* On level 0 the old deadline would cause an interrupt, where no cascade was due anyway. */
+	if (!old || deadline < old ||
+	    !ktwheel_place_is_coarse(READ_ONCE(timer->node.place)) ||
+	    READ_ONCE(timer->slack_ns) || trace_ktwheel_arm_enabled())
+		return false;
+	/* This orders the caller's earlier stores before the callback, as the lock would. */
+	if (cmpxchg(&timer->latest_ns, old, deadline) != old)
+		return false;
+	this_cpu_inc(*timer->wheel->postponed);
+	return true;
+}
+
+/* The ktwheel_revise_fn. */
+static __always_inline bool ktwheel_postpone_revise(struct ktwheel_wheel *wheel,
+						    struct ktwheel_node *node,
+						    u64 now)
+{
+	struct ktwheel_timer *timer =
+		container_of(node, struct ktwheel_timer, node);
+	u64 deadline = READ_ONCE(timer->latest_ns);
+
+	if (node->due <= wheel->position && deadline)
+		deadline = xchg(&timer->latest_ns, 0);
+	if (unlikely(deadline > node->deadline)) {
+		node->deadline = deadline;
+		node->due = ktwheel_node_round(node, deadline);
+	}
+	return true;
+}
+
+#endif /* _KTWHEEL_POSTPONE_H */
