@@ -18,8 +18,13 @@
 
 #define KTWHEEL_LANES 8
 
-/* This much of a timer is fetched ahead: the node, and the callback that follows it. */
+/* This much of a timer is fetched ahead, for its callback too. The library has that before the node. */
 #define KTWHEEL_PREFETCH_BYTES 64
+#ifdef __KERNEL__
+#define KTWHEEL_PREFETCH_BEFORE 0
+#else
+#define KTWHEEL_PREFETCH_BEFORE 24
+#endif
 
 /**
  * struct ktwheel_stacks - the stacks of all the slots of a wheel
@@ -54,8 +59,10 @@ static __always_inline void ktwheel_node_set_place(struct ktwheel_node *node,
 static __always_inline void
 ktwheel_node_prefetch(const struct ktwheel_node *node)
 {
-	prefetchw(node);
-	prefetchw((const char *)node + KTWHEEL_PREFETCH_BYTES - 1);
+	uintptr_t start = (uintptr_t)node - KTWHEEL_PREFETCH_BEFORE;
+
+	prefetchw((void *)start);
+	prefetchw((void *)(start + KTWHEEL_PREFETCH_BYTES - 1));
 }
 
 /* Starts to fetch the nodes that the next pops will return, if there are enough to gain by it. */

@@ -140,4 +140,28 @@ TEST_F(lib, trim_is_safe_beside_other_threads_and_a_driver)
 	ktw_close(wheel);
 }
 
+#define LONG_QUEUE 10000
+
+static void destroy_and_trim(struct ktw_timer *timer,
+			     const struct ktw_expiry *expiry, void *wheel)
+{
+	ktw_timer_destroy(timer);
+	if (++callbacks % 1000 == 0 && ktw_trim(wheel))
+		abort();
+}
+
+TEST_F(lib, callbacks_may_trim_during_a_long_dispatch)
+{
+	static struct ktw_timer timers[LONG_QUEUE];
+	int i;
+
+	callbacks = 0;
+	for (i = 0; i < LONG_QUEUE; i++) {
+		ASSERT_EQ(0, ktw_timer_init(&timers[i], self->wheel, 0,
+					    destroy_and_trim, self->wheel));
+		ASSERT_EQ(0, ktw_arm_at(&timers[i], 0));
+	}
+	EXPECT_EQ(LONG_QUEUE, ktw_dispatch(self->wheel, 0));
+}
+
 TEST_HARNESS_MAIN

@@ -42,7 +42,6 @@ void due_remove(struct ktw *wheel, struct timer *timer)
 	node->due = KTW_NEVER;
 	timer_set_flags(timer, timer_flags(timer) & ~TIMER_DUE);
 	wheel->due.removed++;
-	wheel->due.recent_from = wheel->due.added;
 }
 
 /* Empties the heap of exact timers into the others that are fresh, by deadline. */

@@ -6,11 +6,19 @@
  * been closed. Closing puts the exact ones among them in order of deadline and then of
  * arming. A timer never runs in an earlier dispatch than one that was closed in before
  * it, so none can starve.
+ *
+ * A long queue has left the cache by the time that it runs. So the address of its n-th timer is
+ * noted in the spare word of id n, from where it is fetched ahead. That is only a hint: the
+ * timer may have moved or gone.
  */
 #ifndef KTW_DUE_H
 #define KTW_DUE_H
 
 #include "wheel.h"
+
+/* A queue is long from this many timers on, and they are fetched this far ahead. */
+#define DUE_LONG 256
+#define DUE_AHEAD 16
 
 void due_init(struct due_queue *due);
 void due_remove(struct ktw *wheel, struct timer *timer);
@@ -32,13 +40,10 @@ static inline bool due_can_run(const struct ktw *wheel)
 /* Adds a timer that is not filed. Its due time must say when it fell due. */
 static __always_inline void due_add(struct ktw *wheel, struct timer *timer)
 {
-	struct timer **recent =
-		&wheel->due.recent[wheel->due.added % DUE_AHEAD];
 	unsigned int flags = timer_flags(timer);
 
-	if (wheel->due.added - wheel->due.recent_from >= DUE_AHEAD)
-		(*recent)->ahead = timer;
-	*recent = timer;
+	if (unlikely(due_count(wheel) >= DUE_LONG))
+		*ids_spare(&wheel->ids, due_count(wheel)) = &timer->node;
 	timer_set_flags(timer, flags | TIMER_DUE);
 	wheel->due.added++;
 	if (unlikely(flags & TIMER_EXACT))
@@ -53,7 +58,7 @@ static __always_inline void due_close(struct ktw *wheel, unsigned int max)
 	struct due_queue *due = &wheel->due;
 
 	due->found_at = wheel_time(wheel);
-	due->recent_from = due->added;
+	due->removed_by_close = due->removed;
 	if (unlikely(due->exact || due->mixed))
 		due_close_exact(wheel, max);
 	else
@@ -64,16 +69,17 @@ static __always_inline void due_close(struct ktw *wheel, unsigned int max)
 static __always_inline struct timer *due_take(struct ktw *wheel)
 {
 	struct ktwheel_link *head = &wheel->due.list, *first = head->next;
-	struct timer *timer = timer_of_node(ktwheel_node_of(first));
+	uint64_t ahead =
+		wheel->due.removed - wheel->due.removed_by_close + DUE_AHEAD;
 
 	if (first == head)
 		return NULL;
 	head->next = first->next;
 	first->next->prev = head;
+	if (unlikely(ahead >= DUE_LONG) && ahead < wheel->ids.used)
+		ktwheel_node_prefetch(*ids_spare(&wheel->ids, ahead));
 	wheel->due.removed++;
-	/* A long queue has left the cache by the time that it runs. */
-	ktwheel_node_prefetch(&(timer->ahead ?: timer)->node);
-	return timer;
+	return timer_of_node(ktwheel_node_of(first));
 }
 
 /* When the program must wake for the queue, which must not be empty. */

@@ -6,13 +6,12 @@
 #include "ids.h"
 
 #define NO_ID UINT32_MAX
-#define BLOCK_BYTES (IDS_PER_BLOCK * sizeof(struct id_entry))
 
 int ids_init(struct ids *ids, uint32_t max_timers)
 {
 	/* There is one spare pointer, so that the list always ends with NULL. */
 	ids->blocks = calloc(max_timers / IDS_PER_BLOCK + 2,
-			     sizeof(struct id_entry *));
+			     sizeof(struct id_block *));
 	ids->first_free = NO_ID;
 	return ids->blocks ? 0 : -ENOMEM;
 }
@@ -27,12 +26,12 @@ void ids_destroy(struct ids *ids)
 /* Blocks are mapped, since malloc() would not give them back to the system. */
 int ids_allocate(struct ids *ids, uint32_t end)
 {
-	struct id_entry **block = &ids->blocks[(end - 1) / IDS_PER_BLOCK];
+	struct id_block **block = &ids->blocks[(end - 1) / IDS_PER_BLOCK];
 	void *memory;
 
 	if (*block)
 		return 0;
-	memory = mmap(NULL, BLOCK_BYTES, PROT_READ | PROT_WRITE,
+	memory = mmap(NULL, sizeof(**block), PROT_READ | PROT_WRITE,
 		      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (memory == MAP_FAILED)
 		return -ENOMEM;
@@ -42,11 +41,11 @@ int ids_allocate(struct ids *ids, uint32_t end)
 
 void ids_free_from(struct ids *ids, uint32_t first)
 {
-	struct id_entry **block =
+	struct id_block **block =
 		&ids->blocks[(first + IDS_PER_BLOCK - 1) / IDS_PER_BLOCK];
 
 	for (; *block; block++) {
-		munmap(*block, BLOCK_BYTES);
+		munmap(*block, sizeof(**block));
 		*block = NULL;
 	}
 }

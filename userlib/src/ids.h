@@ -34,6 +34,16 @@ struct id_entry {
 };
 
 /**
+ * struct id_block - the memory of neighbouring ids
+ * @entries: their entries
+ * @spare: a word for each, which the due queue uses. Only a long queue touches these pages.
+ */
+struct id_block {
+	struct id_entry entries[IDS_PER_BLOCK];
+	const void *spare[IDS_PER_BLOCK];
+};
+
+/**
  * struct ids - a table of entries, in blocks so that none moves when it grows
  * @blocks: room for a pointer to each block that the wheel can need
  * @limit: the number of id 0 is just below this
@@ -42,7 +52,7 @@ struct id_entry {
  * @first_free: the head of the list of free ids below @used
  */
 struct ids {
-	struct id_entry **blocks;
+	struct id_block **blocks;
 	uint32_t limit;
 	uint32_t used;
 	uint32_t usable;
@@ -79,7 +89,12 @@ static inline uint32_t ids_id_of(const struct ids *ids,
 
 static inline struct id_entry *ids_entry(const struct ids *ids, uint32_t id)
 {
-	return &ids->blocks[id / IDS_PER_BLOCK][id % IDS_PER_BLOCK];
+	return &ids->blocks[id / IDS_PER_BLOCK]->entries[id % IDS_PER_BLOCK];
+}
+
+static inline const void **ids_spare(const struct ids *ids, uint32_t id)
+{
+	return &ids->blocks[id / IDS_PER_BLOCK]->spare[id % IDS_PER_BLOCK];
 }
 
 #endif /* KTW_IDS_H */

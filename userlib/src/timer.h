@@ -37,15 +37,14 @@ struct fraction {
 
 /**
  * struct timer - a timer
+ * @callback: what it calls
+ * @data: the last argument of @callback
  * @wheel: its wheel, or NULL if it is destroyed or detached. The wheel may have been
  *	closed; see storage.h.
  * @node: holds its number, flags, grain, period and deadline. The deadline is %KTW_NEVER
  *	exactly when the timer is not pending. Its due time says when the core will next
  *	read the deadline, and is %KTW_NEVER if it is not filed there. In the due queue,
  *	which uses the node's link, that is when the timer fell due.
- * @callback: what it calls
- * @data: the last argument of @callback
- * @ahead: in the due queue, a timer further on, which is only ever prefetched; it may be gone
  * @fraction: with %TIMER_PERIODIC, the part of a nanosecond by which the period is
  *	longer than the node's
  * @clock: while it is detached, the clock that its deadline is on
@@ -57,14 +56,13 @@ struct fraction {
  * @detached: it is between two wheels
  * @muted: if not 0, the thread in its callback, whose armings of it have no effect
  *
- * Postponing or cancelling a one-shot on a wheel with no threads uses only the first 32 bytes.
+ * A one-shot on a wheel with no threads uses only the first 64 bytes.
  */
 struct timer {
-	struct ktw *wheel;
-	struct ktwheel_node node;
 	ktw_callback *callback;
 	void *data;
-	const struct timer *ahead;
+	struct ktw *wheel;
+	struct ktwheel_node node;
 	struct fraction fraction;
 	clockid_t clock;
 	uint32_t surplus;
@@ -76,9 +74,10 @@ struct timer {
 
 _Static_assert(sizeof(struct timer) <= sizeof(struct ktw_timer),
 	       "struct ktw_timer is part of the ABI");
-_Static_assert(offsetof(struct timer, ahead) <=
-		       offsetof(struct timer, node) + KTWHEEL_PREFETCH_BYTES,
-	       "the core must fetch the callback and its data");
+_Static_assert(offsetof(struct timer, node) <= KTWHEEL_PREFETCH_BEFORE &&
+		       offsetof(struct timer, node.period) <=
+			       KTWHEEL_PREFETCH_BYTES,
+	       "a one-shot must fit a cache line, and be fetched whole");
 
 static inline struct timer *timer_of(const struct ktw_timer *timer)
 {

@@ -31,9 +31,6 @@
 
 #define BACKEND_STATE_BYTES 128
 
-/* A timer that is about to run starts to fetch the one this far behind it. */
-#define DUE_AHEAD 8
-
 /* What a public call must do before it uses the wheel. One load tells it. */
 enum wheel_access {
 	ACCESS_FORKED, /* fail, because this process is a child of the opener */
@@ -52,10 +49,8 @@ enum wheel_access {
  * @removed: how many have ever been removed
  * @fresh_by: when the program must wake for @fresh
  * @found_at: the time of the last due_close()
+ * @removed_by_close: what @removed was then
  * @sorted_until: with @mixed, the sorted part of @list lasts until @removed is this
- * @recent_from: what @added was at the last due_close() or due_remove(). The timers that have been
- *	added since are all still in the queue.
- * @recent: the last timers to be added, each at what @added then was, modulo %DUE_AHEAD
  *
  * Its functions are in due.h.
  */
@@ -68,9 +63,8 @@ struct due_queue {
 	uint64_t removed;
 	uint64_t fresh_by;
 	uint64_t found_at;
+	uint64_t removed_by_close;
 	uint64_t sorted_until;
-	uint64_t recent_from;
-	struct timer *recent[DUE_AHEAD];
 };
 
 /**
