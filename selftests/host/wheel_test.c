@@ -261,6 +261,54 @@ TEST(timers_keep_their_times_when_the_clock_is_set_back)
 	}
 }
 
+static unsigned int lane_length(unsigned int lane, unsigned int index)
+{
+	const struct ktwheel_node *node = wheel.stacks.tops[lane][index];
+	unsigned int length = 0;
+
+	for (; node != &wheel.stacks.bottom; node = node->below)
+		length++;
+	return length;
+}
+
+static void fill_one_slot(u64 deadline)
+{
+	unsigned int i;
+
+	memset(nodes, 0, sizeof(nodes));
+	ktwheel_wheel_init(&wheel, TICK, 0);
+	for (i = 0; i < 100 * KTWHEEL_LANES; i++)
+		arm(&nodes[i], deadline, 0, false);
+}
+
+/* Otherwise fewer cache misses would overlap. */
+TEST(lanes_are_filled_and_emptied_in_turn)
+{
+	unsigned int lane, index;
+
+	fill_one_slot(TICK);
+	index = nodes[0].place;
+	advance(TICK, 30 * KTWHEEL_LANES);
+	for (lane = 0; lane < KTWHEEL_LANES; lane++)
+		EXPECT_EQ(70, lane_length(lane, index));
+}
+
+TEST(slot_with_one_lane_left_loses_no_timer)
+{
+	u64 deadline = level_span(1) * TICK / 2;
+	unsigned int i;
+
+	fill_one_slot(deadline);
+	for (i = 0; i < 100 * KTWHEEL_LANES; i++)
+		if (i % KTWHEEL_LANES != 3)
+			ktwheel_wheel_cancel(&wheel, &nodes[i]);
+	while (wheel.next <= deadline) {
+		advance(deadline, KTWHEEL_BUDGET_MIN);
+		ASSERT_EQ(100, check_invariants(&wheel));
+	}
+	EXPECT_EQ(100, wheel.stats.ready);
+}
+
 static unsigned int depth(const struct ktwheel_node *node)
 {
 	unsigned int left, right;

@@ -7,4 +7,6 @@
 
 run_suite ktwheel_time_test
 run_suite ktwheel_time_test hardirq=1
+run_suite ktwheel_postpone_test
+run_suite ktwheel_postpone_test hardirq=1
 finish

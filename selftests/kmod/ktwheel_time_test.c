@@ -210,20 +210,81 @@ static void large_cascade_lets_other_interrupts_in(struct kunit *test)
 	KUNIT_EXPECT_LE(test, watch_worst_ns, 50 * NSEC_PER_USEC);
 }
 
-static void find_expire_entry(struct tracepoint *tracepoint, void *found)
+struct search {
+	const char *name;
+	struct tracepoint *found;
+};
+
+static void match_tracepoint(struct tracepoint *tracepoint, void *data)
 {
-	if (!strcmp(tracepoint->name, "hrtimer_expire_entry"))
-		*(struct tracepoint **)found = tracepoint;
+	struct search *search = data;
+
+	if (!strcmp(tracepoint->name, search->name))
+		search->found = tracepoint;
+}
+
+/* Returns the tracepoint, or NULL after failing the test. */
+static struct tracepoint *attach(struct kunit *test, const char *name,
+				 void *function, void *data)
+{
+	struct search search = { .name = name };
+
+	for_each_kernel_tracepoint(match_tracepoint, &search);
+	if (search.found &&
+	    tracepoint_probe_register(search.found, function, data))
+		search.found = NULL;
+	KUNIT_EXPECT_TRUE(test, !!search.found);
+	return search.found;
+}
+
+/* The wheel's hrtimers are in the first page of its memory. */
+static bool is_the_wheels(const struct hrtimer *timer)
+{
+	return (unsigned long)timer - (unsigned long)wheel < PAGE_SIZE;
+}
+
+static void count_start_in_softirq(void *starts, struct hrtimer *timer)
+{
+	if (is_the_wheels(timer) && in_serving_softirq() && !in_hardirq())
+		atomic_inc(starts);
+}
+
+/* The clock is programmed when an interrupt ends, and again if a softirq then starts an hrtimer. */
+static void interrupt_sets_the_hrtimer_except_on_preempt_rt(struct kunit *test)
+{
+	u64 first = ktwheel_now(wheel) + NSEC_PER_MSEC;
+	atomic_t starts = ATOMIC_INIT(0);
+	struct tracepoint *start;
+	int i;
+
+	start = attach(test, "hrtimer_start", count_start_in_softirq, &starts);
+	if (!start)
+		return;
+	for (i = 1; i < ARRAY_SIZE(probes); i++)
+		ktwheel_arm_at(&probes[i].timer,
+			       first + i * 300 * NSEC_PER_USEC);
+	sleep_until(first + 40 * NSEC_PER_MSEC);
+	ktwheel_arm_every(&probe->timer, first + 50 * NSEC_PER_MSEC,
+			  NSEC_PER_MSEC);
+	sleep_until(first + 150 * NSEC_PER_MSEC);
+	ktwheel_cancel_sync(&probe->timer);
+	tracepoint_probe_unregister(start, count_start_in_softirq, &starts);
+	tracepoint_synchronize_unregister();
+
+	KUNIT_EXPECT_GE(test, atomic_read(&probe->runs), 90);
+	if (IS_ENABLED(CONFIG_PREEMPT_RT) && !hardirq)
+		KUNIT_EXPECT_GE(test, atomic_read(&starts), 180);
+	else
+		KUNIT_EXPECT_LE(test, atomic_read(&starts), 10);
 }
 
 /*
  * Does what another CPU may do after the wheel's hrtimer has fired and before its function
- * has the lock. The wheel's hrtimers are in the first page of its memory.
+ * has the lock.
  */
 static void start_before_the_run(void *done, struct hrtimer *timer)
 {
-	if ((unsigned long)timer - (unsigned long)wheel < PAGE_SIZE &&
-	    !atomic_xchg(done, 1)) {
+	if (is_the_wheels(timer) && !atomic_xchg(done, 1)) {
 		ktwheel_cancel(&probe->timer);
 		ktwheel_arm_at(&probe->timer, 0);
 	}
@@ -238,19 +299,16 @@ static void rearm_for_later(struct probe *self)
 static void start_just_before_a_run_delays_no_other_hrtimer(struct kunit *test)
 {
 	enum hrtimer_mode mode = hardirq ? HRTIMER_MODE_ABS_HARD :
-					   HRTIMER_MODE_ABS_SOFT;
-	struct tracepoint *entry = NULL;
+					   HRTIMER_MODE_ABS;
+	struct tracepoint *entry;
 	atomic_t done = ATOMIC_INIT(0);
 	static struct hrtimer rival;
 	u64 deadline;
 
-	for_each_kernel_tracepoint(find_expire_entry, &entry);
-	KUNIT_EXPECT_TRUE(test, !!entry);
+	entry = attach(test, "hrtimer_expire_entry", start_before_the_run,
+		       &done);
 	if (!entry)
 		return;
-	KUNIT_EXPECT_FALSE(test, tracepoint_probe_register(entry,
-							   start_before_the_run,
-							   &done));
 	hrtimer_setup(&rival, rival_fired, CLOCK_MONOTONIC, mode);
 	probe->action = rearm_for_later;
 	deadline = ktwheel_now(wheel) + 2 * NSEC_PER_MSEC;
@@ -271,6 +329,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(endless_callbacks_leave_half_of_the_cpu),
 	KUNIT_CASE(busy_task_delays_only_softirqs_on_preempt_rt),
 	KUNIT_CASE(large_cascade_lets_other_interrupts_in),
+	KUNIT_CASE(interrupt_sets_the_hrtimer_except_on_preempt_rt),
 	KUNIT_CASE(start_just_before_a_run_delays_no_other_hrtimer),
 	{}
 };
