@@ -29,7 +29,9 @@ build/bench/bench: $(BENCH_SOURCES:selftests/bench/%.c=build/obj/bench/%.o) \
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) -Wl,-z,now -o $@ $^ $(BENCH_LIBS)
 
-build/bench/native: $(NATIVE_FILES) $(PUBLIC_HEADERS) build/libktwheel.a
+build/bench/native: build/libktwheel.a
+build/bench/native-released: build/released/build/libktwheel.a
+build/bench/native build/bench/native-released: $(NATIVE_FILES) $(PUBLIC_HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) -fno-strict-aliasing -Wl,--wrap=clock_gettime -o $@ \
-		$(filter %.c %.a,$^)
+		$(filter %.c,$^) $(filter %.a,$^)
