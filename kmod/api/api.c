@@ -215,10 +215,10 @@ EXPORT_SYMBOL_GPL(ktwheel_arm_at);
 int ktwheel_arm_in(struct ktwheel_timer *timer, u64 delay_ns)
 {
 	/* Only a timer that may be postponed has the clock read for it without the lock. */
-	if (READ_ONCE(timer->latest_ns))
-		return ktwheel_arm_at(
-			timer,
-			ktwheel_add_time(ktwheel_now(timer->wheel), delay_ns));
+	if (READ_ONCE(timer->latest_ns) &&
+	    ktwheel_postpone(timer, ktwheel_add_time(ktwheel_now(timer->wheel),
+						     delay_ns)))
+		return 1;
 	return lock_and_arm(timer, delay_ns, 0, true);
 }
 EXPORT_SYMBOL_GPL(ktwheel_arm_in);

@@ -17,7 +17,7 @@
 #define MAX_EXCESS_NS 3000000
 
 /*
- * A run begins no further pass to cascade ahead of time once it has lasted this long.
+ * A run begins no second pass after its callbacks once it has lasted this long.
  * The limit is lower in a hard interrupt, which cannot let other interrupts in.
  */
 #define SOFTIRQ_CASCADE_NS 60000
@@ -95,12 +95,11 @@ static noinline bool end_awaited_callback(struct ktwheel *handle)
 }
 
 static noinline void call_traced(struct ktwheel *handle,
-				 struct ktwheel_timer *timer,
+				 struct ktwheel_timer *timer, u32 id,
 				 const struct ktwheel_expiry *expiry,
 				 ktwheel_callback *callback)
 {
 	const struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
-	u32 id = READ_ONCE(timer->node.id);
 
 	trace_ktwheel_callback_entry(&wheel->identity, id, callback);
 	callback(timer, expiry);
@@ -108,8 +107,8 @@ static noinline void call_traced(struct ktwheel *handle,
 }
 
 /*
- * Returns whether further callbacks may run. The node must not be touched after this,
- * because the callback may free it.
+ * Delivers the first ready @node, and returns whether further callbacks may run. A one-shot
+ * must not be touched once it is idle, because it may then be freed.
  */
 static __always_inline bool
 call_unlocked(struct ktwheel *handle, struct ktwheel_node *node,
@@ -119,20 +118,23 @@ call_unlocked(struct ktwheel *handle, struct ktwheel_node *node,
 	struct ktwheel_timer *timer =
 		container_of(node, struct ktwheel_timer, node);
 	ktwheel_callback *callback = timer->callback;
+	u32 id = node->id;
 #ifdef CONFIG_LOCKDEP
 	struct lockdep_map map;
 
 	lockdep_copy_map(&map, &timer->lockdep_map);
 #endif
-	if (node->place == KTWHEEL_NODE_IDLE)
+	if (!ktwheel_node_period(node))
 		ktwheel_debug_untrack(timer);
 	WRITE_ONCE(handle->running, timer);
+	ktwheel_wheel_deliver(ktwheel_handle_wheel(handle),
+			      expiry->deadline_ns);
 	unlock(handle, hardirq);
 
 	ktwheel_acquire_map(&map, hardirq);
 	if (trace_ktwheel_callback_entry_enabled() ||
 	    trace_ktwheel_callback_exit_enabled())
-		call_traced(handle, timer, expiry, callback);
+		call_traced(handle, timer, id, expiry, callback);
 	else
 		callback(timer, expiry);
 	lock_map_release(&map);
@@ -149,10 +151,17 @@ static int visit(struct ktwheel_wheel *wheel, unsigned long index, u64 now,
 				   ktwheel_wheel_make_ready);
 }
 
-/* Finds the timers that are due. Their callbacks come before all but the smallest cascades. */
+/*
+ * Finds the timers that are due, up to about as many as one run calls. Their callbacks come before
+ * all but the smallest cascades.
+ */
 static __always_inline void first_pass(struct ktwheel_engine *engine, u64 now)
 {
-	ktwheel_engine_pass_within(engine, now, ktwheel_engine_budget(engine),
+	s64 room = ktwheel_engine_budget(engine) -
+		   ktwheel_engine_wheel(engine)->stats.ready;
+
+	ktwheel_engine_pass_within(engine, now,
+				   max_t(s64, room, KTWHEEL_BUDGET_MIN),
 				   KTWHEEL_BUDGET_MIN, visit);
 }
 
@@ -179,15 +188,14 @@ static __always_inline void run_ready(struct ktwheel *handle, u64 now,
 		if (!node)
 			break;
 		expiry = ktwheel_node_expiry(node, now);
-		ktwheel_wheel_deliver(wheel, expiry.deadline_ns);
 		if (!call_unlocked(handle, node, &expiry, hardirq))
 			break;
 	}
 	WRITE_ONCE(handle->running, NULL);
 }
 
-/* Whether the wheel's only work at @now is to cascade ahead of time. */
-static bool only_cascading(const struct ktwheel_wheel *wheel, u64 now)
+/* Whether a pass is needed at @now, although the last left no timer that was due. */
+static bool may_go_on(const struct ktwheel_wheel *wheel, u64 now)
 {
 	return wheel->next <= now && !wheel->behind && !wheel->stats.ready;
 }
@@ -213,7 +221,7 @@ static noinline void continue_cascade(struct ktwheel *handle, u64 start,
 		lock(handle, hardirq);
 		monotonic = ktime_get_ns();
 		now = ktwheel_engine_update_time(engine, monotonic);
-	} while (only_cascading(wheel, now) && monotonic < limit &&
+	} while (may_go_on(wheel, now) && monotonic < limit &&
 		 expiry > now + NEAR_EXPIRY_NS);
 }
 
@@ -223,7 +231,7 @@ static __always_inline u64 next_run(struct ktwheel *handle)
 	const struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
 	u64 now = ktwheel_engine_last_reading(&handle->engine);
 
-	if (unlikely(only_cascading(wheel, now))) {
+	if (unlikely(may_go_on(wheel, now))) {
 		u64 expiry = ktwheel_wheel_next_expiry(wheel);
 
 		if (expiry <= now + NEAR_EXPIRY_NS)
@@ -255,7 +263,7 @@ static __always_inline void finish_run(struct ktwheel *handle, u64 start,
 
 	if (may_call)
 		run_ready(handle, now, hardirq);
-	if (only_cascading(ktwheel_handle_wheel(handle), now))
+	if (may_go_on(ktwheel_handle_wheel(handle), now))
 		continue_cascade(handle, start, hardirq);
 	end = ktime_get_ns();
 	now = ktwheel_engine_update_time(engine, end);
@@ -349,12 +357,14 @@ static void ktwheel_run_rest(struct tasklet_struct *tasklet)
 {
 	struct ktwheel *handle = container_of(tasklet, struct ktwheel, tasklet);
 	struct ktwheel_engine *engine = &handle->engine;
-	u64 start;
+	u64 start, now;
 
 	lock(handle, false);
 	start = ktime_get_ns();
-	finish_run(handle, start - handle->first_pass_ns,
-		   ktwheel_engine_update_time(engine, start),
+	now = ktwheel_engine_update_time(engine, start);
+	/* A timer that has fallen due while this softirq waited must not wait for another. */
+	first_pass(engine, now);
+	finish_run(handle, start - handle->first_pass_ns, now,
 		   !ktwheel_engine_halted(engine), false);
 	ktwheel_engine_program(engine, next_run(handle));
 	unlock(handle, false);

@@ -58,7 +58,8 @@ static inline struct ktwheel_wheel *ktwheel_handle_wheel(struct ktwheel *handle)
 /* This needs no lock, because moving or repeating a timer never makes it idle on the way. */
 static inline bool ktwheel_timer_is_pending(const struct ktwheel_timer *timer)
 {
-	return READ_ONCE(timer->node.place) != KTWHEEL_NODE_IDLE;
+	/* Pairs with ktwheel_wheel_deliver(), after which the wheel has let go of the timer. */
+	return smp_load_acquire(&timer->node.place) != KTWHEEL_NODE_IDLE;
 }
 
 /* Given that one of the wheel's callbacks is running, whether it is the caller. */
@@ -85,7 +86,9 @@ static inline void ktwheel_handle_schedule(struct ktwheel *handle)
 static inline bool ktwheel_handle_cancel(struct ktwheel *handle,
 					 struct ktwheel_timer *timer)
 {
-	WRITE_ONCE(timer->latest_ns, 0);
+	/* The exchange lets the caller see what was stored before the last postponing. */
+	if (READ_ONCE(timer->latest_ns))
+		xchg(&timer->latest_ns, 0);
 	if (!ktwheel_wheel_cancel(ktwheel_handle_wheel(handle), &timer->node))
 		return false;
 	ktwheel_handle_schedule(handle);

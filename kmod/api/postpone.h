@@ -6,6 +6,10 @@
  * raise it with a compare-and-exchange. The node is filed for that time or an earlier one, and a
  * pass reads the field whenever it meets the node. The field becomes 0 under the lock before the
  * timer expires or is cancelled. So an exchange that succeeds has moved a timer that was pending.
+ * While the field is 0, an arming needs the lock, whether or not the timer is pending.
+ *
+ * A timer that is postponed in this way stays in its slot even if it is alone there. The wheel
+ * then makes one pass in vain, at the old deadline.
  */
 #ifndef _KTWHEEL_POSTPONE_H
 #define _KTWHEEL_POSTPONE_H
@@ -13,8 +17,9 @@
 #include "handle.h"
 
 /*
- * Follows every arming under the lock, at @now. Slack is left out because an overdue timer does not
- * wait for it, and only the lock's holder can tell that a deadline has passed.
+ * Follows every arming under the lock, at @now. The next arming needs the lock too if it would
+ * have to end a period or look at the bits in "stopped". So it does if there is slack, which a
+ * deadline that has passed must not wait for.
  */
 static __always_inline void ktwheel_postpone_allow(struct ktwheel_timer *timer,
 						   u64 deadline, u64 period,
@@ -31,8 +36,9 @@ static __always_inline bool ktwheel_postpone(struct ktwheel_timer *timer,
 					     u64 deadline)
 {
 	u64 old = READ_ONCE(timer->latest_ns);
+	struct ktwheel *handle = timer->wheel;
 
-	/* On level 0 the old deadline would cause an interrupt, where no cascade was due anyway. */
+	/* A timer on level 0 is moved under the lock, or its old slot would cause an interrupt in vain. */
 	if (!old || deadline < old ||
 	    !ktwheel_place_is_coarse(READ_ONCE(timer->node.place)) ||
 	    READ_ONCE(timer->slack_ns) || trace_ktwheel_arm_enabled())
@@ -40,7 +46,7 @@ static __always_inline bool ktwheel_postpone(struct ktwheel_timer *timer,
 	/* This orders the caller's earlier stores before the callback, as the lock would. */
 	if (cmpxchg(&timer->latest_ns, old, deadline) != old)
 		return false;
-	this_cpu_inc(*timer->wheel->postponed);
+	this_cpu_inc(*handle->postponed);
 	return true;
 }
 

@@ -50,7 +50,7 @@ enum ktwheel_engine_state {
  *	can be armed from any context, and is only ever held for a bounded time.
  * @budget: how many timers one pass may handle
  * @clock: the element of @clocks that is in use; also read without @lock
- * @programmed: the time that the hrtimer was last set for, or %KTWHEEL_NEVER
+ * @programmed: between runs, the time that the hrtimer is set for, or %KTWHEEL_NEVER
  * @set_ahead: during a run, what the hrtimer is already set for, or %KTWHEEL_NEVER
  * @not_before: the hrtimer is not set for any earlier time
  * @last_reading: the last reading of the clock under @lock

@@ -5,8 +5,8 @@
  * Walking one list takes one cache miss after another, because each node holds the address
  * of the next. So a stack is KTWHEEL_LANES lists, which are called its lanes. They are filled
  * in turn and emptied in turn. Taking a node starts to fetch the one below it, which is not
- * needed until the other lanes have had their turns. Removals make the lanes differ a little
- * in length, so an empty one is passed over.
+ * needed until the other lanes have had their turns. Removals make the lanes differ in
+ * length, so an empty one is passed over.
  */
 #ifndef _KTWHEEL_STACKS_H
 #define _KTWHEEL_STACKS_H

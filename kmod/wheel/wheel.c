@@ -244,9 +244,8 @@ void ktwheel_wheel_find_next(struct ktwheel_wheel *wheel)
 }
 
 /*
- * Whether a pass must search the levels above 0 before it expires timers. None of their slots
- * begins within a slot of level 1 after wheel->may_cascade, and a pass that cascades searches
- * them afterwards.
+ * Whether a pass must search the levels above 0 before it expires timers. No coarse slot begins
+ * until the width of one after wheel->may_cascade, so until then the search can follow the cascade.
  */
 static bool must_search_first(const struct ktwheel_wheel *wheel, u64 now)
 {

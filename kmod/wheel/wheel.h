@@ -232,7 +232,8 @@ static inline void ktwheel_wheel_deliver(struct ktwheel_wheel *wheel,
 	if (node->flags & KTWHEEL_NODE_PERIODIC) {
 		ktwheel_wheel_repeat(wheel, node, deadline);
 	} else {
-		ktwheel_node_set_place(node, KTWHEEL_NODE_IDLE);
+		/* Whoever sees this without the owner's lock may free the node. */
+		smp_store_release(&node->place, KTWHEEL_NODE_IDLE);
 		wheel->stats.live--;
 	}
 }

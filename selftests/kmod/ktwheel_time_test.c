@@ -94,6 +94,26 @@ timer_due_during_a_slow_callback_follows_it_at_once(struct kunit *test)
 	follow_slow_callback(test, -200 * NSEC_PER_USEC);
 }
 
+static void
+timers_that_fall_due_while_softirqs_are_off_run_together(struct kunit *test)
+{
+	u64 first = ktwheel_now(wheel) + NSEC_PER_MSEC;
+
+	local_bh_disable();
+	ktwheel_arm_at(&probes[0].timer, first);
+	ktwheel_arm_at(&probes[1].timer, first + 200 * NSEC_PER_USEC);
+	spin_until(first + 400 * NSEC_PER_USEC);
+	local_bh_enable();
+	await(test, &probes[1].runs, 1);
+	if (hardirq)
+		KUNIT_EXPECT_LE(test, probes[1].started_ns,
+				first + 300 * NSEC_PER_USEC);
+	else
+		KUNIT_EXPECT_LE(test,
+				probes[1].started_ns - probes[0].started_ns,
+				5 * NSEC_PER_USEC);
+}
+
 static void run_again_and_again(struct probe *self)
 {
 	spin_until(self->started_ns + NSEC_PER_MSEC);
@@ -326,6 +346,7 @@ static void start_just_before_a_run_delays_no_other_hrtimer(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE(timer_due_after_a_slow_callback_is_on_time),
 	KUNIT_CASE(timer_due_during_a_slow_callback_follows_it_at_once),
+	KUNIT_CASE(timers_that_fall_due_while_softirqs_are_off_run_together),
 	KUNIT_CASE(endless_callbacks_leave_half_of_the_cpu),
 	KUNIT_CASE(busy_task_delays_only_softirqs_on_preempt_rt),
 	KUNIT_CASE(large_cascade_lets_other_interrupts_in),

@@ -124,8 +124,8 @@ int timer_file_again(struct timer *timer);
 int timer_unshare(struct timer *timer);
 
 /*
- * The timer is an ordinary one-shot that the module does not hold, or as ordinary but periodic. Its
- * @deadline is before its due time. The arguments are where ktw_arm_at() already has them.
+ * The timer is not exact, has no slack, and is not held by the module. Its @deadline is before its
+ * due time. The arguments are in the registers in which ktw_arm_at() already has them.
  */
 int timer_file_quickly(struct timer *timer, uint64_t deadline,
 		       struct ktw *wheel);

@@ -242,6 +242,7 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 				first = min_u64(first, earliest_run(node));
 				flags |= node->flags;
 				budget -= WAITING_COST;
+				/* The last one hides no other, and can stay. */
 				if (left > 1)
 					aside[count++] =
 						ktwheel_stack_pop(stacks,
@@ -256,10 +257,11 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 				room--;
 			}
 		} while (--left && budget > 0);
-		if (!flags && !left) {
+		if (!count && !ktwheel_slot_count(core, index)) {
 			ktwheel_slot_mark_empty(core, index);
 			continue;
 		}
+		/* Nothing has been popped if a timer is waiting alone. */
 		if (height > 1)
 			ktwheel_stack_mend(stacks, index);
 		while (count)
