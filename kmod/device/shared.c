@@ -248,7 +248,8 @@ static bool drain_and_advance(struct ktwheel_device *dev, u64 now, int budget)
 	if (!ktwheel_drive_draining(drive))
 		ktwheel_shared_begin_drain(dev, now);
 	if (dev->arm_head != dev->arm_end) {
-		budget = take_arms(dev, now, budget);
+		/* Looking its timer up twice makes an entry an eighth more work again. */
+		budget = take_arms(dev, now, budget - budget / 8);
 		if (in_task())
 			ktwheel_engine_keep_gap(engine);
 	}

@@ -77,6 +77,15 @@ ktwheel_stack_prefetch(const struct ktwheel_stacks *stacks, unsigned long stack)
 		ktwheel_node_prefetch(stacks->tops[lane][stack]);
 }
 
+/* Whether the next pop from a stack that is not empty has to pass over an empty lane. */
+static __always_inline bool
+ktwheel_stack_is_uneven(const struct ktwheel_stacks *stacks,
+			unsigned long stack)
+{
+	return stacks->tops[(stacks->heights[stack] - 1) % KTWHEEL_LANES]
+			   [stack] == &stacks->bottom;
+}
+
 /* The lane that has the top node of a stack that is not empty. */
 static __always_inline unsigned long
 ktwheel_stack_turn(const struct ktwheel_stacks *stacks, unsigned long stack)

@@ -86,9 +86,12 @@ static __always_inline int ktwheel_wheel_visit(struct ktwheel_wheel *wheel,
 {
 	ktwheel_stack_prefetch(&wheel->stacks, index);
 	for (; budget > 0 && ktwheel_slot_count(wheel, index); budget--) {
-		struct ktwheel_node *node =
-			ktwheel_stack_pop(&wheel->stacks, index);
+		struct ktwheel_node *node;
 
+		/* A user can empty seven lanes of eight, so passing over them is work too. */
+		if (unlikely(ktwheel_stack_is_uneven(&wheel->stacks, index)))
+			budget--;
+		node = ktwheel_stack_pop(&wheel->stacks, index);
 		if (revise && unlikely(!revise(wheel, node, now)))
 			ktwheel_wheel_drop(wheel, node);
 		else if (node->due <= wheel->position)

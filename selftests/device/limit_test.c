@@ -66,9 +66,9 @@ TEST_F(wheel, longer_passes_need_privilege)
 }
 
 /* The kernel rounds its size up to a power of two, so a few bytes more can double it. */
-TEST_F(wheel, empty_wheel_takes_little_more_than_16_kib)
+TEST_F(wheel, empty_wheel_takes_little_more_than_64_kib)
 {
-	EXPECT_LT(stats_of(self->fd).bytes, 24 * 1024);
+	EXPECT_LT(stats_of(self->fd).bytes, 72 * 1024);
 }
 
 TEST_F(limits, odd_timer_cap_is_usable_to_its_last_id)

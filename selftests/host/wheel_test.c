@@ -302,6 +302,10 @@ TEST(slot_with_one_lane_left_loses_no_timer)
 	for (i = 0; i < 100 * KTWHEEL_LANES; i++)
 		if (i % KTWHEEL_LANES != 3)
 			ktwheel_wheel_cancel(&wheel, &nodes[i]);
+	advance(deadline, KTWHEEL_BUDGET_MIN);
+	/* Passing over the empty lanes counts against the budget. */
+	EXPECT_LT(wheel.stats.moves + wheel.stats.expiries,
+		  KTWHEEL_BUDGET_MIN * 2 / 3);
 	while (wheel.next <= deadline) {
 		advance(deadline, KTWHEEL_BUDGET_MIN);
 		ASSERT_EQ(100, check_invariants(&wheel));

@@ -139,32 +139,43 @@ one_line_may_initialise_timers_for_both_kinds_of_wheel(struct kunit *test)
 	}
 }
 
+static struct probe *cancelled, *moved;
+
+/* The order within a tick is not specified, so whichever of the first four runs first does this. */
 static void cancel_one_and_move_another(struct probe *self)
 {
-	EXPECT_IN_INTERRUPT(ktwheel_cancel(&probes[1].timer));
-	EXPECT_IN_INTERRUPT(ktwheel_arm_in(&probes[2].timer, HOUR_NS) == 1);
+	if (cancelled)
+		return;
+	cancelled = &probes[(self - probes + 1) % 4];
+	moved = &probes[(self - probes + 2) % 4];
+	EXPECT_IN_INTERRUPT(ktwheel_cancel(&cancelled->timer));
+	EXPECT_IN_INTERRUPT(ktwheel_arm_in(&moved->timer, HOUR_NS) == 1);
 }
 
 static void callback_may_change_timers_that_are_due_with_it(struct kunit *test)
 {
 	u64 deadline;
-	int i;
+	int runs = 0, i;
 
-	probe->action = cancel_one_and_move_another;
+	cancelled = NULL;
 	local_irq_disable();
-	/* It is on a tick, so they keep their order even if it passes meanwhile. */
 	deadline = round_up(ktwheel_now(wheel) + 5 * NSEC_PER_MSEC, 1 << 20);
-	for (i = 0; i < 4; i++)
+	for (i = 0; i < 4; i++) {
+		probes[i].action = cancel_one_and_move_another;
 		ktwheel_arm_at(&probes[i].timer, deadline);
+	}
 	ktwheel_arm_every(&probes[4].timer, deadline, HOUR_NS);
-	ktwheel_arm_at(&probes[5].timer, deadline);
+	ktwheel_arm_at(&probes[5].timer, deadline + (1 << 20));
 	local_irq_enable();
-	await(test, &probes[3].runs, 1);
 	await(test, &probes[5].runs, 1);
-	await(test, &probes[4].runs, 1);
-	KUNIT_EXPECT_TRUE(test, !atomic_read(&probes[1].runs) &&
-					!atomic_read(&probes[2].runs));
-	KUNIT_EXPECT_TRUE(test, ktwheel_pending(&probes[2].timer) &&
+	for (i = 0; i < 5; i++)
+		runs += atomic_read(&probes[i].runs);
+	KUNIT_EXPECT_EQ(test, runs, 3);
+	if (runs != 3)
+		return;
+	KUNIT_EXPECT_TRUE(test, !atomic_read(&cancelled->runs) &&
+					!atomic_read(&moved->runs));
+	KUNIT_EXPECT_TRUE(test, ktwheel_pending(&moved->timer) &&
 					ktwheel_pending(&probes[4].timer));
 }
 

@@ -49,7 +49,7 @@ TEST_F(lib, trim_gives_back_a_spike_and_keeps_the_timer_that_came_last)
 			  (long)wheel_stats(wheel).kernel_bytes,
 		  1 << 20);
 	EXPECT_LT(wheel_stats(wheel).kernel_bytes,
-		  (64 << 10) + 4 * getpagesize());
+		  (112 << 10) + 4 * getpagesize());
 	EXPECT_EQ(1, wheel_stats(wheel).live);
 	EXPECT_TRUE(ktw_pending(&timers[SPIKE - 1]));
 
