@@ -52,8 +52,7 @@ static noinline int slot_joined(struct timer *timer,
 
 static noinline int file_slowly(struct timer *timer)
 {
-	if (timer_flags(timer) == TIMER_LIVE &&
-	    timer->node.place == KTWHEEL_NODE_IDLE)
+	if (!timer_flags(timer) && timer->node.place == KTWHEEL_NODE_IDLE)
 		return timer_file_or_share(timer);
 	return timer_file(timer);
 }
@@ -120,7 +119,7 @@ int timer_file_or_share(struct timer *timer)
 	if (!share_suits(wheel, timer->node.deadline))
 		return timer_file(timer);
 	id = ids_id_of(&wheel->ids, timer);
-	timer_set_flags(timer, TIMER_LIVE | TIMER_SHARED);
+	timer_set_flags(timer, TIMER_SHARED);
 	shared_link(wheel, timer, id);
 	if (shared_bring_forward(timer) || shared_queue(wheel, timer, id))
 		return 0;
@@ -146,7 +145,7 @@ static int set_deadline(struct ktw *wheel, struct timer *timer,
 	unsigned int flags = timer_flags(timer);
 
 	node->deadline = min_u64(deadline, KTWHEEL_END_OF_TIME);
-	if (flags == (TIMER_LIVE | TIMER_SHARED))
+	if (flags == TIMER_SHARED)
 		return shared_change(timer, old) ? 0 : timer_file_again(timer);
 	if (flags & (TIMER_SHARED | TIMER_DUE | TIMER_HELD))
 		take_back(wheel, timer);
@@ -159,7 +158,7 @@ static int set_deadline(struct ktw *wheel, struct timer *timer,
 	if (flags & TIMER_EXACT)
 		ids_entry(&wheel->ids, ids_id_of(&wheel->ids, timer))->order =
 			++wheel->armings;
-	else if (flags == TIMER_LIVE && node->place == KTWHEEL_NODE_IDLE)
+	else if (!flags && node->place == KTWHEEL_NODE_IDLE)
 		return timer_file_or_share(timer);
 	return timer_file(timer);
 }
@@ -262,7 +261,7 @@ void timer_refuse(struct timer *timer, struct ktw *wheel)
 
 int timer_attach(struct timer *timer, struct ktw *wheel)
 {
-	unsigned int flags = timer_flags(timer) | TIMER_LIVE;
+	unsigned int flags = timer_flags(timer);
 	unsigned int slack_shift = timer->slack_shift;
 	uint64_t deadline = timer->node.deadline;
 
@@ -294,7 +293,6 @@ void timer_detach(struct timer *timer)
 	uint64_t deadline = timer->node.deadline;
 
 	leave_wheel(timer);
-	timer_set_flags(timer, timer_flags(timer) & ~TIMER_LIVE);
 	timer->node.deadline = deadline;
 	timer->runner = 0;
 	timer->muted = 0;
@@ -330,7 +328,7 @@ void timer_start_callback(struct timer *timer, struct ktw_expiry *expiry)
 	now = min_u64(max_u64(now, expiry->fired_ns), KTWHEEL_END_OF_TIME - 1);
 	deadline =
 		min_u64(period_next(timer, expiry, now), KTWHEEL_END_OF_TIME);
-	if (flags == (TIMER_LIVE | TIMER_PERIODIC)) {
+	if (flags == TIMER_PERIODIC) {
 		timer->node.deadline = deadline;
 		timer_file_quickly(timer, deadline, wheel);
 	} else {

@@ -131,6 +131,7 @@ void core_file(struct ktw *wheel, struct timer *timer)
 	struct ktwheel_node *node = &timer->node;
 	uint64_t now = wheel->core.position;
 
+	timer_clear_easy(timer);
 	if (node->deadline <= wheel->plan.ahead || node->flags & TIMER_SLACK)
 		now = time_for_filing(wheel);
 	/* The wake-up may have been for its old place, if it had that to itself. */
@@ -241,6 +242,7 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 			if (is_waiting(node, due, now, room)) {
 				first = min_u64(first, earliest_run(node));
 				flags |= node->flags;
+				timer_clear_easy(timer_of_node(node));
 				budget -= WAITING_COST;
 				/* The last one hides no other, and can stay. */
 				if (left > 1)

@@ -42,7 +42,7 @@ static inline void prepare_plain_callback(struct ktw *wheel,
 				       1 };
 	node->due = KTW_NEVER;
 	node->deadline = KTW_NEVER;
-	timer_set_flags(timer, TIMER_LIVE);
+	timer_set_flags(timer, 0);
 	wheel->pending--;
 	wheel_count_lateness(wheel, wheel_time(wheel) - deadline);
 }
@@ -61,7 +61,7 @@ static __always_inline int run_batch(struct ktw *wheel, int max, uint8_t access)
 
 		if (!timer)
 			break;
-		if (likely(timer_flags(timer) == (TIMER_LIVE | TIMER_DUE)))
+		if (likely(timer_flags_are(timer, TIMER_DUE)))
 			prepare_plain_callback(wheel, timer, &expiry);
 		else
 			timer_start_callback(timer, &expiry);

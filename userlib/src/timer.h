@@ -12,14 +12,19 @@
 #include "wheel/wheel.h"
 
 /*
- * An ordinary one-shot has only TIMER_LIVE, and perhaps TIMER_SHARED. That selects the
- * inline code for arming and cancelling it.
+ * An ordinary one-shot has no flag, or only TIMER_EASY or TIMER_SHARED. That selects the inline
+ * code for arming and cancelling it.
+ *
+ * TIMER_EASY says that such a timer is pending in the core, and that the next wake-up is not for
+ * it. One test then tells that postponing or cancelling it is just a store. The fewer instructions
+ * wait for a timer that is not in the cache, the more such misses overlap. The flag may be lacking
+ * when it could be set: timer_flags() hides it, so any other change of the flags drops it.
  *
  * A timer's grain is log2 of what its deadline is rounded up to a multiple of. It is
  * 0 for an exact timer, that of the tick for others, and more with slack.
  */
 enum timer_flags {
-	TIMER_LIVE = 1 << 0, /* it is on a wheel */
+	TIMER_EASY = 1 << 0,
 	TIMER_EXACT = 1 << 1,
 	TIMER_SLACK = 1 << 2, /* slack has made its grain coarser */
 	TIMER_REVIEW = 1 << 3, /* its slack has changed, or it is muted */
@@ -92,14 +97,26 @@ static inline struct timer *timer_of_node(const struct ktwheel_node *node)
 /*
  * Arming and cancelling load the flags before they know whether the wheel has a lock.
  */
+static inline bool timer_flags_are(const struct timer *timer,
+				   unsigned int flags)
+{
+	return RACY_LOAD(timer->node.flags) == flags;
+}
+
 static inline unsigned int timer_flags(const struct timer *timer)
 {
-	return RACY_LOAD(timer->node.flags);
+	return RACY_LOAD(timer->node.flags) & ~TIMER_EASY;
 }
 
 static inline void timer_set_flags(struct timer *timer, unsigned int flags)
 {
 	RACY_STORE(timer->node.flags, flags);
+}
+
+/* The next wake-up may be for this timer, so whoever changes it must look at the plan. */
+static inline void timer_clear_easy(struct timer *timer)
+{
+	timer_set_flags(timer, timer_flags(timer));
 }
 
 /* What a timer has in place of its id; see ids.h. */

@@ -150,32 +150,31 @@ static noinline int lock_and_arm(struct timer *timer, uint64_t deadline)
 	return err;
 }
 
-/*
- * Whether the next wake-up is for a timer with this @deadline, or the timer is not pending. As a
- * signed number KTW_NEVER is -1, so one comparison finds both.
- */
-static inline bool is_first_or_idle(const struct ktw *wheel, uint64_t deadline)
+/* Arms a timer that has TIMER_EASY. */
+static __always_inline int arm_easy(struct ktw *wheel, struct timer *timer,
+				    uint64_t deadline)
 {
-	return (int64_t)deadline <= (int64_t)wheel->plan.first;
+	timer->node.deadline = deadline;
+	/* The core reads the deadline again at the due time that it has. */
+	if (likely(deadline >= timer->node.due))
+		return 0;
+	return timer_file_quickly(timer, deadline, wheel);
 }
 
-/* Arms an ordinary one-shot that the module does not hold. */
+/* Arms any other ordinary one-shot that the module does not hold. */
 static __always_inline int arm_in_core(struct ktw *wheel, struct timer *timer,
 				       uint64_t deadline)
 {
-	struct ktwheel_node *node = &timer->node;
-	uint64_t old = node->deadline;
+	uint64_t old = timer->node.deadline;
 
-	node->deadline = deadline;
-	if (unlikely(is_first_or_idle(wheel, old))) {
-		if (old != KTW_NEVER)
-			return timer_file_first(timer);
+	if (likely(old == KTW_NEVER)) {
 		wheel->pending++;
+	} else if (old <= wheel->plan.first) {
+		timer->node.deadline = deadline;
+		return timer_file_first(timer);
 	}
-	/* The core reads the deadline again at the due time that it has. */
-	if (deadline >= node->due)
-		return 0;
-	return timer_file_quickly(timer, deadline, wheel);
+	timer_set_flags(timer, TIMER_EASY);
+	return arm_easy(wheel, timer, deadline);
 }
 
 static __always_inline int arm_in_module(struct ktw *wheel, struct timer *timer,
@@ -191,7 +190,7 @@ static __always_inline int arm_in_module(struct ktw *wheel, struct timer *timer,
 
 /*
  * @wheel must have been loaded before this call. A timer that leaves its wheel loses its
- * flags first, so that pointer is not NULL if they match.
+ * flags first, so that pointer is not NULL if it has any.
  */
 static __always_inline bool has_inline_code(const struct timer *timer,
 					    const struct ktw *wheel,
@@ -199,8 +198,8 @@ static __always_inline bool has_inline_code(const struct timer *timer,
 {
 	/* Loading the flags again for each test lets the compiler compare them in memory. */
 	asm volatile("" ::: "memory");
-	return likely(timer_flags(timer) == flags) &&
-	       likely(timer_is_direct(timer, wheel));
+	return likely(timer_flags_are(timer, flags)) &&
+	       likely(flags || wheel) && likely(timer_is_direct(timer, wheel));
 }
 
 int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns)
@@ -208,15 +207,15 @@ int ktw_arm_at(struct ktw_timer *timer, uint64_t deadline_ns)
 	struct timer *self = timer_of(timer);
 	struct ktw *wheel = timer_wheel(self);
 
-	/* Moving the timer may need a second cache line, which should not be a second wait. */
-	prefetchw(&self->node.above);
 	/* A deadline that is negative as a signed number never comes. */
 	if (unlikely((int64_t)deadline_ns < 0))
 		return lock_and_arm(self, deadline_ns);
-	if (likely(has_inline_code(self, wheel, TIMER_LIVE)))
-		return arm_in_core(wheel, self, deadline_ns);
-	if (has_inline_code(self, wheel, TIMER_LIVE | TIMER_SHARED))
+	if (likely(has_inline_code(self, wheel, TIMER_EASY)))
+		return arm_easy(wheel, self, deadline_ns);
+	if (has_inline_code(self, wheel, TIMER_SHARED))
 		return arm_in_module(wheel, self, deadline_ns);
+	if (has_inline_code(self, wheel, 0))
+		return arm_in_core(wheel, self, deadline_ns);
 	return lock_and_arm(self, deadline_ns);
 }
 
@@ -238,17 +237,12 @@ int ktw_arm_by(struct ktw_timer *timer, uint64_t deadline_ns)
 	struct timer *self = timer_of(timer);
 	struct ktw *wheel = timer_wheel(self);
 
-	if (unlikely((int64_t)deadline_ns < 0))
+	if (unlikely(!wheel || !timer_is_direct(self, wheel) ||
+		     (int64_t)deadline_ns < 0))
 		return lock_and_arm_by(self, deadline_ns);
-	if (likely(has_inline_code(self, wheel, TIMER_LIVE)))
-		return deadline_ns < self->node.deadline ?
-			       arm_in_core(wheel, self, deadline_ns) :
-			       0;
-	if (has_inline_code(self, wheel, TIMER_LIVE | TIMER_SHARED))
-		return deadline_ns < self->node.deadline ?
-			       arm_in_module(wheel, self, deadline_ns) :
-			       0;
-	return lock_and_arm_by(self, deadline_ns);
+	return deadline_ns < self->node.deadline ?
+		       ktw_arm_at(timer, deadline_ns) :
+		       0;
 }
 
 static noinline int lock_and_arm_in(struct timer *timer, uint64_t delay)
@@ -344,15 +338,17 @@ bool ktw_cancel(struct ktw_timer *timer)
 	struct timer *self = timer_of(timer);
 	struct ktw *wheel = timer_wheel(self);
 
-	if (likely(has_inline_code(self, wheel, TIMER_LIVE))) {
-		if (unlikely(is_first_or_idle(wheel, self->node.deadline)))
-			return timer_pending(self) && lock_and_cancel(self);
-	} else if (has_inline_code(self, wheel, TIMER_LIVE | TIMER_SHARED)) {
+	if (likely(has_inline_code(self, wheel, TIMER_EASY))) {
+		timer_set_flags(self, 0);
+	} else if (has_inline_code(self, wheel, TIMER_SHARED)) {
 		STORE(shared_words(self)->deadline_ns, KTW_NEVER, RELAXED);
 		if (unlikely(!timer_pending(self)))
 			return false;
-	} else {
+	} else if (!has_inline_code(self, wheel, 0) ||
+		   self->node.deadline <= wheel->plan.first) {
 		return lock_and_cancel(self);
+	} else if (!timer_pending(self)) {
+		return false;
 	}
 	/* The timer stays filed, and is dropped when a pass next meets it. */
 	self->node.deadline = KTW_NEVER;
