@@ -31,6 +31,7 @@ typedef __u64 u64;
 #define likely(x) __builtin_expect(!!(x), 1)
 #define unlikely(x) __builtin_expect(!!(x), 0)
 #define WRITE_ONCE(x, value) ((x) = (value))
+/* In the library, nobody reads a node's place without the lock. */
 #define smp_store_release(pointer, value) (*(pointer) = (value))
 #define prefetchw(address) __builtin_prefetch(address, 1)
 #define container_of(pointer, type, member) \

@@ -20,7 +20,7 @@ every_subject_fires_the_same_timers()
 
 names_what_it_refuses()
 {
-	fails $native "$@"
+	fails "$native" "$@"
 	$native "$@" 2>&1 | grep -F "'nothing'"
 }
 
