@@ -237,12 +237,21 @@ int ktw_arm_by(struct ktw_timer *timer, uint64_t deadline_ns)
 	struct timer *self = timer_of(timer);
 	struct ktw *wheel = timer_wheel(self);
 
-	if (unlikely(!wheel || !timer_is_direct(self, wheel) ||
-		     (int64_t)deadline_ns < 0))
+	if (unlikely((int64_t)deadline_ns < 0))
 		return lock_and_arm_by(self, deadline_ns);
-	return deadline_ns < self->node.deadline ?
-		       ktw_arm_at(timer, deadline_ns) :
-		       0;
+	if (likely(has_inline_code(self, wheel, TIMER_EASY)))
+		return deadline_ns < self->node.deadline ?
+			       arm_easy(wheel, self, deadline_ns) :
+			       0;
+	if (has_inline_code(self, wheel, TIMER_SHARED))
+		return deadline_ns < self->node.deadline ?
+			       arm_in_module(wheel, self, deadline_ns) :
+			       0;
+	if (has_inline_code(self, wheel, 0))
+		return deadline_ns < self->node.deadline ?
+			       arm_in_core(wheel, self, deadline_ns) :
+			       0;
+	return lock_and_arm_by(self, deadline_ns);
 }
 
 static noinline int lock_and_arm_in(struct timer *timer, uint64_t delay)
