@@ -18,6 +18,12 @@ every_subject_fires_the_same_timers()
 	[ "$(grep -cP "^native\t-\t$1-plain\t\S+\t300\tbest\t[0-9.]+\tns$" <<<"$rows")" = 7 ]
 }
 
+# One turn of this would take it hours.
+sorted_list_is_given_up_on()
+{
+	timeout 120 $native -s sorted-list -w quic -m plain 1000000 | grep -w too-slow
+}
+
 names_what_it_refuses()
 {
 	fails "$native" "$@"
@@ -27,6 +33,7 @@ names_what_it_refuses()
 for workload in life retransmit quic beat; do
 	check every_subject_fires_the_same_timers $workload
 done
+check sorted_list_is_given_up_on
 for option in -s -w -m -r; do
 	check names_what_it_refuses $option nothing 1000
 done

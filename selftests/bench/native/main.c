@@ -42,6 +42,7 @@ static unsigned int choices[KINDS];
 static unsigned long repeats = 3;
 
 struct tally tally;
+bool gave_up;
 
 /* The memory is zeroed, which also keeps page faults out of the measurement. */
 void *allocate(size_t count, size_t size)
@@ -86,7 +87,7 @@ static double play(const struct subject *subject, const struct script *script,
 		spent = cpu_time() - start;
 		ops = first_op[end] - first_op[from];
 		expiries = tally.expiries - fired;
-		if (spent > SEC + (ops + expiries) * TOO_SLOW_NS)
+		if (gave_up || spent > SEC + (ops + expiries) * TOO_SLOW_NS)
 			return NAN;
 	}
 	return (double)spent / ((script->per_expiry ? expiries : ops) ?: 1);
@@ -110,6 +111,7 @@ static void run(const struct subject *subject, const struct script *script,
 	double cost;
 
 	tally = (struct tally){ .now = turn_time(0) };
+	gave_up = false;
 	subject->open(objects, count);
 	start = cpu_time();
 	cost = play(subject, script, 0, script->warm_up, fenced);

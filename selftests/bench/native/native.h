@@ -88,6 +88,9 @@ extern struct tally {
 	uint64_t expiries;
 } tally;
 
+/* A subject sets this, and drops what it is asked to do, rather than let one turn take hours. */
+extern bool gave_up;
+
 void *allocate(size_t count, size_t size);
 
 /* The linker puts the first of these in the place of clock_gettime(), which is the second. */

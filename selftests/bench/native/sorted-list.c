@@ -5,6 +5,8 @@
  */
 #include "list.h"
 
+#define LONGEST_SEARCH 10000
+
 /* Its deadline is 0, which ends every search. */
 static struct entry head;
 
@@ -17,11 +19,15 @@ static void list_open(struct object **objects, uint32_t count)
 static void list_arm(void *timer, uint64_t deadline, uint64_t period)
 {
 	struct entry *entry = timer, *next = &head;
+	unsigned int steps = 0;
 
+	if (gave_up)
+		return;
 	list_unlink(entry);
 	entry->deadline = deadline;
-	while (next->prev->deadline > deadline)
+	for (; next->prev->deadline > deadline; steps++)
 		next = next->prev;
+	gave_up = steps > LONGEST_SEARCH;
 	list_add_before(next, entry);
 }
 
