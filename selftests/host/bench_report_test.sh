@@ -68,6 +68,15 @@ only_targets_with_all_their_figures_are_judged()
 	EOF
 }
 
+native_times_are_set_against_the_best_rival()
+{
+	printf 'native - life-plain %s 1000000 best %s ns\n' ktwheel-timerfd 30 heap 70 \
+		lazy-heap 50 textbook-wheel 60 red-black-tree 10 | results native
+	report_of native >"$work/report"
+	grep -Fx '| Life, 1,000,000 | 30 | 70 | 50 | 60 | 10 | 0.60 |' "$work/report"
+	grep '^| missed | Life, 1,000,000, plain .* 0.60 |$' "$work/report"
+}
+
 repeated_runs_give_their_median()
 {
 	printf 'native 7.3 latency timerfd-read 1 median %s us\n' 9 2 4 | results repeated
@@ -138,7 +147,7 @@ manual_is_untouched_if_a_row_has_no_figure()
 
 readme_has_no_figure_that_is_not_a_link()
 {
-	fails grep -E '[0-9] (µs|instructions|system calls|times)' README.md
+	fails grep -E '[0-9] (ns|µs|instructions|system calls|times)' README.md
 }
 
 readme_takes_figures_and_ratios_from_the_experiment()
@@ -194,6 +203,7 @@ check table_has_figures_and_reasons_with_ktwheel_first
 check kernels_are_kept_apart
 check table_with_no_figures_is_left_out
 check only_targets_with_all_their_figures_are_judged
+check native_times_are_set_against_the_best_rival
 check repeated_runs_give_their_median
 check later_file_replaces_a_whole_run
 check loops_are_judged_by_their_worst_load
