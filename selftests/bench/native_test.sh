@@ -21,7 +21,7 @@ every_subject_fires_the_same_timers()
 # One turn of this would take it hours.
 sorted_list_is_given_up_on()
 {
-	timeout 120 $native -s sorted-list -w quic -m plain 1000000 | grep -w too-slow
+	timeout 120 $native -s sorted-list -w "$1" -m plain 1000000 | grep -w too-slow
 }
 
 names_what_it_refuses()
@@ -33,7 +33,8 @@ names_what_it_refuses()
 for workload in life retransmit quic beat; do
 	check every_subject_fires_the_same_timers $workload
 done
-check sorted_list_is_given_up_on
+check sorted_list_is_given_up_on quic
+check sorted_list_is_given_up_on beat
 for option in -s -w -m -r; do
 	check names_what_it_refuses $option nothing 1000
 done

@@ -21,8 +21,10 @@ static void list_arm(void *timer, uint64_t deadline, uint64_t period)
 	struct entry *entry = timer, *next = &head;
 	unsigned int steps = 0;
 
-	if (gave_up)
+	if (gave_up) {
+		list_cancel(entry);
 		return;
+	}
 	list_unlink(entry);
 	entry->deadline = deadline;
 	for (; next->prev->deadline > deadline; steps++)
