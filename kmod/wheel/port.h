@@ -33,6 +33,7 @@ typedef __u64 u64;
 #define WRITE_ONCE(x, value) ((x) = (value))
 /* In the library, nobody reads a node's place without the lock. */
 #define smp_store_release(pointer, value) (*(pointer) = (value))
+#define OPTIMIZER_HIDE_VAR(x) __asm__("" : "+r"(x))
 #define prefetchw(address) __builtin_prefetch(address, 1)
 #define container_of(pointer, type, member) \
 	((type *)((char *)(pointer)-offsetof(type, member)))

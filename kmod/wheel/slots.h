@@ -193,7 +193,7 @@ ktwheel_only_node(const struct ktwheel_wheel *wheel, unsigned int level,
 
 	if (ktwheel_slot_count(wheel, index) != 1)
 		return NULL;
-	node = ktwheel_stack_top(&wheel->stacks, index);
+	node = ktwheel_stack_only(&wheel->stacks, index);
 	return ktwheel_slot_number(wheel, level, node->due) == number ? node :
 									NULL;
 }

@@ -65,42 +65,15 @@ ktwheel_node_prefetch(const struct ktwheel_node *node)
 	prefetchw((void *)(start + KTWHEEL_PREFETCH_BYTES - 1));
 }
 
-/* Starts to fetch the nodes that the next pops will return, if there are enough to gain by it. */
-static __always_inline void
-ktwheel_stack_prefetch(const struct ktwheel_stacks *stacks, unsigned long stack)
+/* The node of a stack that has only one. */
+static inline const struct ktwheel_node *
+ktwheel_stack_only(const struct ktwheel_stacks *stacks, unsigned long stack)
 {
-	unsigned int lane;
+	unsigned int lane = 0;
 
-	if (stacks->heights[stack] < KTWHEEL_LANES)
-		return;
-	for (lane = 0; lane < KTWHEEL_LANES; lane++)
-		ktwheel_node_prefetch(stacks->tops[lane][stack]);
-}
-
-/* Whether the next pop from a stack that is not empty has to pass over an empty lane. */
-static __always_inline bool
-ktwheel_stack_is_uneven(const struct ktwheel_stacks *stacks,
-			unsigned long stack)
-{
-	return stacks->tops[(stacks->heights[stack] - 1) % KTWHEEL_LANES]
-			   [stack] == &stacks->bottom;
-}
-
-/* The lane that has the top node of a stack that is not empty. */
-static __always_inline unsigned long
-ktwheel_stack_turn(const struct ktwheel_stacks *stacks, unsigned long stack)
-{
-	unsigned long lane = (stacks->heights[stack] - 1) % KTWHEEL_LANES;
-
-	while (unlikely(stacks->tops[lane][stack] == &stacks->bottom))
-		lane = (lane - 1) % KTWHEEL_LANES;
-	return lane;
-}
-
-static __always_inline struct ktwheel_node *
-ktwheel_stack_top(const struct ktwheel_stacks *stacks, unsigned long stack)
-{
-	return stacks->tops[ktwheel_stack_turn(stacks, stack)][stack];
+	while (stacks->tops[lane][stack] == &stacks->bottom)
+		lane++;
+	return stacks->tops[lane][stack];
 }
 
 /* Returns how many nodes the stack had before. */
@@ -111,8 +84,11 @@ static __always_inline u32 ktwheel_stack_push(struct ktwheel_stacks *stacks,
 	u32 height = stacks->heights[stack]++;
 	struct ktwheel_node **top =
 		&stacks->tops[height % KTWHEEL_LANES][stack];
-	struct ktwheel_node *below = *top;
+	struct ktwheel_node *below;
 
+	/* Otherwise the compiler works the address out again at each use. */
+	OPTIMIZER_HIDE_VAR(top);
+	below = *top;
 	*top = node;
 	node->below = below;
 	node->above = top;
@@ -132,32 +108,83 @@ static __always_inline u32 ktwheel_stack_remove(struct ktwheel_stacks *stacks,
 	return --stacks->heights[node->place];
 }
 
-/*
- * Takes the top node off a stack that is not empty. Telling the node below would wait for the
- * miss, so ktwheel_stack_mend() must follow the last pop before any node is removed.
+/**
+ * struct ktwheel_walk - takes the nodes off a stack, from the top down
+ * @stacks: all the stacks
+ * @stack: the number of this one. Nothing else may use it until ktwheel_walk_end().
+ * @lane: the lane that has the turn, as its row of @stacks->tops
+ * @left: how many nodes are still on the stack
  */
-static __always_inline struct ktwheel_node *
-ktwheel_stack_pop(struct ktwheel_stacks *stacks, unsigned long stack)
-{
-	struct ktwheel_node **top =
-		&stacks->tops[ktwheel_stack_turn(stacks, stack)][stack];
-	struct ktwheel_node *node = *top;
+struct ktwheel_walk {
+	struct ktwheel_stacks *stacks;
+	unsigned long stack;
+	struct ktwheel_node *(*lane)[KTWHEEL_STACKS];
+	u32 left;
+};
 
-	stacks->heights[stack]--;
-	*top = node->below;
-	ktwheel_node_prefetch(node->below);
+/* Starts to fetch the first nodes, if there are enough to gain by it. */
+static __always_inline struct ktwheel_walk
+ktwheel_walk_begin(struct ktwheel_stacks *stacks, unsigned long stack)
+{
+	u32 height = stacks->heights[stack];
+	unsigned int lane;
+
+	if (height >= KTWHEEL_LANES)
+		for (lane = 0; lane < KTWHEEL_LANES; lane++)
+			ktwheel_node_prefetch(stacks->tops[lane][stack]);
+	return (struct ktwheel_walk){
+		stacks, stack, &stacks->tops[(height - 1) % KTWHEEL_LANES],
+		height
+	};
+}
+
+static __always_inline void ktwheel_walk_next_lane(struct ktwheel_walk *walk)
+{
+	if (walk->lane == walk->stacks->tops)
+		walk->lane += KTWHEEL_LANES;
+	walk->lane--;
+}
+
+/* Returns the next node, which must exist. Passing over empty lanes takes 1 from @budget. */
+static __always_inline struct ktwheel_node *
+ktwheel_walk_peek(struct ktwheel_walk *walk, int *budget)
+{
+	struct ktwheel_node *node = (*walk->lane)[walk->stack];
+
+	if (likely(node != &walk->stacks->bottom))
+		return node;
+	--*budget;
+	do {
+		ktwheel_walk_next_lane(walk);
+		node = (*walk->lane)[walk->stack];
+	} while (node == &walk->stacks->bottom);
 	return node;
 }
 
-static __always_inline void ktwheel_stack_mend(struct ktwheel_stacks *stacks,
-					       unsigned long stack)
+/* Takes off the @node that ktwheel_walk_peek() has just returned. */
+static __always_inline void ktwheel_walk_take(struct ktwheel_walk *walk,
+					      const struct ktwheel_node *node)
 {
+	struct ktwheel_node *below = node->below;
+
+	ktwheel_node_prefetch(below);
+	(*walk->lane)[walk->stack] = below;
+	walk->left--;
+	ktwheel_walk_next_lane(walk);
+}
+
+/* The nodes that have come to the top are told only now, because that waits for their misses. */
+static __always_inline void ktwheel_walk_end(const struct ktwheel_walk *walk)
+{
+	struct ktwheel_stacks *stacks = walk->stacks;
+	unsigned long stack = walk->stack;
 	unsigned int lane;
 
-	if (likely(!stacks->heights[stack]))
-		return;
-	for (lane = 0; lane < KTWHEEL_LANES; lane++)
-		stacks->tops[lane][stack]->above = &stacks->tops[lane][stack];
+	if (walk->left && walk->left != stacks->heights[stack])
+		for (lane = 0; lane < KTWHEEL_LANES; lane++)
+			stacks->tops[lane][stack]->above =
+				&stacks->tops[lane][stack];
+	stacks->heights[stack] = walk->left;
 }
 
 #endif /* _KTWHEEL_STACKS_H */

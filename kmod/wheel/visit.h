@@ -84,14 +84,12 @@ static __always_inline int ktwheel_wheel_visit(struct ktwheel_wheel *wheel,
 					       ktwheel_revise_fn *revise,
 					       ktwheel_expire_fn *expire)
 {
-	ktwheel_stack_prefetch(&wheel->stacks, index);
-	for (; budget > 0 && ktwheel_slot_count(wheel, index); budget--) {
-		struct ktwheel_node *node;
+	struct ktwheel_walk walk = ktwheel_walk_begin(&wheel->stacks, index);
 
-		/* A user can empty seven lanes of eight, so passing over them is work too. */
-		if (unlikely(ktwheel_stack_is_uneven(&wheel->stacks, index)))
-			budget--;
-		node = ktwheel_stack_pop(&wheel->stacks, index);
+	for (; budget > 0 && walk.left; budget--) {
+		struct ktwheel_node *node = ktwheel_walk_peek(&walk, &budget);
+
+		ktwheel_walk_take(&walk, node);
 		if (revise && unlikely(!revise(wheel, node, now)))
 			ktwheel_wheel_drop(wheel, node);
 		else if (node->due <= wheel->position)
@@ -99,7 +97,7 @@ static __always_inline int ktwheel_wheel_visit(struct ktwheel_wheel *wheel,
 		else
 			budget = ktwheel_wheel_refile(wheel, node, budget);
 	}
-	ktwheel_stack_mend(&wheel->stacks, index);
+	ktwheel_walk_end(&walk);
 	return budget;
 }
 

@@ -230,14 +230,13 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 		uint64_t due = number << core->shift, first = due;
 		unsigned long index = ktwheel_slot_index(0, number);
 		struct ktwheel_node *aside[SCAN_BUDGET / WAITING_COST];
-		uint32_t height = ktwheel_slot_count(core, index),
-			 left = height;
+		struct ktwheel_walk walk = ktwheel_walk_begin(stacks, index);
 		unsigned int flags = 0, count = 0;
+		uint32_t unseen = walk.left;
 
-		ktwheel_stack_prefetch(stacks, index);
 		do {
 			struct ktwheel_node *node =
-				ktwheel_stack_top(stacks, index);
+				ktwheel_walk_peek(&walk, &budget);
 
 			if (is_waiting(node, due, now, room)) {
 				first = min_u64(first, earliest_run(node));
@@ -245,31 +244,29 @@ static __always_inline void scan(struct ktw *wheel, uint64_t now, uint32_t room)
 				timer_clear_easy(timer_of_node(node));
 				budget -= WAITING_COST;
 				/* The last one hides no other, and can stay. */
-				if (left > 1)
-					aside[count++] =
-						ktwheel_stack_pop(stacks,
-								  index);
+				if (unseen == 1)
+					continue;
+				ktwheel_walk_take(&walk, node);
+				aside[count++] = node;
 			} else if (node->deadline > due) {
-				move_or_drop(core,
-					     ktwheel_stack_pop(stacks, index));
+				ktwheel_walk_take(&walk, node);
+				move_or_drop(core, node);
 				budget--;
 			} else {
-				expire(core, ktwheel_stack_pop(stacks, index),
-				       now);
+				ktwheel_walk_take(&walk, node);
+				expire(core, node, now);
 				room--;
 			}
-		} while (--left && budget > 0);
-		if (!count && !ktwheel_slot_count(core, index)) {
+		} while (--unseen && budget > 0);
+		ktwheel_walk_end(&walk);
+		if (!count && !walk.left) {
 			ktwheel_slot_mark_empty(core, index);
 			continue;
 		}
-		/* Nothing has been popped if a timer is waiting alone. */
-		if (height > 1)
-			ktwheel_stack_mend(stacks, index);
 		while (count)
 			ktwheel_stack_push(stacks, index, aside[--count]);
 		/* The timers that were not looked at may be exact, or have earlier deadlines. */
-		if (left)
+		if (unseen)
 			flags |= TIMER_EXACT;
 		plan_for(wheel, first, due,
 			 latest_wake(wheel, first, due, flags));
