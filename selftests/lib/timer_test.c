@@ -230,6 +230,29 @@ TEST_F(lib, dispatch_stops_at_its_limit_and_the_rest_stays_readable)
 	EXPECT_FALSE(readable(fd, 0));
 }
 
+static void cancel_the_fifth(struct probe *probe)
+{
+	ktw_cancel(&many[4].timer);
+}
+
+/* Otherwise the timer that is left over could be passed in dispatch after dispatch. */
+TEST_F(lib, cancelling_a_later_timer_does_not_cut_a_dispatch_short)
+{
+	int i;
+
+	for (i = 0; i < 5; i++)
+		ASSERT_EQ(0, probe_init(&many[i], self->wheel, KTW_EXACT));
+	many[3].action = cancel_the_fifth;
+	elapse(self->wheel, MS);
+	for (i = 0; i < 3; i++)
+		ASSERT_EQ(0, ktw_arm_at(&many[i].timer, 20));
+	ASSERT_EQ(2, ktw_dispatch(self->wheel, 2));
+	ASSERT_EQ(0, ktw_arm_at(&many[3].timer, 5));
+	ASSERT_EQ(0, ktw_arm_at(&many[4].timer, 6));
+	EXPECT_EQ(2, ktw_dispatch(self->wheel, 2));
+	EXPECT_EQ(1, many[2].runs);
+}
+
 TEST_F(lib, queued_arms_reach_the_descriptor_with_no_flush)
 {
 	int fd = ktw_fd(self->wheel), i;

@@ -123,7 +123,7 @@ static noinline int run_due(struct ktw *wheel, int max)
 		/* A callback that cancels timers must not let unsorted ones take their place. */
 		if (likely(!wheel->due.mixed))
 			batch = (int)min_u64(min_u64(ran, 64), max - ran);
-		else if (wheel->due.removed >= wheel->due.sorted_until)
+		else if (wheel->due.list.next == wheel->due.unsorted)
 			return ran;
 		ktw_now(wheel);
 	}

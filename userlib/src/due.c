@@ -34,6 +34,8 @@ void due_remove(struct ktw *wheel, struct timer *timer)
 {
 	struct ktwheel_node *node = &timer->node;
 
+	if (wheel->due.unsorted == &node->link)
+		wheel->due.unsorted = node->link.next;
 	if (node->place == KTWHEEL_NODE_HEAP)
 		ktwheel_heap_del(&wheel->due.exact, node, runs_earlier);
 	else
@@ -72,13 +74,13 @@ void due_close_exact(struct ktw *wheel, unsigned int max)
 	if (!had_timers)
 		return;
 	/* The next dispatch runs timers that were closed in separately, so sort its share. */
-	due->sorted_until = due->removed + max;
 	for (; max && due_can_run(wheel); max--) {
 		due_add(wheel, due_take(wheel));
 		due->added--;
 		due->removed--;
 	}
 	due->mixed = due_can_run(wheel);
+	due->unsorted = due->list.next;
 	merge_exact(due);
 	ktwheel_list_splice(due->list.next, &due->fresh);
 }

@@ -50,7 +50,7 @@ enum wheel_access {
  * @fresh_by: when the program must wake for @fresh
  * @found_at: the time of the last due_close()
  * @removed_by_close: what @removed was then
- * @sorted_until: with @mixed, the sorted part of @list lasts until @removed is this
+ * @unsorted: with @mixed, the link that follows the sorted part of @list
  *
  * Its functions are in due.h.
  */
@@ -64,7 +64,7 @@ struct due_queue {
 	uint64_t fresh_by;
 	uint64_t found_at;
 	uint64_t removed_by_close;
-	uint64_t sorted_until;
+	const struct ktwheel_link *unsorted;
 };
 
 /**
