@@ -21,7 +21,7 @@ every_subject_fires_the_same_timers()
 # One turn of this would take it hours.
 sorted_list_is_given_up_on()
 {
-	timeout 120 $native -s sorted-list -w "$1" -m plain 1000000 | grep -w too-slow
+	timeout 120 "$native" -s sorted-list -w "$1" -m plain 1000000 | grep -w too-slow
 }
 
 names_what_it_refuses()
