@@ -80,7 +80,9 @@ TEST(wait_works_after_closefrom_as_it_does_without_the_module)
 	ASSERT_EQ(0, ktw_open(&wheel, NULL));
 	ASSERT_EQ(KTW_BACKEND_KERNEL, wheel_info(wheel).backend);
 	closefrom(3);
-	EXPECT_TRUE(new_timer_fires(wheel));
+	/* A wait whose timer is already due does not sleep, and so cannot notice. */
+	while (wheel_info(wheel).backend == KTW_BACKEND_KERNEL)
+		ASSERT_TRUE(new_timer_fires(wheel));
 	EXPECT_EQ(KTW_BACKEND_TIMERFD, wheel_info(wheel).backend);
 	EXPECT_EQ(EBADF, wheel_info(wheel).fallback_errno);
 }
