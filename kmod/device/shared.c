@@ -67,7 +67,7 @@ static __always_inline bool adopt_deadline(struct ktwheel_node *node,
 	}
 	node->deadline = deadline;
 	node->due = due;
-	return likely((s64)deadline > (s64)now) || due != KTWHEEL_NEVER;
+	return due != KTWHEEL_NEVER;
 }
 
 static __always_inline bool revise(struct ktwheel_wheel *wheel,
@@ -248,8 +248,8 @@ static bool drain_and_advance(struct ktwheel_device *dev, u64 now, int budget)
 	if (!ktwheel_drive_draining(drive))
 		ktwheel_shared_begin_drain(dev, now);
 	if (dev->arm_head != dev->arm_end) {
-		/* Looking its timer up twice makes an entry an eighth more work again. */
-		budget = take_arms(dev, now, budget - budget / 8);
+		/* Looking its timer up twice makes an entry nearly twice the work of a move. */
+		budget = take_arms(dev, now, budget * 9 / 16);
 		if (in_task())
 			ktwheel_engine_keep_gap(engine);
 	}
@@ -269,8 +269,7 @@ static bool drain_and_advance(struct ktwheel_device *dev, u64 now, int budget)
 static void pass(struct ktwheel_drive *drive, u64 now)
 {
 	struct ktwheel_device *dev = ktwheel_device_of(drive);
-	/* With its shared words to read and write, a timer is over half as much work again here. */
-	int budget = ktwheel_drive_budget(drive, now) * 5 / 8;
+	int budget = ktwheel_drive_budget(drive, now);
 	u32 old_tail = dev->expiry_tail;
 	bool advanced;
 

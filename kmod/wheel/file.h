@@ -60,7 +60,7 @@ static __always_inline bool ktwheel_level_add(struct ktwheel_wheel *wheel,
 
 /*
  * Files an unlinked node whose time is @due, which is after the wheel's position.
- * Returns @budget, less the cost of the heap if the node goes there.
+ * Returns @budget, less what this has cost beyond the usual.
  */
 static __always_inline int ktwheel_wheel_file(struct ktwheel_wheel *wheel,
 					      struct ktwheel_node *node,
@@ -72,11 +72,12 @@ static __always_inline int ktwheel_wheel_file(struct ktwheel_wheel *wheel,
 		ktwheel_wheel_file_rare(wheel, node);
 		return node->place == KTWHEEL_NODE_HEAP ?
 			       budget - (KTWHEEL_HEAP_COST - 1) :
-			       budget;
+			       budget - 1;
 	}
-	if (ktwheel_level_add(wheel, level, node, due))
-		ktwheel_wheel_slot_joined(wheel, node, level);
-	return budget;
+	if (!ktwheel_level_add(wheel, level, node, due))
+		return budget;
+	ktwheel_wheel_slot_joined(wheel, node, level);
+	return budget - 1;
 }
 
 /*
