@@ -206,7 +206,7 @@ int ktwheel_arm_at(struct ktwheel_timer *timer, u64 deadline_ns)
 {
 	/* A timer lies on two cache lines, and their misses should overlap. */
 	prefetchw(&timer->stopped);
-	if (ktwheel_postpone(timer, deadline_ns))
+	if (ktwheel_postpone(timer, deadline_ns, true))
 		return 1;
 	return lock_and_arm_at(timer, deadline_ns);
 }
@@ -216,8 +216,10 @@ int ktwheel_arm_in(struct ktwheel_timer *timer, u64 delay_ns)
 {
 	/* Only a timer that may be postponed has the clock read for it without the lock. */
 	if (READ_ONCE(timer->latest_ns) &&
-	    ktwheel_postpone(timer, ktwheel_add_time(ktwheel_now(timer->wheel),
-						     delay_ns)))
+	    ktwheel_postpone(timer,
+			     ktwheel_add_time(ktwheel_now(timer->wheel),
+					      delay_ns),
+			     false))
 		return 1;
 	return lock_and_arm(timer, delay_ns, 0, true);
 }

@@ -31,9 +31,12 @@ static __always_inline void ktwheel_postpone_allow(struct ktwheel_timer *timer,
 			   deadline);
 }
 
-/* Returns whether the timer has the new @deadline. If not, the caller must take the lock. */
+/*
+ * Returns whether the timer has the new @deadline. If not, the caller must take the lock. It must
+ * for a deadline that @may_have_passed, which has to wait behind the timers that are already due.
+ */
 static __always_inline bool ktwheel_postpone(struct ktwheel_timer *timer,
-					     u64 deadline)
+					     u64 deadline, bool may_have_passed)
 {
 	u64 old = READ_ONCE(timer->latest_ns);
 	struct ktwheel *handle = timer->wheel;
@@ -42,6 +45,9 @@ static __always_inline bool ktwheel_postpone(struct ktwheel_timer *timer,
 	if (!old || deadline < old ||
 	    !ktwheel_place_is_coarse(READ_ONCE(timer->node.place)) ||
 	    READ_ONCE(timer->slack_ns) || trace_ktwheel_arm_enabled())
+		return false;
+	if (may_have_passed &&
+	    !ktwheel_engine_is_distant(&handle->engine, deadline))
 		return false;
 	/* This orders the caller's earlier stores before the callback, as the lock would. */
 	if (cmpxchg(&timer->latest_ns, old, deadline) != old)

@@ -52,8 +52,8 @@ static void use_clock(struct ktwheel_engine *engine,
 	WRITE_ONCE(engine->clock, clock);
 	engine->set_ahead = KTWHEEL_NEVER;
 	engine->not_before = 0;
-	engine->last_reading = 0;
-	engine->last_reading_jiffies = jiffies - 1;
+	WRITE_ONCE(engine->last_reading_jiffies, jiffies - 1);
+	WRITE_ONCE(engine->last_reading, 0);
 	engine->wheel.identity.clock_id = clock->id;
 	engine->wheel.identity.clock_offset = clock->offset;
 }

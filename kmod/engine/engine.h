@@ -54,7 +54,8 @@ enum ktwheel_engine_state {
  * @set_ahead: during a run, what the hrtimer is already set for, or %KTWHEEL_NEVER
  * @not_before: the hrtimer is not set for any earlier time
  * @last_reading: the last reading of the clock under @lock
- * @last_reading_jiffies: if this is the present jiffy, @last_reading is from it
+ * @last_reading_jiffies: if this is the present jiffy, @last_reading is from it. Both are
+ *	also read without @lock.
  * @cascader: if not NULL, the only thread that cascades ahead of time
  * @state: whether the hrtimer may be set
  * @mode: the hrtimers' mode; constant
@@ -162,6 +163,18 @@ static inline u64 ktwheel_engine_convert(const struct ktwheel_engine *engine,
 static inline u64 ktwheel_engine_now(const struct ktwheel_engine *engine)
 {
 	return ktwheel_engine_convert(engine, ktime_get_ns());
+}
+
+/*
+ * Whether @deadline is known to be in the future without reading the clock. That needs a reading
+ * from this jiffy, and a clock that does not step.
+ */
+static inline bool
+ktwheel_engine_is_distant(const struct ktwheel_engine *engine, u64 deadline)
+{
+	/* Pairs with ktwheel_engine_time_for_arm(), which stores the reading first. */
+	return smp_load_acquire(&engine->last_reading_jiffies) == jiffies &&
+	       deadline >= READ_ONCE(engine->last_reading) + 4 * TICK_NSEC;
 }
 
 /* Takes the lock, in a context that has interrupts enabled. */
@@ -298,7 +311,7 @@ static inline u64 ktwheel_engine_update_time(struct ktwheel_engine *engine,
 
 	if (unlikely(now < engine->last_reading))
 		ktwheel_engine_step_back(engine, now);
-	engine->last_reading = now;
+	WRITE_ONCE(engine->last_reading, now);
 	return now;
 }
 
@@ -315,19 +328,21 @@ ktwheel_engine_last_reading(const struct ktwheel_engine *engine)
 
 /*
  * The present time, as exactly as arming a timer for @deadline needs it. The exact
- * time only matters if the deadline may have passed. For a distant deadline, any
- * reading from this jiffy will do, unless the clock is one that steps.
+ * time only matters if the deadline may have passed.
  */
 static inline u64 ktwheel_engine_time_for_arm(struct ktwheel_engine *engine,
 					      u64 deadline)
 {
-	unsigned long jiffy = jiffies;
+	unsigned long jiffy;
+	u64 now;
 
-	if (engine->last_reading_jiffies == jiffy &&
-	    deadline >= engine->last_reading + 4 * TICK_NSEC)
+	if (ktwheel_engine_is_distant(engine, deadline))
 		return engine->last_reading;
-	engine->last_reading_jiffies = engine->clock->steps ? jiffy - 1 : jiffy;
-	return ktwheel_engine_read_clock(engine);
+	jiffy = jiffies - engine->clock->steps;
+	now = ktwheel_engine_read_clock(engine);
+	/* Whoever sees this jiffy must see its reading. */
+	smp_store_release(&engine->last_reading_jiffies, jiffy);
+	return now;
 }
 
 /*

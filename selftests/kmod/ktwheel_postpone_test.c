@@ -94,24 +94,50 @@ static void postponing_either_prevents_an_expiry_or_says_not(struct kunit *test)
 {
 	const struct ktwheel_config fine = { .set = KTWHEEL_SET_TICK,
 					     .tick_ns = KTWHEEL_TICK_MIN_NS };
-	int armings = 0, i;
+	int expiries = 0, i;
 
 	KUNIT_EXPECT_EQ(test, ktwheel_configure(wheel, &fine), 0);
 	ktwheel_timer_init(&probe->timer, wheel, KTWHEEL_ARM_EXACT, fired);
 	for (i = 0; i < RACES; i++) {
 		u64 first = ktwheel_now(wheel) + 100 * NSEC_PER_USEC + i;
-		u64 second = first + 50 * NSEC_PER_USEC;
 
-		armings += !ktwheel_arm_at(&probe->timer, first);
+		ktwheel_arm_at(&probe->timer, first);
 		while (ktime_get_ns() < first - i / 2)
 			barrier();
-		armings += !ktwheel_arm_at(&probe->timer, second);
-		await(test, &probe->runs, armings);
-		if (atomic_read(&probe->runs) != armings ||
-		    probe->last.deadline_ns != second)
+		expiries += !ktwheel_arm_at(&probe->timer, first + HOUR_NS);
+		usleep_range(50, 100);
+		await(test, &probe->runs, expiries);
+		if (!ktwheel_cancel_sync(&probe->timer) ||
+		    atomic_read(&probe->runs) != expiries)
 			break;
 	}
 	KUNIT_EXPECT_EQ(test, i, RACES);
+}
+
+/* The callback keeps the wheel from running until both of the other timers are overdue. */
+static void postpone_to_the_past(struct probe *self)
+{
+	u64 start = self->started_ns;
+
+	ktwheel_arm_at(&probes[1].timer, start + 500 * NSEC_PER_USEC);
+	ktwheel_arm_at(&probes[2].timer, start + 900 * NSEC_PER_USEC);
+	while (ktwheel_now(wheel) < start + NSEC_PER_MSEC)
+		cpu_relax();
+	ktwheel_arm_at(&probes[1].timer, start + 700 * NSEC_PER_USEC);
+}
+
+static void
+timer_postponed_to_the_past_runs_behind_those_already_due(struct kunit *test)
+{
+	const struct ktwheel_config fine = { .set = KTWHEEL_SET_TICK,
+					     .tick_ns = KTWHEEL_TICK_MIN_NS };
+
+	KUNIT_EXPECT_EQ(test, ktwheel_configure(wheel, &fine), 0);
+	probe->action = postpone_to_the_past;
+	ktwheel_arm_in(&probe->timer, 0);
+	await(test, &probes[1].runs, 1);
+	KUNIT_EXPECT_EQ(test, atomic_read(&probes[2].runs), 1);
+	KUNIT_EXPECT_LE(test, probes[2].started_ns, probes[1].started_ns);
 }
 
 static struct kunit_case cases[] = {
@@ -122,6 +148,7 @@ static struct kunit_case cases[] = {
 	KUNIT_CASE(postponing_applies_a_new_slack),
 	KUNIT_CASE(deadline_that_has_passed_does_not_wait_for_slack),
 	KUNIT_CASE(postponing_either_prevents_an_expiry_or_says_not),
+	KUNIT_CASE(timer_postponed_to_the_past_runs_behind_those_already_due),
 	{}
 };
 

@@ -179,7 +179,8 @@ void ktwheel_timer_set_slack(struct ktwheel_timer *timer, u64 slack_ns);
  * @deadline_ns: when it fires; a time that has passed is due now
  *
  * This allocates nothing, apart from a debug object, and never runs the callback
- * itself. Postponing a distant one-shot that has no slack takes no lock.
+ * itself. Postponing a distant one-shot that has no slack takes the wheel's lock only once a
+ * jiffy, unless the clock can be set.
  *
  * Context: Any context but NMI, also on PREEMPT_RT.
  * Return: 1 if the timer was pending, 0 if not, -ESHUTDOWN after
