@@ -19,20 +19,22 @@ struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
 				     unsigned int flags)
 {
 	bool hardirq = flags & KTWHEEL_CREATE_HARDIRQ;
+	gfp_t gfp = GFP_KERNEL;
 	struct ktwheel *handle;
 	int err;
 
-	if (flags & ~KTWHEEL_CREATE_HARDIRQ)
+	if (flags & ~(KTWHEEL_CREATE_HARDIRQ | KTWHEEL_CREATE_ACCOUNTED))
 		return ERR_PTR(-EINVAL);
-	handle = kvzalloc(sizeof(*handle), GFP_KERNEL);
+	if (flags & KTWHEEL_CREATE_ACCOUNTED)
+		gfp |= __GFP_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN;
+	handle = kvzalloc(sizeof(*handle), gfp);
 	if (!handle)
 		return ERR_PTR(-ENOMEM);
-	handle->postponed = alloc_percpu(u64);
+	handle->postponed = alloc_percpu_gfp(u64, gfp);
 	if (!handle->postponed)
 		goto no_memory;
 	if (ktwheel_callbacks_preemptible(hardirq)) {
-		handle->callback_lock =
-			ktwheel_callback_lock_create(GFP_KERNEL);
+		handle->callback_lock = ktwheel_callback_lock_create(gfp);
 		if (!handle->callback_lock)
 			goto no_memory;
 	}
@@ -100,6 +102,19 @@ u64 ktwheel_now(const struct ktwheel *handle)
 	return ktwheel_engine_now(&handle->engine);
 }
 EXPORT_SYMBOL_GPL(ktwheel_now);
+
+u64 ktwheel_next_expiry(struct ktwheel *handle)
+{
+	const struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
+	unsigned long flags = ktwheel_engine_lock_irqsave(&handle->engine);
+	u64 next = handle->running || wheel->stats.ready ?
+			   wheel->position :
+			   ktwheel_wheel_next_expiry(wheel);
+
+	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
+	return next;
+}
+EXPORT_SYMBOL_GPL(ktwheel_next_expiry);
 
 void ktwheel_get_stats(struct ktwheel *handle, struct ktwheel_stats *stats)
 {

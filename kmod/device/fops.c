@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* /dev/ktwheel as a file: open, close, read and poll. */
+#include <ktwheel/kernel.h>
+#include <linux/file.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/poll.h>
@@ -12,6 +14,7 @@
 #include "ioctl.h"
 #include "map.h"
 #include "read.h"
+#include "shared.h"
 
 /* The pass of a wheel that is not shared. */
 static void plain_pass(struct ktwheel_drive *drive, u64 now)
@@ -116,6 +119,36 @@ static const struct file_operations device_fops = {
 	.compat_ioctl = compat_ptr_ioctl,
 	.show_fdinfo = ktwheel_describe_fdinfo,
 };
+
+struct file *ktwheel_file_get(int fd)
+{
+	struct file *file = fget(fd);
+	const struct ktwheel_device *dev;
+
+	if (!file)
+		return ERR_PTR(-EBADF);
+	dev = file->private_data;
+	if (file->f_op == &device_fops && READ_ONCE(dev->queues))
+		return file;
+	fput(file);
+	return ERR_PTR(-ENXIO);
+}
+EXPORT_SYMBOL_GPL(ktwheel_file_get);
+
+void ktwheel_file_notify(struct file *file)
+{
+	struct ktwheel_device *dev = file->private_data;
+
+	ktwheel_drive_lock(&dev->drive);
+	/*
+	 * The process empties the expiry queue, has a full barrier and loads the count. So
+	 * either it sees this notice, or the queue is seen to be empty and gets an entry.
+	 */
+	smp_store_mb(dev->queues->notices, READ_ONCE(dev->queues->notices) + 1);
+	ktwheel_shared_notify(dev);
+	ktwheel_drive_unlock(&dev->drive);
+}
+EXPORT_SYMBOL_GPL(ktwheel_file_notify);
 
 static struct miscdevice misc_device = {
 	.minor = MISC_DYNAMIC_MINOR,

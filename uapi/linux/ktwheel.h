@@ -345,6 +345,8 @@ struct ktwheel_expiry_entry {
  * @rejected: how many of @arms it has skipped as invalid or not reserved
  * @reached_ns: every timer that was filed for an earlier tick has been added to
  *	@expiries, even if there is a backlog or @look_ns has passed
+ * @notices: how many times another module has asked for the process's attention. Each
+ *	makes sure that @expiries is not empty, so read this after emptying that.
  * @reserved1: zero
  * @arms: entry n is at n modulo %KTWHEEL_QUEUE_ENTRIES
  * @expiries: likewise
@@ -365,7 +367,8 @@ struct ktwheel_queues {
 	__u32 upcoming[KTWHEEL_UPCOMING_MAX];
 	__aligned_u64 rejected;
 	__aligned_u64 reached_ns;
-	__aligned_u64 reserved1[14];
+	__aligned_u64 notices;
+	__aligned_u64 reserved1[13];
 	struct ktwheel_arm_entry arms[KTWHEEL_QUEUE_ENTRIES];
 	struct ktwheel_expiry_entry expiries[KTWHEEL_QUEUE_ENTRIES];
 };

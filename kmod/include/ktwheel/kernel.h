@@ -27,6 +27,7 @@
 #include <linux/lockdep.h>
 #include <linux/types.h>
 
+struct file;
 struct ktwheel;
 struct ktwheel_timer;
 
@@ -66,13 +67,15 @@ struct ktwheel_timer {
 struct ktwheel *ktwheel_create(const struct ktwheel_config *config);
 
 #define KTWHEEL_CREATE_HARDIRQ (1U << 0)
+#define KTWHEEL_CREATE_ACCOUNTED (1U << 1)
 
 /**
  * ktwheel_create_flags() - create a wheel with options that are fixed for its life
  * @config: as for ktwheel_create()
- * @flags: 0, or %KTWHEEL_CREATE_HARDIRQ to run callbacks in hard interrupt context,
+ * @flags: %KTWHEEL_CREATE_HARDIRQ runs callbacks in hard interrupt context,
  *	also on PREEMPT_RT, where no thread can then delay them. Like those of a hard
- *	hrtimer, they run with interrupts off.
+ *	hrtimer, they run with interrupts off. %KTWHEEL_CREATE_ACCOUNTED charges the wheel's
+ *	memory to the caller's cgroup, for a wheel that a process has asked for.
  *
  * Context: Process context; may sleep.
  * Return: as for ktwheel_create().
@@ -113,6 +116,16 @@ int ktwheel_configure(struct ktwheel *wheel,
  * Return: the current time.
  */
 u64 ktwheel_now(const struct ktwheel *wheel);
+
+/**
+ * ktwheel_next_expiry() - find how long a wheel will run no callback
+ * @wheel: the wheel
+ *
+ * Context: Any context but NMI.
+ * Return: a time before which none of the pending timers expires, or %KTWHEEL_NEVER. It may be
+ * earlier than necessary, and has passed while a callback is running or about to.
+ */
+u64 ktwheel_next_expiry(struct ktwheel *wheel);
 
 /**
  * ktwheel_get_stats() - read a wheel's counters
@@ -266,5 +279,25 @@ bool ktwheel_shutdown(struct ktwheel_timer *timer);
  * callback is about to start.
  */
 bool ktwheel_pending(const struct ktwheel_timer *timer);
+
+/**
+ * ktwheel_file_get() - take a reference to a process's wheel, in order to wake that process
+ * @fd: one of the calling process's descriptors, for a shared wheel of /dev/ktwheel
+ *
+ * Context: Process context.
+ * Return: the file, for ktwheel_file_notify() and fput(), or an ERR_PTR() of -EBADF, or of -ENXIO
+ * if it is any other kind of file.
+ */
+struct file *ktwheel_file_get(int fd);
+
+/**
+ * ktwheel_file_notify() - give a process's wheel a notice
+ * @file: the result of ktwheel_file_get()
+ *
+ * This adds 1 to &ktwheel_queues.notices, and wakes the process as an expiry would.
+ *
+ * Context: A thread or a softirq, with interrupts enabled.
+ */
+void ktwheel_file_notify(struct file *file);
 
 #endif /* _KTWHEEL_KERNEL_H */
