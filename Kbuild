@@ -13,6 +13,11 @@ ktwheel-y += $(addprefix kmod/device/, describe.o fops.o ioctl.o map.o ops.o \
 	quota.o read.o shared.o table.o wait.o)
 ktwheel_replay-y := kmod/replay/replay.o kmod/replay/systems.o
 
+obj-$(CONFIG_INET:y=m) += ktwheel_send.o
+ktwheel_send-y := $(addprefix kmod/send/, datagram.o expire.o ioctl.o ip.o ipv4.o \
+	lease.o main.o outbox.o packet.o slots.o socket.o user.o)
+ktwheel_send-$(CONFIG_IPV6:m=y) += kmod/send/ipv6.o
+
 include $(src)/kmod/compat.mk
 ccflags-y := -I$(src)/kmod -I$(src)/kmod/include -I$(src)/uapi \
 	-DKTWHEEL_VERSION='"$(KTWHEEL_VERSION)"' \

@@ -250,8 +250,9 @@ check_explains_the_driver_thread_only_on_preempt_rt()
 check_fails_once_the_module_is_unloaded()
 {
 	unload_the_replay_module
+	eventually rmmod ktwheel_send
 	eventually rmmod ktwheel
-	trap 'insmod /modules/ktwheel.ko' EXIT
+	trap 'insmod /modules/ktwheel.ko; insmod /modules/ktwheel_send.ko' EXIT
 	diagnoses not-built
 }
 

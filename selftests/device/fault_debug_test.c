@@ -7,6 +7,7 @@
 #include <glob.h>
 
 #include "device.h"
+#include "send.h"
 #include "shared.h"
 
 #define DEBUG "/sys/kernel/debug/"
@@ -74,6 +75,41 @@ static bool injected(void)
 	while (pwrite(fail_nth_fd, "0", 1, 0) < 0)
 		;
 	return length > 0 && !atoi(text);
+}
+
+/* Returns the first error of the calls that make a datagram be sent. */
+static int send_once(int fd, int wheel, int udp,
+		     const struct ktwheel_send_content *content)
+{
+	return SEND_SETUP(fd, wheel, CLOCK_MONOTONIC, MS)	  ?:
+		       SEND_ADD_SOCKET(fd, udp, .lease_ns = HOUR) ?:
+		       SEND_ADD(fd, 0)				  ?:
+		       SEND_CALL(fd, SET, content)		  ?:
+		       SEND_ARM(fd, 0, 0, KTWHEEL_NEVER);
+}
+
+TEST_F(faults, failed_calls_for_sending_leave_nothing_behind)
+{
+	int witness = open(KTWHEEL_SEND_DEVICE, O_RDWR), failures = 0;
+	uint64_t before = send_counter(witness, "user_bytes:");
+	int wheel = open_shared_wheel();
+	struct ktwheel_send_content content;
+	int udp = open_receiver(&content);
+	bool hit;
+
+	do {
+		int fd, err;
+
+		inject();
+		fd = result(open(KTWHEEL_SEND_DEVICE, O_RDWR));
+		err = fd < 0 ? fd : send_once(fd, wheel, udp, &content);
+		hit = injected();
+		ASSERT_TRUE(err >= 0 || err == -ENOMEM || err == -EFAULT);
+		failures += err < 0;
+		close(fd);
+		ASSERT_EQ(before, send_counter(witness, "user_bytes:"));
+	} while (hit);
+	EXPECT_GE(failures, 10);
 }
 
 TEST_F(faults, open_leaves_nothing_behind)

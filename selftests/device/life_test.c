@@ -132,18 +132,4 @@ TEST_F(wheel, passed_descriptor_outlives_its_opener)
 	EXPECT_EQ(11, read_one(fd).id);
 }
 
-TEST(unload_is_refused_for_a_descriptor_or_a_mapping)
-{
-	int fd = open_wheel(0);
-
-	ASSERT_GE(fd, 0);
-	EXPECT_EQ(-EWOULDBLOCK,
-		  result(syscall(SYS_delete_module, "ktwheel", O_NONBLOCK)));
-	ASSERT_EQ(0, CALL(fd, SHARE, 0));
-	ASSERT_NE(NULL, map_shared(fd, PAGE, KTWHEEL_MAP_QUEUES));
-	close(fd);
-	EXPECT_EQ(-EWOULDBLOCK,
-		  result(syscall(SYS_delete_module, "ktwheel", O_NONBLOCK)));
-}
-
 TEST_HARNESS_MAIN

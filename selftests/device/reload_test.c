@@ -5,21 +5,59 @@
 
 #include "device.h"
 
-TEST(module_survives_200_reloads)
+static int load(const char *path)
 {
-	int module = open("/modules/ktwheel.ko", O_RDONLY), i;
+	int module = open(path, O_RDONLY);
+	int err = result(syscall(SYS_finit_module, module, "", 0));
 
-	ASSERT_GE(module, 0);
+	close(module);
+	return err;
+}
+
+static int unload(const char *name)
+{
+	return result(syscall(SYS_delete_module, name, O_NONBLOCK));
+}
+
+/* The other module would keep this one loaded. */
+FIXTURE(alone){};
+
+FIXTURE_SETUP(alone)
+{
+	ASSERT_EQ(0, unload("ktwheel_send"));
+}
+
+FIXTURE_TEARDOWN(alone)
+{
+	ASSERT_EQ(0, load("/modules/ktwheel_send.ko"));
+}
+
+TEST_F(alone, module_survives_200_reloads)
+{
+	int i;
+
 	for (i = 0; i < 200; i++) {
 		int fd = open_wheel(0);
 
 		/* Leave an hrtimer about to fire. */
 		ASSERT_EQ(0, arm_in(fd, i, i * 10 * US));
 		close(fd);
-		ASSERT_EQ(0, result(syscall(SYS_delete_module, "ktwheel", 0)));
+		ASSERT_EQ(0, unload("ktwheel"));
 		ASSERT_EQ(-ENOENT, open_wheel(0));
-		ASSERT_EQ(0, result(syscall(SYS_finit_module, module, "", 0)));
+		ASSERT_EQ(0, load("/modules/ktwheel.ko"));
 	}
+}
+
+TEST_F(alone, unload_is_refused_for_a_descriptor_or_a_mapping)
+{
+	int fd = open_wheel(0);
+
+	ASSERT_GE(fd, 0);
+	EXPECT_EQ(-EWOULDBLOCK, unload("ktwheel"));
+	ASSERT_EQ(0, CALL(fd, SHARE, 0));
+	ASSERT_NE(NULL, map_shared(fd, PAGE, KTWHEEL_MAP_QUEUES));
+	close(fd);
+	EXPECT_EQ(-EWOULDBLOCK, unload("ktwheel"));
 }
 
 int main(int argc, char **argv)

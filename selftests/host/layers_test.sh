@@ -84,16 +84,17 @@ layer_includes_none_of()
 # An annotation for sparse may name the engine's lock.
 only_the_engine_uses_its_fields()
 {
-	grep -rnE '\b(engine|drive)(\.|->)[a-z_]+\b' kmod/{api,device,replay} |
+	grep -rnE '\b(engine|drive)(\.|->)[a-z_]+\b' kmod/{api,device,replay,send} |
 		fails grep -vE '#include|__(releases|acquires)\('
 }
 
 for directory in kmod userlib/src userlib/tools selftests/bench; do
 	check calls_and_includes_form_no_circle $directory
 done
-check layer_includes_none_of wheel 'engine|device|api|replay'
-check layer_includes_none_of engine 'device|api|replay'
-check layer_includes_none_of device 'api|replay'
-check layer_includes_none_of api 'device|replay'
+check layer_includes_none_of wheel 'engine|device|api|replay|send'
+check layer_includes_none_of engine 'device|api|replay|send'
+check layer_includes_none_of device 'api|replay|send'
+check layer_includes_none_of api 'device|replay|send'
+check layer_includes_none_of send 'wheel|engine|device|api|replay'
 check only_the_engine_uses_its_fields
 finish

@@ -48,7 +48,7 @@ the_runner_runs_programs_and_shell_tests()
 
 a_missing_module_is_a_failure_and_not_a_skip()
 {
-	in_guest 'rmmod ktwheel && { ./run_kselftest.sh -t ktwheel:device_abi_test; true; }'
+	in_guest 'rmmod ktwheel_send ktwheel && { ./run_kselftest.sh -t ktwheel:device_abi_test; true; }'
 	grep '^not ok 1 selftests: ktwheel: device_abi_test' "$work/out"
 }
 

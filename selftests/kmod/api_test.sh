@@ -10,6 +10,8 @@ tracing=/sys/kernel/tracing
 
 ktwheel_stays_while_a_module_uses_it()
 {
+	rmmod ktwheel_send
+	trap 'insmod "$modules/ktwheel_send.ko"' EXIT
 	insmod "$modules/ktwheel_example.ko" timers=1
 	fails rmmod ktwheel
 	test -e /dev/ktwheel

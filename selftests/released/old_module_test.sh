@@ -16,4 +16,4 @@ kernel=$("$vm/kernel" 6.12)
 make -s -C $release module KDIR="$kernel/build"
 make -s $program
 "$vm/run" --kernel 6.12 --add $module --add $program \
-	sh -c "rmmod ktwheel && insmod $module && $program"
+	sh -c "rmmod ktwheel_send ktwheel && insmod $module && $program"

@@ -233,8 +233,9 @@ the_replay_module_unloads()
 record_needs_the_module_only_for_ktwheel()
 {
 	unload_the_replay_module
+	eventually rmmod ktwheel_send
 	eventually rmmod ktwheel
-	trap 'insmod /modules/ktwheel.ko' EXIT
+	trap 'insmod /modules/ktwheel.ko; insmod /modules/ktwheel_send.ko' EXIT
 	refuses 'module is not loaded' $ktwheel record -o $trace --systems ktwheel true
 	$ktwheel record -o $trace sleep 1
 	[ "$(rows 'op == "arm" && callback == "hrtimer_wakeup"')" -ge 1 ]
