@@ -3,13 +3,12 @@
 SONAME := libktwheel.so.1
 
 WHEEL_SOURCES := $(wildcard kmod/wheel/*.c)
-LIB_SOURCES := $(wildcard userlib/src/*.c userlib/src/backends/*.c) \
-	$(WHEEL_SOURCES)
-PUBLIC_HEADERS := userlib/include/ktwheel.h uapi/linux/ktwheel.h
+LIB_SOURCES := $(wildcard userlib/src/*.c userlib/src/*/*.c) $(WHEEL_SOURCES)
+PUBLIC_HEADERS := userlib/include/ktwheel.h $(wildcard uapi/linux/*.h)
 CXX_PARTS := $(wildcard userlib/include/ktwheel/*.hpp)
 CXX_HEADERS := userlib/include/ktwheel.hpp $(CXX_PARTS)
-LIB_HEADERS := $(PUBLIC_HEADERS) kmod/include/ktwheel/node.h \
-	$(wildcard userlib/src/*.h userlib/src/backends/*.h kmod/wheel/*.h)
+LIB_HEADERS := $(PUBLIC_HEADERS) kmod/include/ktwheel/node.h kmod/send/schedule.h \
+	$(wildcard userlib/src/*.h userlib/src/*/*.h kmod/wheel/*.h)
 # Exceptions pass through the library, so it needs unwind tables; see src/unwind.h.
 # With -fexceptions, pthread_cleanup_push() would make it depend on libgcc_s.
 UNWIND_FLAGS := -funwind-tables -fasynchronous-unwind-tables -fno-exceptions

@@ -40,7 +40,13 @@ extern "C" {
 /* Flags of a timer. */
 #define KTW_EXACT (1U << 0)
 
+/* Flags of a sender. */
+#define KTW_SEND_IN_PROCESS (1U << 16)
+#define KTW_SEND_IN_KERNEL (1U << 17)
+
 struct ktw;
+struct ktw_sender;
+struct sockaddr;
 
 /**
  * enum ktw_backend - what wakes a program for its timers
@@ -319,7 +325,7 @@ int ktw_wait(struct ktw *wheel, uint64_t until_ns);
  * ktw_clear() - cancel every timer
  * @wheel: the wheel
  *
- * The timers stay initialised. Retransmission timers stop too.
+ * The timers stay initialised. Retransmission timers and datagrams stop too.
  */
 void ktw_clear(struct ktw *wheel);
 
@@ -891,6 +897,268 @@ bool ktw_retry_ack(struct ktw_retry *retry);
  * running callback is asked for; 0 after ktw_retry_ack().
  */
 unsigned int ktw_retry_attempts(const struct ktw_retry *retry);
+
+/**
+ * struct ktw_sender_options - how to open a sender; zero means the default
+ * @flags: %KTW_SEND_IN_PROCESS keeps the module from sending. %KTW_SEND_IN_KERNEL lets it send
+ *	even for a real-time thread on PREEMPT_RT, where it waits behind real-time tasks.
+ * @reserved0: zero
+ * @stall_ns: how long the module goes on sending when the program does not dispatch; by default
+ *	5 seconds, or %KTW_NEVER for as long as the process lives. It may go on for a tenth longer.
+ * @reserved: zero
+ */
+struct ktw_sender_options {
+	uint32_t flags;
+	uint32_t reserved0;
+	uint64_t stall_ns;
+	uint64_t reserved[6];
+};
+
+/**
+ * ktw_sender_open() - prepare to send datagrams from a socket
+ * @sender: where to store the sender
+ * @wheel: the wheel that gives the times and runs the callbacks
+ * @socket: a UDP socket for IPv4 or IPv6. It need not be bound or connected.
+ * @options: its settings, or NULL for the defaults
+ *
+ * If the wheel is on the kernel backend and the module ktwheel_send is loaded, the kernel sends
+ * the datagrams without waking the program. Otherwise the library sends them, in a dispatch.
+ * Either way each is what sendmsg() on the socket would send at that moment, and the program can
+ * go on using and changing the socket. ktw_datagram_get_info() tells who is sending, and why.
+ *
+ * The sender has a descriptor of its own for the socket, which so stays open until
+ * ktw_sender_close(). The wheel must be dispatched even if only the module sends: that reports
+ * errors, and shows that the program has not hung. The work counts as callbacks in the results
+ * of ktw_dispatch() and ktw_wait().
+ *
+ * Return: 0, -EBADF, -ENOTSOCK, -EAFNOSUPPORT if the socket is not for IP, -EPROTOTYPE if it is not
+ * for datagrams, -EPROTONOSUPPORT if it is not for UDP, -EINVAL for a bad option, -EMFILE, or an
+ * error of ktw_timer_init(). The module's absence or limits fail no call.
+ */
+int ktw_sender_open(struct ktw_sender **sender, struct ktw *wheel, int socket,
+		    const struct ktw_sender_options *options);
+
+/**
+ * ktw_sender_close() - destroy a sender and its datagrams
+ * @sender: the sender, or NULL
+ *
+ * Each datagram that remains is treated as by ktw_datagram_destroy(). The program's own
+ * descriptor for the socket stays open.
+ *
+ * A sender must be closed even if its wheel has been, which has ended all sending. The call
+ * then does not touch the datagrams, so their memory may already have been freed.
+ */
+void ktw_sender_close(struct ktw_sender *sender);
+
+/**
+ * struct ktw_datagram - bytes that are sent on a schedule, to embed as &struct ktw_timer is
+ * @opaque: private to the library
+ */
+struct ktw_datagram {
+	uint64_t opaque[20];
+};
+
+/**
+ * typedef ktw_datagram_callback - what a datagram calls when something has gone wrong
+ * @datagram: the datagram, which the callback may set, send, stop, destroy or free
+ * @error: a negative errno: that of sendmsg(), such as -EACCES or -ENETUNREACH, or -ETIMEDOUT
+ *	when the attempts of ktw_send_until_acked() are used up
+ * @data: as given to ktw_datagram_init()
+ *
+ * It runs in a dispatch, for which the program is woken within 100 ms of the failure. After
+ * -EPIPE and -ETIMEDOUT the datagram has stopped. After any other error one that repeats goes
+ * on, and reports nothing more for 100 ms.
+ *
+ * An error that an ICMP message has left on the socket, such as -ECONNREFUSED, is reported by
+ * the next datagram, which is still sent. A datagram that finds the socket's buffer full is tried
+ * again for up to 50 ms, or until its next period, before it fails with -EAGAIN.
+ */
+typedef void ktw_datagram_callback(struct ktw_datagram *datagram, int error,
+				   void *data);
+
+/**
+ * ktw_datagram_init() - prepare a datagram
+ * @datagram: the datagram
+ * @sender: the sender it will use
+ * @flags: %KTW_EXACT sends it at its deadline instead of within a tick
+ * @callback: what to call after an error, or NULL
+ * @data: passed to @callback
+ *
+ * It counts as one of the wheel's timers, and belongs to the same threads as those.
+ *
+ * Return: as for ktw_timer_init().
+ */
+int ktw_datagram_init(struct ktw_datagram *datagram, struct ktw_sender *sender,
+		      unsigned int flags, ktw_datagram_callback *callback,
+		      void *data);
+
+/**
+ * ktw_datagram_destroy() - stop a datagram and release it
+ * @datagram: the datagram, treated as by ktw_timer_destroy()
+ */
+void ktw_datagram_destroy(struct ktw_datagram *datagram);
+
+/**
+ * ktw_datagram_set() - say what a datagram is, and where it goes
+ * @datagram: the datagram
+ * @bytes: its bytes, which are copied
+ * @size: how many there are; it may be 0
+ * @to: an IPv4 address, or on an IPv6 socket an address of either family; or NULL for the peer of
+ *	a connected socket
+ * @to_size: the size of @to, a socklen_t. This header leaves <sys/socket.h> for you to include.
+ *
+ * A datagram that is pending keeps its deadline and period. A receiver gets the old bytes or the
+ * new ones, and never a mixture.
+ *
+ * Return: 0, or with nothing changed -EMSGSIZE for more than UDP can carry, -EAFNOSUPPORT for an
+ * address of another family, -EINVAL for one that is too short or has no port, -EDESTADDRREQ for
+ * none on a socket that is not connected, -EFAULT for no bytes, -ENOMEM, or an error of
+ * ktw_arm_at().
+ */
+int ktw_datagram_set(struct ktw_datagram *datagram, const void *bytes,
+		     size_t size, const struct sockaddr *to,
+		     unsigned int to_size);
+
+/**
+ * ktw_send_at() - send a datagram once
+ * @datagram: the datagram
+ * @deadline_ns: when; it is never early, and a time that has passed is due now
+ *
+ * Any earlier schedule is cancelled. Moving the datagram to a later time makes no system call, so
+ * every packet on a connection can postpone its keep-alive.
+ *
+ * Return: as for ktw_arm_at(), and -ENODATA if ktw_datagram_set() has not been called.
+ */
+int ktw_send_at(struct ktw_datagram *datagram, uint64_t deadline_ns);
+
+/**
+ * ktw_send_every() - send a datagram periodically
+ * @datagram: the datagram
+ * @first_deadline_ns: when it is first sent
+ * @period_ns: the time between deadlines
+ *
+ * It keeps its phase. If periods are missed, it is sent once and the others are counted. Moving
+ * it to a later time with the same period makes no system call.
+ *
+ * Return: as for ktw_send_at(), and -EINVAL for a period of 0.
+ */
+int ktw_send_every(struct ktw_datagram *datagram, uint64_t first_deadline_ns,
+		   uint64_t period_ns);
+
+/**
+ * ktw_send_between() - send a datagram periodically, with jitter
+ * @datagram: the datagram
+ * @first_deadline_ns: when it is first sent
+ * @shortest_ns: the least time from one sending to the next
+ * @longest_ns: the most time between deadlines
+ *
+ * Each wait is drawn evenly from that range. BFD asks for 75 to 100 percent of its interval, or
+ * for 75 to 90 with a detection multiplier of 1. Otherwise this is ktw_send_every().
+ *
+ * Return: as for ktw_send_at(), and -EINVAL if @shortest_ns is 0 or more than @longest_ns.
+ */
+int ktw_send_between(struct ktw_datagram *datagram, uint64_t first_deadline_ns,
+		     uint64_t shortest_ns, uint64_t longest_ns);
+
+/**
+ * ktw_send_until_acked() - send a datagram now, and again until it is stopped
+ * @datagram: the datagram
+ * @policy: the waits between attempts, and when to give up. It is copied.
+ *
+ * Call ktw_datagram_stop() when the answer arrives. An attempt that fails counts too, and its
+ * error goes to the callback. The library always sends these itself: during a stall the module
+ * would repeat what has already been answered.
+ *
+ * Return: as for ktw_send_at(), -ENOMEM, or -EINVAL for a bad policy; the datagram is then
+ * unchanged.
+ */
+int ktw_send_until_acked(struct ktw_datagram *datagram,
+			 const struct ktw_retry_policy *policy);
+
+/**
+ * ktw_datagram_stop() - stop sending a datagram
+ * @datagram: the datagram
+ *
+ * On return nothing more is sent, and no callback starts for what has been. A packet may still
+ * be waiting in a queue of the network, as after sendmsg().
+ *
+ * Return: true if it was still to be sent, or was waiting for its acknowledgement.
+ */
+bool ktw_datagram_stop(struct ktw_datagram *datagram);
+
+/**
+ * enum ktw_send_reason - who sends a datagram, and why
+ * @KTW_SEND_BY_MODULE: the module does. With every other value, the library does.
+ * @KTW_SEND_TOO_LARGE: it would have to be fragmented, or has more than 9000 bytes
+ * @KTW_SEND_SOCKET_OPTION: the socket is corked or has lost its port, or it asks for IP options,
+ *	segmentation or time stamps
+ * @KTW_SEND_ROUTE: the route is through IPsec, or the address has a flow label or is "::"
+ * @KTW_SEND_CGROUP: a program of the socket's cgroup may rewrite the address
+ * @KTW_SEND_REFUSED: a trial of sendmsg() has failed, as it does with no route or no permission
+ * @KTW_SEND_CPU_SHARE: the user's datagrams have taken more than half of a CPU
+ * @KTW_SEND_LIMIT: the user or the cgroup has reached a cap on memory or sockets
+ * @KTW_SEND_NO_MODULE: /dev/ktwheel_send is absent or denied, or its descriptor has been closed
+ * @KTW_SEND_BACKEND: the wheel is not on the kernel backend
+ * @KTW_SEND_CHOSEN: the sender has %KTW_SEND_IN_PROCESS
+ * @KTW_SEND_REAL_TIME: a real-time thread has opened the sender on PREEMPT_RT
+ * @KTW_SEND_RETRANSMISSION: it is sent until acknowledged
+ *
+ * A datagram that the module has declined is offered again about once a second, as it is sent.
+ * A sender that could not use the module when it was opened does not try again.
+ */
+enum ktw_send_reason {
+	KTW_SEND_BY_MODULE,
+	KTW_SEND_TOO_LARGE,
+	KTW_SEND_SOCKET_OPTION,
+	KTW_SEND_ROUTE,
+	KTW_SEND_CGROUP,
+	KTW_SEND_REFUSED,
+	KTW_SEND_CPU_SHARE,
+	KTW_SEND_LIMIT,
+	KTW_SEND_NO_MODULE,
+	KTW_SEND_BACKEND,
+	KTW_SEND_CHOSEN,
+	KTW_SEND_REAL_TIME,
+	KTW_SEND_RETRANSMISSION,
+};
+
+/**
+ * struct ktw_datagram_info - how a datagram is doing
+ * @reason: who sends it, and why. The module is first asked when the datagram is to be sent.
+ * @refusal_errno: the errno behind @reason, such as ENOENT, EACCES or EDQUOT, or 0
+ * @deadline_ns: when it is next sent, or %KTW_NEVER
+ * @sent: how many times it has been sent
+ * @missed: how many of its periods have been left out, because the sending was late or paused
+ * @failed: how many times sending it has failed, whether or not the callback was told
+ * @reserved: zero
+ */
+struct ktw_datagram_info {
+	enum ktw_send_reason reason;
+	int32_t refusal_errno;
+	uint64_t deadline_ns;
+	uint64_t sent;
+	uint64_t missed;
+	uint64_t failed;
+	uint64_t reserved[5];
+};
+
+/**
+ * ktw_datagram_get_info() - ask who sends a datagram, and read its counters
+ * @datagram: the datagram
+ * @info: where to store the answer
+ *
+ * Return: 0 or a negative errno.
+ */
+int ktw_datagram_get_info(const struct ktw_datagram *datagram,
+			  struct ktw_datagram_info *info);
+
+/**
+ * ktw_send_reason_text() - put a reason into words, for a log
+ * @reason: the reason
+ *
+ * Return: a clause in English, or NULL for an unknown value.
+ */
+const char *ktw_send_reason_text(enum ktw_send_reason reason);
 
 /**
  * ktw_version() - get the library's version

@@ -76,16 +76,32 @@ backoff_policy_valid(const struct ktw_retry_policy *policy)
 }
 
 /*
- * Returns a number from 0 up to 1. The generator is SplitMix64, which gives unrelated
- * sequences even for consecutive seeds, as those of neighbouring timers are.
+ * The generator is SplitMix64, which gives unrelated sequences even for consecutive seeds, as
+ * those of neighbouring timers are.
  */
-static inline double backoff_random(struct backoff *backoff)
+static inline uint64_t random_bits(uint64_t *state)
 {
-	uint64_t x = backoff->random += 0x9e3779b97f4a7c15;
+	uint64_t x = *state += 0x9e3779b97f4a7c15;
 
 	x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-	x = (x ^ x >> 27) * 0x94d049bb133111eb;
-	return (double)(x >> 11) * 0x1p-53;
+	return (x ^ x >> 27) * 0x94d049bb133111eb;
+}
+
+/* Returns a number from 0 up to 1. */
+static inline double backoff_random(struct backoff *backoff)
+{
+	return (double)(random_bits(&backoff->random) >> 11) * 0x1p-53;
+}
+
+/* Seeds the jitter of a timer that is on a wheel. */
+static inline void backoff_seed(struct backoff *backoff,
+				const struct ktw_retry_policy *policy,
+				const struct timer *timer, uint64_t now)
+{
+	backoff->random = policy->seed ?
+				  (uint64_t)policy->seed << 32 |
+					  ids_id_of(&timer->wheel->ids, timer) :
+				  now ^ (uintptr_t)timer << 16;
 }
 
 /* Draws a length evenly from the part of a range that is below the cap. */
@@ -133,6 +149,63 @@ static inline uint64_t backoff_next(struct backoff *backoff,
 		backoff_capped(policy, backoff->wait * (policy->factor ?: 2));
 	return policy->jitter > 0 ? backoff_add_jitter(backoff, policy) :
 				    (uint64_t)backoff->wait;
+}
+
+/**
+ * struct attempts - the transmissions of one message
+ * @backoff: the waits between them
+ * @give_up_at: the end of the total time, or %KTW_NEVER
+ * @count: how many there have been
+ */
+struct attempts {
+	struct backoff backoff;
+	uint64_t give_up_at;
+	uint32_t count;
+};
+
+/*
+ * Begins the wait after a first transmission at @now, and stores its @end. @first and @give_up_at
+ * replace the policy's unless they are 0. Returns false, and changes nothing, if the policy is bad.
+ */
+static __always_inline bool
+attempts_begin(struct attempts *attempts, const struct ktw_retry_policy *policy,
+	       uint64_t now, uint64_t first, uint64_t give_up_at, uint64_t *end)
+{
+	struct backoff backoff = attempts->backoff;
+
+	if (!backoff_policy_valid(policy))
+		return false;
+	if (!give_up_at)
+		give_up_at = policy->total_ns ?
+				     ktwheel_add_time(now, policy->total_ns) :
+				     KTW_NEVER;
+	*end = ktwheel_add_time(now, backoff_first(&backoff, policy,
+						   first ?: policy->first_ns));
+	*end = min_u64(*end, give_up_at);
+	if (*end >= KTWHEEL_END_OF_TIME)
+		return false;
+	attempts->backoff = backoff;
+	attempts->give_up_at = give_up_at;
+	attempts->count = 1;
+	return true;
+}
+
+/* The same for another transmission. Returns false if there is to be none. */
+static inline bool attempts_next(struct attempts *attempts,
+				 const struct ktw_retry_policy *policy,
+				 uint64_t now, uint64_t *end)
+{
+	if (!backoff_policy_valid(policy) || now >= attempts->give_up_at ||
+	    (policy->max_attempts && attempts->count >= policy->max_attempts))
+		return false;
+	*end = ktwheel_add_time(now, backoff_next(&attempts->backoff, policy));
+	*end = min_u64(min_u64(*end, attempts->give_up_at),
+		       KTWHEEL_END_OF_TIME);
+	/* A program that has limited the attempts counts on hearing of their end. */
+	if (*end == KTWHEEL_END_OF_TIME && policy->max_attempts)
+		return false;
+	attempts->count += attempts->count < UINT32_MAX;
+	return true;
 }
 
 #endif /* KTW_BACKOFF_H */

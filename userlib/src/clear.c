@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Cancelling every timer of a wheel, including those of retries. */
+/* Cancelling every timer of a wheel, including those of retries and datagrams. */
 #include "arm.h"
 #include "retry.h"
+#include "send/datagram.h"
 #include "wake.h"
 
 void ktw_clear(struct ktw *wheel)
@@ -16,6 +17,7 @@ void ktw_clear(struct ktw *wheel)
 		if (timer) {
 			timer_withdraw(timer);
 			retry_cleared(timer);
+			datagram_cleared(timer);
 		}
 		if (share_has_begun(wheel))
 			shared_drop(wheel, id);

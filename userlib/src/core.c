@@ -397,6 +397,8 @@ int core_collect_shared(struct ktw *wheel, unsigned int max, uint64_t now)
 		ktwheel_wheel_rewind(core, now);
 		while ((timer = shared_take(wheel)))
 			take_over(wheel, timer);
+		if (unlikely(wheel->on_notice) && shared_take_notice(wheel))
+			wheel->on_notice(wheel);
 		if (reached == now) {
 			core_collect_filed(wheel, max, now);
 			return 0;

@@ -17,6 +17,9 @@
 #include "unwind.h"
 #include "wake.h"
 
+/* A loop that sleeps by time-outs is not woken by a notice, so it must look this often. */
+#define NOTICE_POLL_NS (50 * KTW_MSEC)
+
 /* Returns 0 if the caller may use the descriptor and run the callbacks. */
 static int check_direct(struct ktw *wheel)
 {
@@ -227,6 +230,11 @@ uint64_t ktw_next(struct ktw *wheel)
 	if (wheel_lock(wheel))
 		return KTW_NEVER;
 	next = wheel->pending ? wake_next(wheel) : KTW_NEVER;
+	if (unlikely(wheel->on_notice) && !wheel->watched &&
+	    wheel->notices_from < KTWHEEL_END_OF_TIME)
+		next = min_u64(next,
+			       max_u64(wheel->notices_from, wheel_time(wheel)) +
+				       NOTICE_POLL_NS);
 	wheel_unlock(wheel);
 	return next;
 }

@@ -38,11 +38,16 @@ int driver_start(struct ktw *wheel)
 	return err;
 }
 
+bool driver_caller_outranks_softirqs(void)
+{
+	return preempt_rt && spawn_is_real_time();
+}
+
 void driver_start_if_needed(struct ktw *wheel)
 {
-	if (!preempt_rt || wheel->has_driver ||
+	if (wheel->has_driver ||
 	    wheel->flags & (KTW_DRIVER_THREAD | KTW_NO_DRIVER_THREAD) ||
-	    !spawn_is_real_time())
+	    !driver_caller_outranks_softirqs())
 		return;
 	/* Without the priority it would be later than the kernel's own thread is. */
 	if (driver_start(wheel) || wheel->driver.lost_priority)

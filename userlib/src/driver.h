@@ -17,4 +17,7 @@ void driver_start_if_needed(struct ktw *wheel);
 /* Ends the thread and closes its descriptor, if it has been started. A child has no thread. */
 void driver_stop(struct ktw *wheel);
 
+/* Whether the caller is a real-time thread on PREEMPT_RT, where softirqs run in threads. */
+bool driver_caller_outranks_softirqs(void);
+
 #endif /* KTW_DRIVER_H */

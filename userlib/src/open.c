@@ -7,6 +7,7 @@
 #include "driver.h"
 #include "open.h"
 #include "registry.h"
+#include "send/outbox.h"
 #include "share.h"
 #include "storage.h"
 #include "system.h"
@@ -103,6 +104,7 @@ static struct ktw *allocate(enum ktw_backend backend,
 
 void wheel_free(struct ktw *wheel)
 {
+	outbox_free(wheel);
 	driver_stop(wheel);
 	if (wheel->backend->close)
 		wheel->backend->close(wheel);

@@ -132,6 +132,7 @@ void registry_claim(const struct descriptor *descriptor)
 		registry_for_each(wheel) {
 			take_number(&wheel->file, descriptor);
 			take_number(&wheel->driver_file, descriptor);
+			take_number(&wheel->send_file, descriptor);
 		}
 	registry_unlock();
 }

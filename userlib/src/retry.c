@@ -8,9 +8,7 @@ struct retry {
 	struct ktw_timer timer;
 	const struct ktw_retry_policy *policy;
 	ktw_retry_callback *callback;
-	struct backoff backoff;
-	uint64_t give_up_at; /* the end of the total time, or KTW_NEVER */
-	uint32_t attempts;
+	struct attempts attempts;
 	bool running; /* started, and not acknowledged, cleared or given up */
 };
 
@@ -35,19 +33,10 @@ static inline int arm(struct retry *retry, uint64_t end)
 /* Begins the wait after another transmission. Returns false if there is to be none. */
 static bool wait_again(struct retry *retry)
 {
-	const struct ktw_retry_policy *policy = retry->policy;
-	struct timer *timer = timer_of(&retry->timer);
-	uint64_t now = wheel_now(timer->wheel), end;
+	uint64_t now = wheel_now(timer_of(&retry->timer)->wheel), end;
 
-	if (!backoff_policy_valid(policy) || now >= retry->give_up_at ||
-	    (policy->max_attempts && retry->attempts >= policy->max_attempts))
+	if (!attempts_next(&retry->attempts, retry->policy, now, &end))
 		return false;
-	end = ktwheel_add_time(now, backoff_next(&retry->backoff, policy));
-	end = min_u64(end, retry->give_up_at);
-	/* A program that has limited the attempts counts on hearing of their end. */
-	if (end >= KTWHEEL_END_OF_TIME && policy->max_attempts)
-		return false;
-	retry->attempts += retry->attempts < UINT32_MAX;
 	arm(retry, end);
 	return true;
 }
@@ -93,11 +82,8 @@ int ktw_retry_init(struct ktw_retry *retry, struct ktw *wheel,
 	err = ktw_timer_init(&self->timer, wheel, 0, wait_ended, data);
 	if (err)
 		return err;
-	self->backoff.random =
-		policy->seed ?
-			(uint64_t)policy->seed << 32 |
-				ids_id_of(&wheel->ids, timer_of(&self->timer)) :
-			ktw_now(wheel) ^ (uintptr_t)self << 16;
+	backoff_seed(&self->attempts.backoff, policy, timer_of(&self->timer),
+		     ktw_now(wheel));
 	return 0;
 }
 
@@ -124,24 +110,11 @@ int ktw_retry_set_slack(struct ktw_retry *retry, uint64_t slack_ns)
 static __always_inline int start(struct retry *retry, struct ktw *wheel,
 				 uint64_t first, uint64_t give_up_at)
 {
-	uint64_t now = wheel_now(wheel), end;
-	const struct ktw_retry_policy *policy = retry->policy;
-	struct backoff backoff = retry->backoff;
+	uint64_t end;
 
-	if (!backoff_policy_valid(policy))
+	if (!attempts_begin(&retry->attempts, retry->policy, wheel_now(wheel),
+			    first, give_up_at, &end))
 		return -EINVAL;
-	if (!give_up_at)
-		give_up_at = policy->total_ns ?
-				     ktwheel_add_time(now, policy->total_ns) :
-				     KTW_NEVER;
-	end = ktwheel_add_time(now, backoff_first(&backoff, policy,
-						  first ?: policy->first_ns));
-	end = min_u64(end, give_up_at);
-	if (end >= KTWHEEL_END_OF_TIME)
-		return -EINVAL;
-	retry->backoff = backoff;
-	retry->give_up_at = give_up_at;
-	retry->attempts = 1;
 	retry->running = true;
 	return arm(retry, end);
 }
@@ -186,7 +159,7 @@ bool ktw_retry_ack(struct ktw_retry *retry)
 	timer_cancel(timer);
 	was_running = self->running;
 	self->running = false;
-	self->attempts = 0;
+	self->attempts.count = 0;
 	timer_unlock_if_attached(wheel);
 	return was_running;
 }
@@ -200,7 +173,7 @@ unsigned int ktw_retry_attempts(const struct ktw_retry *retry)
 
 	if (!timer_lock_if_attached(timer, &wheel))
 		return 0;
-	attempts = self->attempts;
+	attempts = self->attempts.count;
 	timer_unlock_if_attached(wheel);
 	return attempts;
 }

@@ -122,6 +122,13 @@ bool runner_act_at_once(struct timer *timer, enum runner_action action)
 	return act_on_running(runner, action);
 }
 
+void runner_destroy_may_unlock(struct timer *timer)
+{
+	timer_cancel(timer);
+	if (runner_act_may_unlock(timer, RUNNER_DESTROY) < 0)
+		runner_act_at_once(timer, RUNNER_DESTROY);
+}
+
 bool runner_is_awaited(const struct timer *timer)
 {
 	const struct request *request;

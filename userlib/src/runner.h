@@ -79,6 +79,9 @@ int runner_act_may_unlock(struct timer *timer, enum runner_action action);
 /* Does @action after that error. The callback cannot undo it by arming the timer. */
 bool runner_act_at_once(struct timer *timer, enum runner_action action);
 
+/* Destroys a timer, after its callback on another thread unless that is waiting for the caller. */
+void runner_destroy_may_unlock(struct timer *timer);
+
 /* Whether another thread is waiting for this timer's callback. */
 bool runner_is_awaited(const struct timer *timer);
 

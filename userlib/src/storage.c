@@ -82,6 +82,7 @@ struct ktw *storage_take(bool with_lock)
 			system_init_lock(&wheel->lock);
 		wheel->file.fd = -1;
 		wheel->driver_file.fd = -1;
+		wheel->send_file.fd = -1;
 		wheel->ids.limit = wheel->orphans ? wheel->next_limit :
 						    UINT32_MAX;
 		RACY_STORE(wheel->limit, wheel->ids.limit);
@@ -95,6 +96,8 @@ struct ktw *storage_take(bool with_lock)
 
 void storage_close(struct ktw *wheel)
 {
+	/* The module's sending ends now, although a callback may keep the rest for longer. */
+	descriptor_close(&wheel->send_file);
 	if (wheel->info.timers)
 		unload_note_remains();
 	registry_lock();

@@ -77,13 +77,10 @@ void ktw_timer_destroy(struct ktw_timer *timer)
 		destroy_elsewhere(self);
 		return;
 	}
-	if (self->runner) {
-		timer_cancel(self);
-		if (runner_act_may_unlock(self, RUNNER_DESTROY) < 0)
-			runner_act_at_once(self, RUNNER_DESTROY);
-	} else {
+	if (self->runner)
+		runner_destroy_may_unlock(self);
+	else
 		timer_destroy(self);
-	}
 	wheel_unlock(wheel);
 }
 

@@ -89,12 +89,14 @@ struct plan {
  * @queues: the arm queue and the expiry queue, or NULL on another backend
  * @blocks: the mappings of the timers' words, each for %SHARED_BLOCK_IDS ids
  * @mapped: the ids below this lie in those mappings, whether or not they are reserved
+ * @notices: how many of the module's notices have been taken
  * @collected_at: the last call to the module has queued all that was due by this time
  */
 struct shared {
 	struct ktwheel_queues *queues;
 	struct ktwheel_shared_timer **blocks;
 	uint32_t mapped;
+	uint64_t notices;
 	uint64_t collected_at;
 };
 
@@ -132,6 +134,10 @@ struct shared {
  * @clock: the clock, or %MANUAL_CLOCK
  * @file: the backend's descriptor
  * @driver_file: the descriptor that the driver makes readable, if that is another
+ * @send_file: the descriptor for /dev/ktwheel_send
+ * @outbox: what goes with that, or NULL; see send/outbox.h
+ * @on_notice: takes a notice from that module. It is NULL while the descriptor is not open.
+ * @notices_from: with @on_notice, there will be none before this time
  * @budget: how many timers one pass over the core handles
  * @info: what ktw_get_info() reports, except that the pending count is @pending
  * @syscalls: how many system calls the library has made for this wheel
@@ -187,6 +193,10 @@ struct ktw {
 	clockid_t clock;
 	struct descriptor file;
 	struct descriptor driver_file;
+	struct descriptor send_file;
+	struct outbox *outbox;
+	void (*on_notice)(struct ktw *wheel);
+	uint64_t notices_from;
 	int budget;
 	struct ktw_info info;
 	uint64_t syscalls;

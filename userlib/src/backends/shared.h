@@ -165,6 +165,19 @@ static __always_inline struct timer *shared_take(struct ktw *wheel)
 	return NULL;
 }
 
+/* Follows the emptying of the expiry queue. Returns whether there has been a new notice. */
+static inline bool shared_take_notice(struct ktw *wheel)
+{
+	struct ktwheel_queues *queues = wheel->shared.queues;
+	uint64_t taken = wheel->shared.notices;
+
+	/* Either this sees a notice, or the module sees the queue empty and adds an entry. */
+	wheel->shared.notices = STORE_THEN_LOAD(queues->expiry_head,
+						queues->expiry_head,
+						queues->notices);
+	return wheel->shared.notices != taken;
+}
+
 /* Whether due timers are waiting in the module until the process calls it. */
 static inline bool shared_has_backlog(const struct ktw *wheel)
 {
