@@ -248,8 +248,8 @@ static bool drain_and_advance(struct ktwheel_device *dev, u64 now, int budget)
 	if (!ktwheel_drive_draining(drive))
 		ktwheel_shared_begin_drain(dev, now);
 	if (dev->arm_head != dev->arm_end) {
-		/* Looking its timer up twice makes an entry nearly twice the work of a move. */
-		budget = take_arms(dev, now, budget * 9 / 16);
+		/* Looking its timer up twice makes an entry over half as much work again. */
+		budget = take_arms(dev, now, budget * 5 / 8);
 		if (in_task())
 			ktwheel_engine_keep_gap(engine);
 	}
@@ -269,7 +269,8 @@ static bool drain_and_advance(struct ktwheel_device *dev, u64 now, int budget)
 static void pass(struct ktwheel_drive *drive, u64 now)
 {
 	struct ktwheel_device *dev = ktwheel_device_of(drive);
-	int budget = ktwheel_drive_budget(drive, now);
+	/* With its shared words to read and write, a timer is more work here. */
+	int budget = ktwheel_drive_budget(drive, now) * 7 / 8;
 	u32 old_tail = dev->expiry_tail;
 	bool advanced;
 
