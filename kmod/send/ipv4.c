@@ -73,12 +73,14 @@ static void fill_headers(struct sk_buff *skb, struct sock *sk,
 int ipv4_build(struct sock *sk, const struct message *message, __be32 address,
 	       __be16 port, bool named, struct sk_buff **skb)
 {
+	const struct ip_options_rcu *options =
+		rcu_dereference(inet_sk(sk)->inet_opt);
 	struct sk_buff *packet;
 	struct rtable *route;
 	struct flowi4 flow;
 	int result;
 
-	if (unlikely(rcu_access_pointer(inet_sk(sk)->inet_opt)))
+	if (unlikely(options) && options->opt.optlen)
 		return KTWHEEL_SEND_SOCKET_OPTION;
 	if (named && has_cgroup_program(sk, CGROUP_UDP4_SENDMSG))
 		return KTWHEEL_SEND_CGROUP;
