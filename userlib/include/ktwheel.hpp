@@ -4,7 +4,7 @@
  * same name, which libktwheel(3) describes, and throws std::system_error where
  * that returns an error.
  *
- * Wheels and timers can be moved but not copied, and destroyed in any order, also
+ * Wheels, timers, senders and datagrams can be moved but not copied, and destroyed in any order, also
  * by a callback. A timer that has been moved from, or whose wheel is gone, is not
  * pending, and arming it throws.
  */
@@ -20,6 +20,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <system_error>
 #include <type_traits>
 #include <utility>
 
@@ -149,6 +150,7 @@ public:
 private:
 	template <class Handle, void (*destroy)(Handle *)>
 	friend class detail::owner;
+	friend class sender;
 
 	/* A callback may destroy this object, so nothing uses it after the call. */
 	int wait_until_ns(std::uint64_t until)
@@ -272,23 +274,20 @@ struct retry_storage {
 };
 
 /*
- * The library takes this for a destroyed timer or retry. It is not an inline variable,
+ * The library takes this for a destroyed timer, retry or datagram. It is not an inline variable,
  * because GCC gives one a kind of symbol that keeps a plug-in loaded for good.
  */
 [[gnu::weak, gnu::visibility("hidden")]] ktw_retry no_handle;
 
-inline ktw *wheel_of(const ktw_timer *timer) noexcept
+/* A retry or a datagram begins with a timer. */
+template <class Handle>
+ktw *wheel_of(const Handle *handle) noexcept
 {
-	return ktw_timer_wheel(timer);
+	static_assert(sizeof(Handle) <= sizeof(no_handle));
+	return ktw_timer_wheel(reinterpret_cast<const ktw_timer *>(handle));
 }
 
-/* A retry begins with its timer. */
-inline ktw *wheel_of(const ktw_retry *retry) noexcept
-{
-	return ktw_timer_wheel(reinterpret_cast<const ktw_timer *>(retry));
-}
-
-/* What timer and retry share: they own a state, or else are empty. */
+/* What timer, retry and datagram share: they own a state, or else are empty. */
 template <class Handle, void (*destroy)(Handle *)>
 class owner
 {
@@ -328,7 +327,9 @@ protected:
 		stop();
 	}
 
-	void adopt(const wheel &on, Handle *handle, counted *state) noexcept
+	/* @on is a wheel, or a sender. */
+	template <class Parent>
+	void adopt(const Parent &on, Handle *handle, counted *state) noexcept
 	{
 		handle_ = handle;
 		clock_ = on.clock_;
@@ -548,6 +549,26 @@ struct retry_policy {
 	double random_factor = 1;
 };
 
+namespace detail
+{
+
+inline ktw_retry_policy to_c(const retry_policy &from) noexcept
+{
+	ktw_retry_policy policy = {};
+
+	policy.first_ns = from.first.ns();
+	policy.max_ns = from.max.ns();
+	policy.factor = from.factor;
+	policy.jitter = from.jitter;
+	policy.max_attempts = from.max_attempts;
+	policy.seed = from.seed;
+	policy.total_ns = from.total.ns();
+	policy.random_factor = from.random_factor;
+	return policy;
+}
+
+} // namespace detail
+
 enum class retry_event {
 	resend = KTW_RETRY_RESEND,
 	give_up = KTW_RETRY_GIVE_UP,
@@ -581,14 +602,7 @@ public:
 					why, static_cast<retry_event>(event));
 			};
 
-		storage.policy.first_ns = policy.first.ns();
-		storage.policy.max_ns = policy.max.ns();
-		storage.policy.factor = policy.factor;
-		storage.policy.jitter = policy.jitter;
-		storage.policy.max_attempts = policy.max_attempts;
-		storage.policy.seed = policy.seed;
-		storage.policy.total_ns = policy.total.ns();
-		storage.policy.random_factor = policy.random_factor;
+		storage.policy = detail::to_c(policy);
 		detail::check(ktw_retry_init(&storage.retry, on.native_handle(),
 					     &storage.policy, callback,
 					     created.get()),
@@ -656,6 +670,168 @@ private:
 							   first.ns),
 						   deadline),
 			      "ktw_retry_start_with");
+	}
+};
+
+/* The socket stays the caller's to close. Datagrams that outlive their sender are stopped. */
+class sender
+{
+public:
+	sender() noexcept = default;
+
+	sender(wheel &on, int socket, const ktw_sender_options &options = {})
+		: clock_(on.clock_)
+	{
+		ktw_sender *opened;
+
+		detail::check(ktw_sender_open(&opened, on.native_handle(),
+					      socket, &options),
+			      "ktw_sender_open");
+		sender_.reset(opened);
+	}
+
+	/* For the other C calls. This object still owns the sender. */
+	ktw_sender *native_handle() const noexcept
+	{
+		return sender_.get();
+	}
+
+private:
+	template <class Handle, void (*destroy)(Handle *)>
+	friend class detail::owner;
+
+	struct close {
+		void operator()(ktw_sender *opened) const noexcept
+		{
+			ktw_sender_close(opened);
+		}
+	};
+
+	std::unique_ptr<ktw_sender, close> sender_;
+	detail::wheel_clock clock_;
+};
+
+/* Its times are rounded up to whole nanoseconds. */
+class datagram : public detail::owner<ktw_datagram, ktw_datagram_destroy>
+{
+public:
+	datagram() noexcept = default;
+
+	/* @callable takes a std::error_code. @flags may be KTW_EXACT. */
+	template <class Function,
+		  std::enable_if_t<!std::is_integral_v<Function>, int> = 0>
+	datagram(sender &on, Function callable, unsigned int flags = 0)
+	{
+		static_assert(std::is_invocable_v<Function &, std::error_code>,
+			      "a datagram calls f(std::error_code)");
+		create(on, std::move(callable), flags, true);
+	}
+
+	/* Errors are then only counted. */
+	explicit datagram(sender &on, unsigned int flags = 0)
+	{
+		create(
+			on, [](std::error_code) {}, flags, false);
+	}
+
+	/* @to is a sockaddr_in, a sockaddr_in6 or a sockaddr_storage. */
+	template <class Address,
+		  std::enable_if_t<std::is_class_v<Address>, int> = 0>
+	void set(const void *bytes, std::size_t size, const Address &to)
+	{
+		set(bytes, size, reinterpret_cast<const sockaddr *>(&to),
+		    sizeof(to));
+	}
+
+	void set(const void *bytes, std::size_t size,
+		 const sockaddr *to = nullptr, unsigned int to_size = 0)
+	{
+		detail::check(ktw_datagram_set(native_handle(), bytes, size, to,
+					       to_size),
+			      "ktw_datagram_set");
+	}
+
+	void send_at(detail::deadline time)
+	{
+		detail::check(ktw_send_at(native_handle(), convert(time)),
+			      "ktw_send_at");
+	}
+
+	void send_in(detail::delay delay)
+	{
+		const std::uint64_t now =
+			ktw_now(detail::wheel_of(native_handle()));
+		const std::uint64_t ns = detail::at_least_zero(delay.ns);
+
+		detail::check(ktw_send_at(native_handle(),
+					  ns < KTW_NEVER - now ? now + ns :
+								 KTW_NEVER),
+			      "ktw_send_at");
+	}
+
+	void send_every(detail::deadline first, duration period)
+	{
+		detail::check(ktw_send_every(native_handle(), convert(first),
+					     period.ns()),
+			      "ktw_send_every");
+	}
+
+	void send_between(detail::deadline first, duration shortest,
+			  duration longest)
+	{
+		detail::check(ktw_send_between(native_handle(), convert(first),
+					       shortest.ns(), longest.ns()),
+			      "ktw_send_between");
+	}
+
+	void send_until_acked(const retry_policy &policy)
+	{
+		const ktw_retry_policy converted = detail::to_c(policy);
+
+		detail::check(ktw_send_until_acked(native_handle(), &converted),
+			      "ktw_send_until_acked");
+	}
+
+	bool stop() noexcept
+	{
+		return ktw_datagram_stop(native_handle());
+	}
+
+	ktw_datagram_info info() const
+	{
+		ktw_datagram_info result;
+
+		detail::check(ktw_datagram_get_info(native_handle(), &result),
+			      "ktw_datagram_get_info");
+		return result;
+	}
+
+private:
+	template <class Function>
+	void create(sender &on, Function callable, unsigned int flags,
+		    bool report)
+	{
+		using state = detail::state<ktw_datagram, Function>;
+
+		auto created = std::make_unique<state>(std::move(callable));
+		ktw_datagram *const handle = &created->storage;
+		ktw_datagram_callback *const callback = [](ktw_datagram *,
+							   int error,
+							   void *data) {
+			const ktw_expiry none = {};
+
+			static_cast<state *>(data)->call(
+				&none,
+				std::error_code(-error,
+						std::generic_category()));
+		};
+
+		detail::check(ktw_datagram_init(handle, on.native_handle(),
+						flags,
+						report ? callback : nullptr,
+						created.get()),
+			      "ktw_datagram_init");
+		adopt(on, handle, created.release());
 	}
 };
 
