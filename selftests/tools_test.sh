@@ -235,6 +235,17 @@ check_passes_with_the_module()
 	has 'ignore the module'
 }
 
+check_says_who_sends_datagrams()
+{
+	out=$($ktwheel check --json)
+	has '"kernel_sends":true'
+	eventually rmmod ktwheel_send
+	trap 'insmod /modules/ktwheel_send.ko' EXIT
+	out=$($ktwheel check)
+	has 'does not send datagrams: /dev/ktwheel_send cannot be used: No such file'
+	has 'modprobe ktwheel_send'
+}
+
 check_explains_the_driver_thread_only_on_preempt_rt()
 {
 	out=$($ktwheel check --json)
@@ -475,6 +486,7 @@ check record_cleans_up_however_it_ends
 check record_says_what_went_wrong
 check the_replay_module_unloads
 check check_passes_with_the_module
+check check_says_who_sends_datagrams
 check check_explains_the_driver_thread_only_on_preempt_rt
 check check_finds_a_user_at_the_limit
 check check_fails_once_the_module_is_unloaded

@@ -18,6 +18,7 @@
 #include "common/args.h"
 #include "common/commands.h"
 #include "common/text.h"
+#include "datagram.h"
 #include "system.h"
 
 #define GROUP "ktwheel"
@@ -29,13 +30,15 @@ static const char help[] =
 	"Usage: ktwheel check [--json]\n"
 	"\n"
 	"Runs a timer on /dev/ktwheel. If that fails, says why and what to do, and\n"
-	"exits with status 1. Also says when a driver thread matters here.\n";
+	"exits with status 1. Also says who sends datagrams, and when a driver\n"
+	"thread matters here.\n";
 
 struct verdict {
 	const char *status; /* for programs; listed in ktwheel(1) */
 	char *reason;
 	char *advice[MAX_ADVICE];
 	unsigned int advice_count;
+	struct datagram_verdict datagrams; /* zero unless the backend is usable */
 };
 
 #define conclude(verdict, code, ...) \
@@ -252,7 +255,7 @@ static void diagnose(struct verdict *verdict, int error, const char *release)
 		advise(verdict,
 		       "Upgrade the ktwheel-dkms package. Until then, programs use the timerfd backend.");
 		advise(verdict,
-		       "Load the new module: sudo modprobe -r ktwheel_replay ktwheel; sudo modprobe ktwheel");
+		       "Load the new module: sudo modprobe -r ktwheel_send ktwheel_replay ktwheel; sudo modprobe ktwheel");
 		break;
 	case EDQUOT:
 		conclude(verdict, "over-limit",
@@ -267,7 +270,7 @@ static void diagnose(struct verdict *verdict, int error, const char *release)
 		conclude(verdict, "failed", "%s does not work as a wheel: %s",
 			 KTWHEEL_DEVICE, strerror(error));
 		advise(verdict,
-		       "Read dmesg, and reload the module: sudo modprobe -r ktwheel_replay ktwheel; sudo modprobe ktwheel");
+		       "Read dmesg, and reload the module: sudo modprobe -r ktwheel_send ktwheel_replay ktwheel; sudo modprobe ktwheel");
 	}
 }
 
@@ -306,6 +309,13 @@ static void print_text(const struct verdict *verdict, bool usable)
 		put_text(stdout, verdict->advice[i]);
 		putchar('\n');
 	}
+	if (!usable)
+		return;
+	printf("The kernel %s datagrams: %s.\n",
+	       verdict->datagrams.by_module ? "sends" : "does not send",
+	       verdict->datagrams.reason);
+	if (verdict->datagrams.advice)
+		printf("  - %s\n", verdict->datagrams.advice);
 }
 
 static void print_json(const struct verdict *verdict, bool usable,
@@ -321,7 +331,12 @@ static void print_json(const struct verdict *verdict, bool usable,
 		fputs(i ? "," : "", stdout);
 		put_json(verdict->advice[i]);
 	}
-	printf("],\"kernel\":");
+	printf("],\"kernel_sends\":%s,\"send_reason\":",
+	       verdict->datagrams.by_module ? "true" : "false");
+	put_json(verdict->datagrams.reason);
+	printf(",\"send_advice\":");
+	put_json(verdict->datagrams.advice);
+	printf(",\"kernel\":");
 	put_json(release);
 	printf(",\"module_version\":");
 	put_json(read_text(SYSFS_MODULE "/version", version, sizeof(version)));
@@ -341,6 +356,8 @@ int check_main(int argc, char **argv)
 	uname(&system);
 	err = try_backend();
 	diagnose(&verdict, -err, system.release);
+	if (!err)
+		verdict.datagrams = datagram_try();
 	advise_on_driver(&verdict);
 	check_environment(&verdict, !err);
 	if (want_json)
@@ -349,6 +366,7 @@ int check_main(int argc, char **argv)
 		print_text(&verdict, !err);
 
 	free(verdict.reason);
+	free(verdict.datagrams.reason);
 	while (verdict.advice_count)
 		free(verdict.advice[--verdict.advice_count]);
 	return !!err;
