@@ -36,7 +36,8 @@ int datagram_add(struct outbox *outbox,
 	datagram->cookie = request->cookie;
 	INIT_LIST_HEAD(&datagram->pause_link);
 	INIT_LIST_HEAD(&datagram->report_link);
-	list_add_tail(&datagram->socket_link, &socket->datagrams);
+	INIT_LIST_HEAD(&datagram->socket_link);
+	socket->datagrams++;
 	spin_lock_bh(&outbox->lock);
 	outbox->counters.datagrams++;
 	spin_unlock_bh(&outbox->lock);
@@ -107,8 +108,8 @@ int datagram_set(struct datagram *datagram,
 
 	if (IS_ERR(message))
 		return PTR_ERR(message);
-	/* Only the holder of the mutex can end that state, and arming has its own check. */
-	if (READ_ONCE(datagram->state) != DATAGRAM_IDLE)
+	/* Arming has its own check. */
+	if (!datagram_is_idle(datagram))
 		decline = check(socket, message);
 	spin_lock_bh(&outbox->lock);
 	swap(datagram->message, message);
@@ -133,6 +134,7 @@ int datagram_arm(struct datagram *datagram, const struct ktwheel_send_arm *arm)
 		return -ENODATA;
 	decline = check(socket, datagram->message);
 	lease_extend(outbox);
+	list_move_tail(&datagram->socket_link, &socket->armed);
 
 	spin_lock_bh(&outbox->lock);
 	datagram->decline = 0;
@@ -171,6 +173,7 @@ void datagram_free(struct datagram *datagram)
 	outbox->counters.datagrams--;
 	spin_unlock_bh(&outbox->lock);
 	list_del(&datagram->socket_link);
+	datagram->socket->datagrams--;
 	xa_erase(&outbox->datagrams, datagram->id);
 	free_message(outbox, datagram->message);
 	send_user_free(outbox->user, datagram, sizeof(*datagram));

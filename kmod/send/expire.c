@@ -29,7 +29,7 @@ void expire_begin(struct datagram *datagram, u64 deadline)
 
 	lockdep_assert_held(&outbox->lock);
 	list_del_init(&datagram->pause_link);
-	WRITE_ONCE(datagram->state, DATAGRAM_ARMED);
+	datagram->state = DATAGRAM_ARMED;
 	/* A wheel that knows the period can set its hrtimer before the callback. */
 	if (has_fixed_period(datagram))
 		ktwheel_arm_every(&datagram->timer, time,
@@ -42,7 +42,7 @@ void expire_end(struct datagram *datagram)
 {
 	lockdep_assert_held(&datagram->socket->outbox->lock);
 	list_del_init(&datagram->pause_link);
-	WRITE_ONCE(datagram->state, DATAGRAM_IDLE);
+	datagram->state = DATAGRAM_IDLE;
 	ktwheel_cancel(&datagram->timer);
 }
 
@@ -69,21 +69,12 @@ static noinline void decline(struct datagram *datagram, int reason)
 	add_and_notify(outbox, &datagram->report_link, &outbox->reports);
 }
 
-/* Follows a failed check of the socket's permission. A timer may know the cause better. */
-static noinline void decline_refused(struct datagram *datagram)
-{
-	int result = packet_build(datagram->socket->sock->sk, datagram->message,
-				  NULL);
-
-	decline(datagram, result > 0 ? result : KTWHEEL_SEND_REFUSED);
-}
-
 static noinline void pause(struct datagram *datagram)
 {
 	struct outbox *outbox = datagram->socket->outbox;
 
 	expire_end(datagram);
-	WRITE_ONCE(datagram->state, DATAGRAM_PAUSED);
+	datagram->state = DATAGRAM_PAUSED;
 	outbox->counters.paused++;
 	trace_ktwheel_send_pause(datagram);
 	add_and_notify(outbox, &datagram->pause_link, &outbox->paused);
@@ -108,12 +99,16 @@ static void count(u64 *total, __u64 *shared, u64 amount)
 	WRITE_ONCE(*shared, READ_ONCE(*shared) + amount);
 }
 
-/* A process that is killed may take seconds to write its core and free its memory. */
+/*
+ * A process that is killed may take seconds to write its core and free its memory. One that has
+ * become another program may have other permissions.
+ */
 static bool owner_is_ending(const struct outbox *outbox)
 {
 	const struct task_struct *task = pid_task(outbox->owner, PIDTYPE_TGID);
 
-	return !task || READ_ONCE(task->signal->flags) & SIGNAL_GROUP_EXIT;
+	return !task || READ_ONCE(task->signal->flags) & SIGNAL_GROUP_EXIT ||
+	       READ_ONCE(task->self_exec_id) != outbox->exec_id;
 }
 
 /* Follows a sending. A periodic timer is usually pending for the @next deadline already. */
@@ -196,7 +191,7 @@ static void act(struct datagram *datagram, const struct ktwheel_expiry *expiry,
 	else if (deadline > now)
 		expire_begin(datagram, deadline);
 	else if (unlikely(datagram->refusals != socket->refusals))
-		decline_refused(datagram);
+		decline(datagram, KTWHEEL_SEND_REFUSED);
 	else if (unlikely(monotonic - outbox->renewed_at > socket->lease_ns))
 		pause(datagram);
 	else
@@ -208,19 +203,20 @@ void expire_callback(struct ktwheel_timer *timer,
 {
 	struct datagram *datagram = container_of(timer, struct datagram, timer);
 	struct outbox *outbox = datagram->socket->outbox;
-	u64 start, now, late;
+	struct send_start start;
+	u64 now, late;
 	bool behind;
 
 	spin_lock(&outbox->lock);
 	/* This reading follows the lock, so that no renewal is later than it. */
-	start = ktime_get_ns();
-	now = outbox_now(outbox, start);
+	start = send_start_now();
+	now = outbox_now(outbox, start.time);
 	late = now - outbox->offset - expiry->deadline_ns;
 	behind = expiry->count > 1 || (s64)late > BEHIND_NS ||
 		 schedule_missed(&datagram->period, 0, late);
 	rcu_read_lock();
-	act(datagram, expiry, now, start);
+	act(datagram, expiry, now, start.time);
 	rcu_read_unlock();
 	spin_unlock(&outbox->lock);
-	send_user_charge_time(outbox->user, start, ktime_get_ns(), behind);
+	send_user_charge_time(outbox->user, start, behind);
 }

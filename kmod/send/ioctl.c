@@ -87,7 +87,8 @@ long send_ioctl(struct file *file, unsigned int command, unsigned long arg)
 	if (!is_known(command))
 		return -ENOTTY;
 	/* Permissions are the caller's, and the datagrams end with the owner. */
-	if (task_tgid(current) != outbox->owner)
+	if (task_tgid(current) != outbox->owner ||
+	    current->self_exec_id != outbox->exec_id)
 		return -EPERM;
 	if (mutex_lock_killable(&outbox->mutex))
 		return -EINTR;

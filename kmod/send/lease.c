@@ -6,25 +6,22 @@
 
 /* A renewal checks this many sockets again, unless one has done that within this time. */
 #define CHECKS_PER_RENEWAL 256
-#define CHECK_INTERVAL_NS (100 * NSEC_PER_MSEC)
+#define CHECK_INTERVAL_NS (400 * NSEC_PER_MSEC)
 
-void lease_extend(struct outbox *outbox)
+/* Returns the next of a socket's datagrams that is armed or paused, or NULL. */
+static const struct datagram *next_to_check(struct outbox_socket *socket)
 {
-	LIST_HEAD(paused);
+	struct datagram *datagram, *next;
 
-	spin_lock_bh(&outbox->lock);
-	outbox->renewed_at = ktime_get_ns();
-	list_splice_init(&outbox->paused, &paused);
-	while (!list_empty(&paused)) {
-		struct datagram *datagram =
-			list_first_entry(&paused, struct datagram, pause_link);
-
-		expire_begin(datagram, READ_ONCE(datagram->slot->deadline_ns));
-		spin_unlock_bh(&outbox->lock);
+	list_for_each_entry_safe(datagram, next, &socket->armed, socket_link) {
+		if (!datagram_is_idle(datagram)) {
+			list_rotate_left(&socket->armed);
+			return datagram;
+		}
+		list_del_init(&datagram->socket_link);
 		cond_resched();
-		spin_lock_bh(&outbox->lock);
 	}
-	spin_unlock_bh(&outbox->lock);
+	return NULL;
 }
 
 /*
@@ -33,19 +30,9 @@ void lease_extend(struct outbox *outbox)
  */
 static void check_socket(struct outbox_socket *socket)
 {
-	const struct datagram *datagram =
-		list_first_entry_or_null(&socket->datagrams, struct datagram,
-					 socket_link);
-	int err;
+	const struct datagram *datagram = next_to_check(socket);
 
-	if (!datagram)
-		return;
-	list_rotate_left(&socket->datagrams);
-	if (!datagram->message)
-		return;
-	err = packet_try_sendmsg(socket->sock, datagram->message);
-	/* A timer finds these errors for itself, and they concern only one peer. */
-	if (!err || err == -ENETUNREACH || err == -EHOSTUNREACH)
+	if (!datagram || !packet_is_forbidden(socket->sock, datagram->message))
 		return;
 	spin_lock_bh(&socket->outbox->lock);
 	socket->refusals++;
@@ -69,6 +56,26 @@ static void check_some_sockets(struct outbox *outbox)
 		check_socket(socket);
 	}
 	outbox->next_check = socket ? id : 0;
+}
+
+void lease_extend(struct outbox *outbox)
+{
+	LIST_HEAD(paused);
+
+	check_some_sockets(outbox);
+	spin_lock_bh(&outbox->lock);
+	outbox->renewed_at = ktime_get_ns();
+	list_splice_init(&outbox->paused, &paused);
+	while (!list_empty(&paused)) {
+		struct datagram *datagram =
+			list_first_entry(&paused, struct datagram, pause_link);
+
+		expire_begin(datagram, READ_ONCE(datagram->slot->deadline_ns));
+		spin_unlock_bh(&outbox->lock);
+		cond_resched();
+		spin_lock_bh(&outbox->lock);
+	}
+	spin_unlock_bh(&outbox->lock);
 }
 
 /* Takes the first report off the list, and returns its datagram, or NULL. */
@@ -140,7 +147,6 @@ int lease_renew(struct outbox *outbox,
 		return -EFAULT;
 	if (renew.reserved)
 		return -EINVAL;
-	check_some_sockets(outbox);
 	lease_extend(outbox);
 	if (put_user(next_sending(outbox), &argument->next_ns))
 		return -EFAULT;

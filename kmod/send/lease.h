@@ -8,10 +8,10 @@
 
 #include "outbox.h"
 
-/* Renews the lease, and lets the paused datagrams go on. */
+/* Checks some permissions again, renews the lease, and lets the paused datagrams go on. */
 void lease_extend(struct outbox *outbox);
 
-/* The same, but it also checks permissions again and hands over reports. Returns how many. */
+/* The same, but it also hands over reports. Returns how many. */
 int lease_renew(struct outbox *outbox,
 		struct ktwheel_send_renew __user *argument);
 

@@ -73,7 +73,18 @@ static struct miscdevice send_device = {
 	.fops = &send_fops,
 };
 
-module_misc_device(send_device);
+static int __init send_init(void)
+{
+	return misc_register(&send_device);
+}
+module_init(send_init);
+
+static void __exit send_exit(void)
+{
+	misc_deregister(&send_device);
+	send_users_exit();
+}
+module_exit(send_exit);
 
 MODULE_DESCRIPTION("Sends a process's UDP datagrams on a schedule");
 MODULE_LICENSE("GPL");

@@ -21,6 +21,7 @@ struct outbox *outbox_create(void)
 		return outbox;
 	}
 	outbox->owner = get_pid(task_tgid(current));
+	outbox->exec_id = current->self_exec_id;
 	outbox->table = current->files;
 	outbox->user = user;
 	xa_init_flags(&outbox->pages, XA_FLAGS_ACCOUNT);

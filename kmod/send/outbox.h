@@ -4,7 +4,7 @@
  * process.
  *
  * Its memory lives until the file is released. It ends earlier, when the process that opened it
- * closes a descriptor for it, which that process's exit or exec does too. A child of fork() can
+ * closes a descriptor for it, which that process's exit does too. A child of fork() can
  * therefore keep neither a datagram going nor a socket open.
  *
  * The mutex is held by every ioctl and by the ending, so only its holder creates or frees anything.
@@ -48,6 +48,7 @@ struct outbox_counters {
 /**
  * struct outbox - an open file
  * @owner: the process that opened it; constant
+ * @exec_id: tells which program that process was running; constant
  * @table: that process's table of descriptors, which is only ever compared; constant
  * @user: whom it counts against; constant
  * @pages: the pages of the slots. They are added under @mutex, and stay until the release.
@@ -70,6 +71,7 @@ struct outbox_counters {
  */
 struct outbox {
 	struct pid *owner;
+	u64 exec_id;
 	fl_owner_t table;
 	struct send_user *user;
 	struct xarray pages;
@@ -97,14 +99,16 @@ struct outbox {
  * @outbox: its outbox; constant
  * @sock: the socket, with a reference to its file; constant
  * @lease_ns: how long its datagrams go on after a renewal; constant
- * @datagrams: its datagrams, in the order in which they are checked; under the mutex
+ * @datagrams: how many it has; under the mutex
+ * @armed: those of them that may be armed, in the order in which they are checked; likewise
  * @refusals: how many of those checks have failed; under both locks
  */
 struct outbox_socket {
 	struct outbox *outbox;
 	struct socket *sock;
 	u64 lease_ns;
-	struct list_head datagrams;
+	unsigned int datagrams;
+	struct list_head armed;
 	u64 refusals;
 };
 
@@ -122,7 +126,7 @@ enum datagram_state {
  * @cookie: for its reports; constant
  * @id: its id; constant
  * @message: its bytes and address, or NULL until they are set; under both locks
- * @socket_link: in the socket's list; under the mutex
+ * @socket_link: in the socket's list, or empty; under the mutex
  * @state: this and the fields below are under the lock
  * @period: the time between its deadlines
  * @refusals: it may be sent while its socket has this number of them
@@ -149,6 +153,18 @@ struct datagram {
 	struct list_head pause_link;
 	struct list_head report_link;
 };
+
+/* A timer can make a datagram idle, but only the holder of the mutex can end that state. */
+static inline bool datagram_is_idle(const struct datagram *datagram)
+{
+	struct outbox *outbox = datagram->socket->outbox;
+	bool idle;
+
+	spin_lock_bh(&outbox->lock);
+	idle = datagram->state == DATAGRAM_IDLE;
+	spin_unlock_bh(&outbox->lock);
+	return idle;
+}
 
 /* Takes the process's time namespace out of a time, saturating at both ends. */
 static inline u64 outbox_wheel_time(const struct outbox *outbox, u64 time)

@@ -50,7 +50,7 @@ int packet_transmit(struct sk_buff *skb)
 	return ipv4_transmit(skb);
 }
 
-int packet_try_sendmsg(struct socket *sock, const struct message *message)
+static int try_sendmsg(struct socket *sock, const struct message *message)
 {
 	struct kvec bytes = { (void *)message->bytes, message->size };
 	/* The call may write to the address. */
@@ -68,16 +68,29 @@ int packet_try_sendmsg(struct socket *sock, const struct message *message)
 	return min(kernel_sendmsg(sock, &header, &bytes, 1, bytes.iov_len), 0);
 }
 
-int packet_check(struct socket *sock, const struct message *message)
+static int try_build(struct socket *sock, const struct message *message)
 {
-	int err = packet_try_sendmsg(sock, message), result;
+	int result;
 
 	rcu_read_lock();
 	local_bh_disable();
 	result = packet_build(sock->sk, message, NULL);
 	local_bh_enable();
 	rcu_read_unlock();
+	return result;
+}
+
+int packet_check(struct socket *sock, const struct message *message)
+{
+	int err = try_sendmsg(sock, message);
+	int result = try_build(sock, message);
+
 	if (result > 0)
 		return result;
 	return err ? KTWHEEL_SEND_REFUSED : KTWHEEL_SEND_ACCEPTED;
+}
+
+bool packet_is_forbidden(struct socket *sock, const struct message *message)
+{
+	return try_sendmsg(sock, message) && !try_build(sock, message);
 }

@@ -22,12 +22,12 @@ int packet_build(struct sock *sk, const struct message *message,
 int packet_transmit(struct sk_buff *skb);
 
 /*
- * Runs sendmsg() for the calling process up to the point at which it would make the packet. That
- * asks the security modules, and binds a socket that has no port. Returns 0 or a negative errno.
+ * These two run sendmsg() for the calling process up to the point at which it would make the packet.
+ * That asks the security modules, and binds a socket that has no port. The first returns the enum
+ * ktwheel_send_decline for sending @message now. The second returns whether sendmsg() refuses for a
+ * reason that packet_build() would not find.
  */
-int packet_try_sendmsg(struct socket *sock, const struct message *message);
-
-/* Does that too, and returns the enum ktwheel_send_decline for sending @message now. */
 int packet_check(struct socket *sock, const struct message *message);
+bool packet_is_forbidden(struct socket *sock, const struct message *message);
 
 #endif /* _KTWHEEL_SEND_PACKET_H */

@@ -39,7 +39,7 @@ int socket_add(struct outbox *outbox, const struct ktwheel_send_socket *request)
 	socket->outbox = outbox;
 	socket->sock = sock;
 	socket->lease_ns = request->lease_ns;
-	INIT_LIST_HEAD(&socket->datagrams);
+	INIT_LIST_HEAD(&socket->armed);
 	err = xa_alloc(&outbox->sockets, &id, socket, xa_limit_31b, SEND_GFP);
 	if (err)
 		goto free;
@@ -63,7 +63,7 @@ int socket_remove(struct outbox *outbox, u32 id)
 
 	if (!socket)
 		return -ENOENT;
-	if (!list_empty(&socket->datagrams))
+	if (socket->datagrams)
 		return -EBUSY;
 	xa_erase(&outbox->sockets, id);
 	spin_lock_bh(&outbox->lock);

@@ -18,8 +18,8 @@
 /* What an interrupt costs outside the callbacks, which cannot be measured. */
 #define INTERRUPT_OVERHEAD_NS 3000
 
-/* A callback that seems to take longer has been preempted, or its virtual machine has. */
-#define MAX_COST_NS NSEC_PER_MSEC
+/* A callback that seems to take longer may have been preempted, or its virtual machine may. */
+#define LONG_CALLBACK_NS NSEC_PER_MSEC
 
 /* Each object is charged this much more, for its entry in an xarray. */
 #define INDEX_BYTES 16
@@ -38,16 +38,19 @@ MODULE_PARM_DESC(max_user_sockets,
  * struct share - one user's account on one CPU, which only that CPU's softirqs change
  * @paid_at: when the debt will be gone
  * @last_end: when the last callback ended
+ * @last_long_end: when the last long one did
  */
 struct share {
 	u64 paid_at;
 	u64 last_end;
+	u64 last_long_end;
 };
 
 /**
  * struct send_user - what one user has taken
  * @link: in the table of users; under users_lock
- * @files: the number of references; under users_lock
+ * @files: the number of references; under users_lock. An account with none stays until it has no
+ *	debt, so that closing and opening again gains nothing.
  * @uid: the user; constant
  * @bytes: kernel memory
  * @sockets: sockets that the module keeps open
@@ -98,17 +101,45 @@ struct send_user *send_user_get(void)
 	return user ?: ERR_PTR(-ENOMEM);
 }
 
-void send_user_put(struct send_user *user)
+static bool is_in_debt(const struct send_user *user, u64 now)
 {
-	mutex_lock(&users_lock);
-	if (!--user->files) {
+	unsigned int cpu;
+
+	for_each_possible_cpu(cpu)
+		if (per_cpu_ptr(user->shares, cpu)->paid_at > now)
+			return true;
+	return false;
+}
+
+static void free_unused(u64 now)
+{
+	struct hlist_node *next;
+	struct send_user *user;
+	unsigned int bucket;
+
+	hash_for_each_safe(users, bucket, next, user, link)
+	{
+		if (user->files || is_in_debt(user, now))
+			continue;
 		WARN_ON_ONCE(atomic_long_read(&user->bytes) ||
 			     atomic_long_read(&user->sockets));
 		hash_del(&user->link);
 		free_percpu(user->shares);
 		kfree(user);
 	}
+}
+
+void send_user_put(struct send_user *user)
+{
+	mutex_lock(&users_lock);
+	if (!--user->files)
+		free_unused(ktime_get_ns());
 	mutex_unlock(&users_lock);
+}
+
+void send_users_exit(void)
+{
+	free_unused(U64_MAX);
 }
 
 static int take(atomic_long_t *total, long amount, long cap)
@@ -176,18 +207,33 @@ bool send_user_over_share(const struct send_user *user, u64 now)
 	return this_cpu_read(user->shares->paid_at) > now + MAX_DEBT_NS;
 }
 
-void send_user_charge_time(struct send_user *user, u64 start, u64 end,
+/* What to charge for a long callback. One that comes alone is taken to have been held up. */
+static u64 cost_of_long(struct share *share, struct send_start start, u64 end)
+{
+	bool alone = start.time - share->last_long_end > NSEC_PER_SEC;
+	u64 cost = end - start.time;
+
+	share->last_long_end = end;
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		cost = min(cost, READ_ONCE(current->se.sum_exec_runtime) -
+					 start.runtime);
+	return alone ? LONG_CALLBACK_NS : max_t(u64, cost, LONG_CALLBACK_NS);
+}
+
+void send_user_charge_time(struct send_user *user, struct send_start start,
 			   bool behind)
 {
 	struct share *share = get_cpu_ptr(user->shares);
-	u64 cost = min_t(u64, end - start, MAX_COST_NS);
+	u64 end = ktime_get_ns(), cost = end - start.time;
 
+	if (unlikely(cost > LONG_CALLBACK_NS))
+		cost = cost_of_long(share, start, end);
 	/* Callbacks that share an interrupt cost only the time between them. */
-	cost += min_t(u64, start - share->last_end, INTERRUPT_OVERHEAD_NS);
+	cost += min_t(u64, start.time - share->last_end, INTERRUPT_OVERHEAD_NS);
 	/* A wheel limits itself to half of a CPU, so its overload alone would never show here. */
 	if (behind)
 		cost *= 2;
-	WRITE_ONCE(share->paid_at, max(share->paid_at, start) + 2 * cost);
+	WRITE_ONCE(share->paid_at, max(share->paid_at, start.time) + 2 * cost);
 	share->last_end = end;
 	put_cpu_ptr(user->shares);
 }

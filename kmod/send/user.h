@@ -4,7 +4,8 @@
 #define _KTWHEEL_SEND_USER_H
 
 #include <linux/gfp.h>
-#include <linux/types.h>
+#include <linux/ktime.h>
+#include <linux/sched.h>
 
 /* Memory is charged to the cgroup too. At its limit the call fails and kills nobody. */
 #define SEND_GFP (GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
@@ -27,11 +28,30 @@ void send_user_free(struct send_user *user, const void *memory, size_t bytes);
 
 u64 send_user_bytes(const struct send_user *user);
 
-/* The times of these two are on CLOCK_MONOTONIC, and they concern the caller's CPU. */
+/* The times from here on are on CLOCK_MONOTONIC, and the calls concern the caller's CPU. */
 bool send_user_over_share(const struct send_user *user, u64 now);
 
-/* Charges a timer's callback. If its wheel is @behind, that is taken as a sign of overload. */
-void send_user_charge_time(struct send_user *user, u64 start, u64 end,
+/**
+ * struct send_start - when a timer's callback began
+ * @time: the time
+ * @runtime: the CPU time that the current task had used, as the scheduler last noted it
+ */
+struct send_start {
+	u64 time;
+	u64 runtime;
+};
+
+static inline struct send_start send_start_now(void)
+{
+	return (struct send_start){ ktime_get_ns(),
+				    READ_ONCE(current->se.sum_exec_runtime) };
+}
+
+/* Charges a callback that is ending. If its wheel is @behind, that is taken as a sign of overload. */
+void send_user_charge_time(struct send_user *user, struct send_start start,
 			   bool behind);
+
+/* Frees the accounts that are left, when the module is unloaded. */
+void send_users_exit(void);
 
 #endif /* _KTWHEEL_SEND_USER_H */

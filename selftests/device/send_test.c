@@ -192,6 +192,32 @@ TEST_F(outbox, another_process_can_neither_call_nor_end_it)
 	EXPECT_TRUE(arrives());
 }
 
+TEST_F(outbox, sending_ends_with_the_program_although_its_descriptor_stays_open)
+{
+	int ends[2], left = 10000;
+	pid_t child;
+
+	ASSERT_EQ(0, pipe2(ends, O_CLOEXEC));
+	child = fork();
+	if (!child) {
+		fd = open(KTWHEEL_SEND_DEVICE, O_RDWR);
+		if (SEND_SETUP(fd, wheel_fd, CLOCK_MONOTONIC, MS) ||
+		    SEND_ADD_SOCKET(fd, udp, .lease_ns = HOUR) ||
+		    SEND_ADD(fd, 0) || SEND_CALL(fd, SET, &content) ||
+		    SEND_ARM(fd, 0, 0, 0, MS, MS) || !arrives())
+			_exit(1);
+		execl("/bin/sleep", "sleep", "100", NULL);
+	}
+	close(ends[1]);
+	ASSERT_TRUE(readable(ends[0], 30000));
+	/* The descriptors are closed a moment before the new program counts as running. */
+	while (readable(receiver, 200) && --left)
+		arrives();
+	EXPECT_GT(left, 0);
+	kill(child, SIGKILL);
+	EXPECT_EQ(-SIGKILL, reap(child));
+}
+
 TEST_F(outbox, closing_any_descriptor_of_the_owner_ends_it)
 {
 	ASSERT_EQ(0, SEND_ARM(fd, 0, 0, 0, MS, MS));

@@ -103,6 +103,28 @@ TEST_F(loops, error_reaches_a_sleeping_loop_within_100_ms_and_does_not_flood_it)
 	}
 }
 
+TEST_F(loops, every_one_of_many_errors_reaches_a_loop_that_sleeps_by_time_outs)
+{
+	static struct beat beats[1000];
+	uint64_t deadline;
+	unsigned int i;
+
+	open_rig(_metadata, LOOP_TIMEOUT_NS, ON(variant->backend), 0, 0);
+	deadline = now_ns() + 100 * MS;
+	for (i = 0; i < ARRAY_SIZE(beats); i++) {
+		ASSERT_EQ(0, beat_init(&beats[i], rig.sender, 0,
+				       &receiver->address));
+		ASSERT_EQ(0, ktw_send_at(&beats[i].datagram, deadline));
+	}
+	shutdown(rig.fd, SHUT_WR);
+	run_for(loop, SECOND);
+	for (i = 0; i < ARRAY_SIZE(beats); i++) {
+		ASSERT_EQ(-EPIPE, beats[i].error);
+		ASSERT_LE(beats[i].told_at - deadline, 100 * MS);
+	}
+	rig_close(&rig);
+}
+
 FIXTURE(module){};
 
 FIXTURE_SETUP(module)
@@ -162,6 +184,26 @@ TEST_F(module, beats_never_pause_if_the_program_asks_for_that)
 	ASSERT_EQ(0, ktw_send_every(datagram, now_ns() + SECOND / 2, SECOND));
 	sleep_ns(60 * SECOND);
 	EXPECT_EQ(60, receive_all(receiver));
+	rig_close(&rig);
+}
+
+TEST_F(module, datagram_that_fails_costs_no_other_its_place_in_the_module)
+{
+	union address all;
+	struct beat failing;
+	uint64_t end;
+
+	open_rig(_metadata, LOOP_WAIT, ON(KTW_BACKEND_KERNEL), 0, 0);
+	all = address_of("127.255.255.255", receiver->address.v4.sin_port);
+	ASSERT_EQ(0, set_option(rig.fd, SOL_SOCKET, SO_BROADCAST, 1));
+	ASSERT_EQ(0, beat_init(&failing, rig.sender, 0, &all));
+	ASSERT_EQ(0, ktw_send_every(&failing.datagram, now_ns() + MS, 10 * MS));
+	ASSERT_EQ(0, set_option(rig.fd, SOL_SOCKET, SO_BROADCAST, 0));
+	ASSERT_EQ(0, ktw_send_every(datagram, 0, 10 * MS));
+	for (end = now_ns() + 3 * SECOND; now_ns() < end;
+	     run_for(loop, 100 * MS))
+		ASSERT_EQ(KTW_SEND_BY_MODULE, beat_info(&rig.beat).reason);
+	EXPECT_EQ(-EACCES, failing.error);
 	rig_close(&rig);
 }
 

@@ -139,24 +139,6 @@ TEST_F(limits, seccomp_filter_that_forbids_sending_is_not_gone_round)
 	EXPECT_EQ(0, info.sent);
 }
 
-/* The module cannot tell this refusal from a security module's, which concerns every datagram. */
-TEST_F(limits, refusal_at_a_renewal_stops_all_datagrams_of_the_socket)
-{
-	union address all;
-	struct beat other;
-
-	rig_complete(_metadata, &rig, 0, 0);
-	all = address_of("127.255.255.255", rig.receiver.address.v4.sin_port);
-	ASSERT_EQ(0, set_option(rig.fd, SOL_SOCKET, SO_BROADCAST, 1));
-	ASSERT_EQ(0, beat_init(&other, rig.sender, 0, &all));
-	ASSERT_EQ(0, ktw_send_at(&other.datagram, KTW_NEVER));
-	ASSERT_EQ(0, ktw_send_every(&rig.beat.datagram, 0, 10 * MS));
-	ASSERT_EQ(0, set_option(rig.fd, SOL_SOCKET, SO_BROADCAST, 0));
-	while (!beat_info(&rig.beat).reason)
-		ASSERT_TRUE(await_datagram(&rig.loop, &rig.receiver));
-	EXPECT_EQ(KTW_SEND_REFUSED, beat_info(&rig.beat).reason);
-}
-
 TEST_F(limits, tracepoints_show_sending_pausing_and_declining)
 {
 	ASSERT_EQ(0, write_text(TRACING "events/ktwheel_send/enable", "1"));

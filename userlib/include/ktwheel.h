@@ -970,7 +970,7 @@ struct ktw_datagram {
  * on, and reports nothing more for 100 ms.
  *
  * An error that an ICMP message has left on the socket, such as -ECONNREFUSED, is reported by
- * the next datagram, which is still sent. A datagram that finds the socket's buffer full is tried
+ * the next datagram, which is still sent. In the middle of a batch, sendmmsg() may drop it. A datagram that finds the socket's buffer full is tried
  * again for up to 50 ms, or until its next period, before it fails with -EAGAIN.
  */
 typedef void ktw_datagram_callback(struct ktw_datagram *datagram, int error,
@@ -1079,8 +1079,9 @@ int ktw_send_until_acked(struct ktw_datagram *datagram,
  * ktw_datagram_stop() - stop sending a datagram
  * @datagram: the datagram
  *
- * On return nothing more is sent, and no callback starts for what has been. A packet may still
- * be waiting in a queue of the network, as after sendmsg().
+ * On return nothing more is sent, and errors that have not been reported are dropped. With
+ * %KTW_THREAD, a callback that has been given its error may still be running. A packet may still be
+ * waiting in a queue of the network, as after sendmsg().
  *
  * Return: true if it was still to be sent, or was waiting for its acknowledgement.
  */

@@ -185,7 +185,10 @@ static void renew(struct ktw *wheel)
 	for (i = 0; i < count; i++)
 		take_report(&reports[i]);
 	stop_renewing(wheel);
-	if (wheel->outbox->held)
+	/* A loop that sleeps by time-outs would not see the notice for the rest. */
+	if (count == REPORTS_PER_RENEWAL)
+		timer_arm(timer_of(&wheel->outbox->lease), wheel_time(wheel));
+	else if (wheel->outbox->held)
 		renew_in_time(wheel, wheel_time(wheel), request.next_ns);
 }
 
