@@ -7,7 +7,7 @@ QUIC_SHARED := $(addprefix userlib/examples/quic/,exchange.c exchange.h \
 	seeded.h tls.c tls.h transport.c transport.h)
 QUIC_PACKAGES := libngtcp2_crypto_gnutls libngtcp2 gnutls
 
-.PHONY: examples demo
+.PHONY: examples demo demo-bfd
 examples: $(EXAMPLES) build/examples/asio build/examples/quic
 
 build/examples/libuv: USES := libuv
@@ -45,3 +45,6 @@ demo:
 	@$(MAKE) -s build/examples/quic
 	selftests/vm/run --add build/examples/quic \
 		env KTW_BACKEND=kernel build/examples/quic
+
+demo-bfd:
+	@selftests/bfd/run
