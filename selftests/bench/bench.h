@@ -11,7 +11,7 @@
  * @label: the workload's name in the results
  * @timers: the size, which is the number of timers
  * @samples: wake-ups to measure for lateness
- * @rate: deadlines a second when pacing
+ * @rate: deadlines a second when pacing or sending
  * @priority: the SCHED_FIFO priority at which to measure lateness, or 0
  * @limit_ns: the CPU time that one stage may take; see stage_begin()
  * @trace: the file to replay, or NULL
@@ -60,6 +60,9 @@ void run_memory(void);
 void run_ops(void);
 void run_pacing(void);
 void run_replay(void);
+void run_send(void);
+void run_send_busy(void);
+void run_send_exact(void);
 
 /* report.c */
 void report_init(void);

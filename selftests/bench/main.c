@@ -64,6 +64,13 @@ static const struct workload workloads[] = {
 	{ "pacing", run_pacing, FOR_PACING,
 	  .summary = "a flow on each timer, with exact deadlines",
 	  .parameter = &run.rate },
+	{ "send", run_send, FOR_SEND,
+	  .summary = "a periodic datagram for each timer",
+	  .parameter = &run.rate },
+	{ "send-exact", run_send_exact, FOR_SEND,
+	  .summary = "the same, with exact deadlines", .parameter = &run.rate },
+	{ "send-busy", run_send_busy, FOR_SEND,
+	  .summary = "their lateness beside four busy tasks" },
 	{ "memory", run_memory, FOR_GENERAL,
 	  .summary = "bytes a timer; needs a quiet machine" },
 	{ "empty", run_empty, FOR_GENERAL,
@@ -95,8 +102,8 @@ static void usage(FILE *out)
 	      "timers, metric, value, unit.\n\n"
 	      "  -s, --subjects A,B  by default all that suit the workload\n"
 	      "  -n, --timers N      how many timers (100000)\n"
-	      "  -c, --samples N     wake-ups to measure for lateness (2000)\n"
-	      "  -r, --rate N        deadlines a second when pacing (50000)\n"
+	      "  -c, --samples N     wake-ups or datagrams to measure (2000)\n"
+	      "  -r, --rate N        deadlines a second to pace or send (50000)\n"
 	      "  -p, --priority N    measure lateness under SCHED_FIFO\n"
 	      "  -l, --limit S       seconds of CPU that a stage may take (2)\n"
 	      "  -t, --trace FILE    what to replay, from build/bench/record-quic\n"

@@ -51,6 +51,8 @@ struct setup {
 #define FOR_CONTROL (1U << 5) /* needs @all_exact and a @loop */
 #define FOR_REPLAY (1U << 6) /* needs a @loop */
 #define FOR_LOOPS (1U << 7) /* loops, which calls libktwheel itself */
+#define FOR_SEND \
+	(1U << 8) /* send and its relatives, which have subjects of their own */
 
 /* What a subject can run if its @wait delivers every timer. */
 #define FOR_COSTS (FOR_OPS | FOR_GENERAL)
