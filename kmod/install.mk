@@ -16,7 +16,7 @@ install-dkms uninstall-dkms: WAY := dkms
 
 install-module: kernel-headers module install-device install-kernel-api
 	install -Dm644 -t "$(DESTDIR)/lib/modules/$(KERNEL_RELEASE)/updates" \
-		$(MODULE_BUILD)/ktwheel.ko $(MODULE_BUILD)/ktwheel_replay.ko
+		$(addprefix $(MODULE_BUILD)/,ktwheel.ko ktwheel_replay.ko ktwheel_send.ko)
 	$(call on_system,depmod $(KERNEL_RELEASE))
 	$(call on_system,kmod/install/activate)
 

@@ -13,10 +13,11 @@ LDCONFIG ?= $(if $(DESTDIR)$(filter-out 0,$(shell id -u)),:,PATH="$$PATH:/sbin" 
 INSTALLED_HEADERS := $(wildcard userlib/include/*.h userlib/include/*.hpp)
 INSTALLED = $(BINDIR)/ktwheel $(PKGCONFIGDIR)/ktwheel.pc \
 	$(addprefix $(CMAKEDIR)/,ktwheel-config.cmake ktwheel-config-version.cmake) \
-	$(addprefix $(INCLUDEDIR)/,$(notdir $(INSTALLED_HEADERS)) linux/ktwheel.h) \
+	$(addprefix $(INCLUDEDIR)/,$(notdir $(INSTALLED_HEADERS)) $(UAPI_HEADERS:uapi/%=%)) \
 	$(addprefix $(INCLUDEDIR)/ktwheel/,$(notdir $(CXX_PARTS))) \
 	$(addprefix $(LIBDIR)/,libktwheel.a libktwheel.so $(SONAME) libktwheel.so.$(VERSION)) \
-	$(addprefix $(MANDIR)/,man1/ktwheel.1 man4/ktwheel.4 $(LIBRARY_PAGES:%=man3/%.3))
+	$(addprefix $(MANDIR)/,man1/ktwheel.1 man4/ktwheel.4 man4/ktwheel_send.4 \
+		$(LIBRARY_PAGES:%=man3/%.3))
 
 # These begin with ${prefix} where possible, so that pkg-config can relocate them.
 PC_LIBDIR = $(LIBDIR:$(PREFIX)/%=$${prefix}/%)
@@ -46,7 +47,7 @@ unpackaged:
 install-library: library
 	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)" $(INSTALLED_HEADERS)
 	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)/ktwheel" $(CXX_PARTS)
-	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)/linux" uapi/linux/ktwheel.h
+	install -Dm644 -t "$(DESTDIR)$(INCLUDEDIR)/linux" $(UAPI_HEADERS)
 	install -Dm644 -t "$(DESTDIR)$(LIBDIR)" build/libktwheel.a
 	install -m755 -t "$(DESTDIR)$(LIBDIR)" build/libktwheel.so.$(VERSION)
 	cp -Pf build/$(SONAME) build/libktwheel.so "$(DESTDIR)$(LIBDIR)"

@@ -4,7 +4,8 @@ SONAME := libktwheel.so.1
 
 WHEEL_SOURCES := $(wildcard kmod/wheel/*.c)
 LIB_SOURCES := $(wildcard userlib/src/*.c userlib/src/*/*.c) $(WHEEL_SOURCES)
-PUBLIC_HEADERS := userlib/include/ktwheel.h $(wildcard uapi/linux/*.h)
+UAPI_HEADERS := $(wildcard uapi/linux/*.h)
+PUBLIC_HEADERS := userlib/include/ktwheel.h $(UAPI_HEADERS)
 CXX_PARTS := $(wildcard userlib/include/ktwheel/*.hpp)
 CXX_HEADERS := userlib/include/ktwheel.hpp $(CXX_PARTS)
 LIB_HEADERS := $(PUBLIC_HEADERS) kmod/include/ktwheel/node.h kmod/send/schedule.h \

@@ -42,8 +42,8 @@ the_uapi_header_keeps_its_layouts_and_constants()
 
 the_uapi_header_is_the_same_for_32_bit_programs()
 {
-	"$abi"/describe-header "$uapi" -m32 >"$work/32"
-	"$abi"/describe-header "$uapi" | diff - "$work/32"
+	"$abi"/describe-header "$1" -Iuapi -m32 >"$work/32"
+	"$abi"/describe-header "$1" -Iuapi | diff - "$work/32"
 }
 
 # Makes a copy of the uapi header that the sed script $1 has changed.
@@ -123,7 +123,10 @@ the_headers_compile_as()
 check the_library_is_compatible_with_its_baseline
 check the_library_header_keeps_its_layouts_and_constants
 check the_uapi_header_keeps_its_layouts_and_constants
-[ "$(uname -m)" != x86_64 ] || check the_uapi_header_is_the_same_for_32_bit_programs
+for file in uapi/linux/*.h; do
+	[ "$(uname -m)" != x86_64 ] ||
+		check the_uapi_header_is_the_same_for_32_bit_programs "$file"
+done
 check the_guard_refuses a_moved_field
 check the_guard_refuses a_longer_record
 check the_guard_refuses a_new_ioctl_number

@@ -150,7 +150,7 @@ refused()
 
 # Enough for install-module, with a module that counts as built.
 with_a_module=(-o module -o kernel-headers MODULE_BUILD="$work" KERNEL_RELEASE=1)
-touch "$work"/{ktwheel.ko,ktwheel_replay.ko,Module.symvers}
+touch "$work"/{ktwheel.ko,ktwheel_replay.ko,ktwheel_send.ko,Module.symvers}
 
 # one_way_excludes_the_others WAY OTHER
 one_way_excludes_the_others()

@@ -124,7 +124,7 @@ another_module_gets_its_callback()
 
 the_modules_reload_as_after_an_upgrade()
 {
-	modprobe -r ktwheel_replay ktwheel
+	modprobe -r ktwheel_send ktwheel_replay ktwheel
 	modprobe ktwheel
 	udevadm settle
 }
@@ -135,6 +135,15 @@ the_replay_module_loads_only_when_asked()
 	[ ! -d /sys/module/ktwheel_replay ]
 	modprobe ktwheel_replay
 	[ -e /sys/module/ktwheel/holders/ktwheel_replay ]
+}
+
+# This one stays loaded too.
+the_send_module_loads_only_when_asked_and_serves_the_group()
+{
+	[ ! -d /sys/module/ktwheel_send ]
+	modprobe ktwheel_send
+	udevadm settle
+	[ "$(stat -c %G:%a /dev/ktwheel_send)" = ktwheel:660 ]
 }
 
 nothing_is_left()
@@ -167,6 +176,8 @@ check_booted()
 	check the_command_is_built_with_its_libraries
 	check another_module_gets_its_callback
 	check the_replay_module_loads_only_when_asked
+	check the_send_module_loads_only_when_asked_and_serves_the_group
 	check the_modules_reload_as_after_an_upgrade
 	check the_replay_module_loads_only_when_asked
+	check the_send_module_loads_only_when_asked_and_serves_the_group
 }

@@ -7,7 +7,7 @@ KDOC_INPUTS := userlib/man/kdoc Kbuild
 
 .PHONY: man lint-man
 
-man: build/man/ktwheel.1 build/man/libktwheel.3 build/man/ktwheel.4
+man: build/man/ktwheel.1 build/man/libktwheel.3 build/man/ktwheel.4 build/man/ktwheel_send.4
 
 build/man/ktwheel.1: userlib/man/ktwheel.1
 	install -Dm644 $< $@
@@ -17,7 +17,7 @@ build/man/libktwheel.3: userlib/include/ktwheel.h userlib/man/libktwheel.3.in $(
 	$(KDOC) pages $< $(@D)
 	$(KDOC) fill $< $(word 2,$^) >$@
 
-build/man/ktwheel.4: uapi/linux/ktwheel.h userlib/man/ktwheel.4.in $(KDOC_INPUTS)
+build/man/%.4: uapi/linux/%.h userlib/man/%.4.in $(KDOC_INPUTS)
 	@mkdir -p $(@D)
 	$(KDOC) fill $< $(word 2,$^) >$@
 
