@@ -26,6 +26,9 @@
 /* Nor does it this soon before an expiry, which leaves time for a pass and the gap after a run. */
 #define NEAR_EXPIRY_NS (3 * KTWHEEL_MIN_GAP_NS)
 
+/* A run in a softirq that is shorter than this goes on with the timers that have fallen due meanwhile. */
+#define SHORT_RUN_NS (2 * KTWHEEL_MIN_GAP_NS)
+
 /*
  * In a hard interrupt, interrupts stay off throughout. The functions that take @hardirq
  * are compiled once for each value, because they run for every timer.
@@ -250,6 +253,14 @@ static bool over_share(struct ktwheel *handle, u64 start, u64 end)
 	return before - start > BURST_NS;
 }
 
+/* Whether a run in a softirq that has called one round of callbacks may call another. */
+static bool may_call_again(const struct ktwheel *handle)
+{
+	return !ktwheel_engine_halted(&handle->engine) &&
+	       (!ktwheel_callbacks_preemptible(false) ||
+		handle->holds_callback_lock);
+}
+
 /*
  * The part of a run that follows its first pass: callbacks if it @may_call them, and more of a
  * cascade. The run has had the CPU for as long as if it had begun at @start on %CLOCK_MONOTONIC.
@@ -258,15 +269,23 @@ static __always_inline void finish_run(struct ktwheel *handle, u64 start,
 				       u64 now, bool may_call, bool hardirq)
 	__releases(&handle->engine.lock) __acquires(&handle->engine.lock)
 {
+	const struct ktwheel_wheel *wheel = ktwheel_handle_wheel(handle);
 	struct ktwheel_engine *engine = &handle->engine;
 	u64 end;
 
-	if (may_call)
-		run_ready(handle, now, hardirq);
-	if (may_go_on(ktwheel_handle_wheel(handle), now))
-		continue_cascade(handle, start, hardirq);
-	end = ktime_get_ns();
-	now = ktwheel_engine_update_time(engine, end);
+	for (;;) {
+		if (may_call)
+			run_ready(handle, now, hardirq);
+		if (may_go_on(wheel, now))
+			continue_cascade(handle, start, hardirq);
+		end = ktime_get_ns();
+		now = ktwheel_engine_update_time(engine, end);
+		/* Those timers would otherwise wait for the gap after this run. */
+		if (hardirq || likely(!may_go_on(wheel, now)) ||
+		    end - start >= SHORT_RUN_NS || !may_call_again(handle))
+			break;
+		first_pass(engine, now);
+	}
 	if (ktwheel_callbacks_preemptible(hardirq)) {
 		drop_callback_lock(handle);
 		now = ktwheel_engine_read_clock(engine);

@@ -94,6 +94,32 @@ timer_due_during_a_slow_callback_follows_it_at_once(struct kunit *test)
 	follow_slow_callback(test, -200 * NSEC_PER_USEC);
 }
 
+static void run_briefly(struct probe *self)
+{
+	spin_until(self->started_ns + 8 * NSEC_PER_USEC);
+}
+
+/* A hard interrupt leaves its gap first. */
+static void timer_due_during_a_short_run_joins_it(struct kunit *test)
+{
+	int i;
+
+	make_exact(&probes[0]);
+	make_exact(&probes[1]);
+	probes[0].action = run_briefly;
+	for (i = 0; i < 20; i++) {
+		u64 first = ktwheel_now(wheel) + NSEC_PER_MSEC;
+
+		ktwheel_arm_at(&probes[0].timer, first);
+		ktwheel_arm_at(&probes[1].timer, first + 9 * NSEC_PER_USEC);
+		usleep_range(2000, 3000);
+		await(test, &probes[1].runs, i + 1);
+		lateness[i] = probes[1].started_ns - probes[0].started_ns;
+	}
+	KUNIT_EXPECT_LE(test, summarise(test, "ktwheel", i),
+			(hardirq ? 25 : 14) * NSEC_PER_USEC);
+}
+
 static void
 timers_that_fall_due_while_softirqs_are_off_run_together(struct kunit *test)
 {
@@ -346,6 +372,7 @@ static void start_just_before_a_run_delays_no_other_hrtimer(struct kunit *test)
 static struct kunit_case cases[] = {
 	KUNIT_CASE(timer_due_after_a_slow_callback_is_on_time),
 	KUNIT_CASE(timer_due_during_a_slow_callback_follows_it_at_once),
+	KUNIT_CASE(timer_due_during_a_short_run_joins_it),
 	KUNIT_CASE(timers_that_fall_due_while_softirqs_are_off_run_together),
 	KUNIT_CASE(endless_callbacks_leave_half_of_the_cpu),
 	KUNIT_CASE(busy_task_delays_only_softirqs_on_preempt_rt),
