@@ -82,6 +82,12 @@ static __always_inline struct timer *due_take(struct ktw *wheel)
 	return timer_of_node(ktwheel_node_of(first));
 }
 
+/* Whether only one timer has been taken since the queue was closed. */
+static inline bool due_has_given_one(const struct ktw *wheel)
+{
+	return wheel->due.removed - wheel->due.removed_by_close == 1;
+}
+
 /* When the program must wake for the queue, which must not be empty. */
 static inline uint64_t due_wake_time(const struct ktw *wheel)
 {

@@ -212,9 +212,11 @@ static void send_until(uint64_t end)
 {
 	uint64_t ahead = run.subject == &txtime ? 2 * TXTIME_TURN_NS : 0;
 	uint64_t now = now_ns();
+	int ran = 1;
 
-	while (wheel && now_ns() < end)
-		must(ktw_wait(wheel, end), "cannot wait");
+	while (wheel && ran > 0)
+		ran = ktw_wait(wheel, end);
+	must(ran, "cannot wait");
 	if (!wheel && !messages)
 		messages = make_messages();
 	while (!wheel && now < end) {

@@ -142,7 +142,9 @@ static noinline void send_with_followers(struct ktw *wheel,
 					 struct datagram *first)
 {
 	struct ktwheel_link *head = &wheel->due.list, *link = head->next;
-	uint64_t now = wheel_read_clock(wheel);
+	/* Earlier callbacks may have been slow, and a stale time would hide a missed period. */
+	uint64_t now = due_has_given_one(wheel) ? wheel_last_reading(wheel) :
+						  wheel_read_clock(wheel);
 	struct datagram *batch[BATCH];
 	int count = 0, misses = 0;
 
