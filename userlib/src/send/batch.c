@@ -13,6 +13,7 @@
 #include "outbox.h"
 
 #define BATCH 64
+#define SEND_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL)
 
 /* The search for more ends after this many datagrams in a row that cannot join. */
 #define MISSES 8
@@ -69,22 +70,24 @@ static bool may_be_about_earlier_datagram(int err)
 	       err == -EPROTO || err == -EOPNOTSUPP;
 }
 
-/* Returns how many were sent, or a negative errno. sendmmsg() itself is a cancellation point. */
-static int send_some(const struct datagram *first, struct mmsghdr *messages,
-		     int count)
+/* These two return how many were sent, or -1. The C library's calls are cancellation points. */
+static long send_single(const struct datagram *datagram)
 {
-	long sent = syscall(SYS_sendmmsg, first->sender->fd, messages, count,
-			    MSG_DONTWAIT | MSG_NOSIGNAL);
+	const struct content *content = datagram->content;
 
-	datagram_wheel(first)->syscalls++;
-	return sent > 0 ? (int)sent : sent ? -errno : -EAGAIN;
+	return syscall(SYS_sendto, datagram->sender->fd, content->bytes,
+		       (size_t)content->size, SEND_FLAGS,
+		       content->to_size ? &content->to : NULL,
+		       content->to_size) < 0 ?
+		       -1 :
+		       1;
 }
 
-static void send_all(struct datagram *const *batch, int count, uint64_t now)
+static noinline long send_several(struct datagram *const *batch, int count)
 {
 	struct mmsghdr messages[BATCH];
 	struct iovec bytes[BATCH];
-	int i, done = 0;
+	int i;
 
 	for (i = 0; i < count; i++) {
 		struct content *content = batch[i]->content;
@@ -97,22 +100,37 @@ static void send_all(struct datagram *const *batch, int count, uint64_t now)
 			.msg_iovlen = 1,
 		};
 	}
-	while (done < count) {
-		struct datagram *first = batch[done];
-		int result = send_some(first, &messages[done], count - done);
-		int earlier = 0, end;
+	return syscall(SYS_sendmmsg, batch[0]->sender->fd, messages, count,
+		       SEND_FLAGS);
+}
+
+/* Returns how many were sent, or a negative errno. */
+static int send_some(struct datagram *const *batch, int count)
+{
+	long sent = count > 1 ? send_several(batch, count) :
+				send_single(batch[0]);
+
+	datagram_wheel(batch[0])->syscalls++;
+	return sent > 0 ? (int)sent : sent ? -errno : -EAGAIN;
+}
+
+static void send_all(struct datagram *const *batch, int count, uint64_t now)
+{
+	while (count > 0) {
+		int result = send_some(batch, count), earlier = 0, done, i;
 
 		if (result < 0 && may_be_about_earlier_datagram(result)) {
 			earlier = result;
-			result =
-				send_some(first, &messages[done], count - done);
+			result = send_some(batch, count);
 		}
-		end = result == -EAGAIN ? count :
-					  done + (result < 0 ? 1 : result);
-		while (done < end)
-			finish(batch[done++], result < 0 ? result : 0, now);
+		/* A buffer that is full for one is full for the rest. */
+		done = result == -EAGAIN ? count : result < 0 ? 1 : result;
+		for (i = 0; i < done && i < count; i++)
+			finish(batch[i], result < 0 ? result : 0, now);
 		if (unlikely(earlier) && (result > 0 || result == -EAGAIN))
-			report(first, earlier, now);
+			report(batch[0], earlier, now);
+		batch += i;
+		count -= i;
 	}
 }
 

@@ -134,7 +134,8 @@ static bool postpone(struct datagram *datagram, uint64_t deadline,
 		     const struct schedule_period *period)
 {
 	if (datagram->until_acked ||
-	    memcmp(period, &datagram->period, sizeof(*period)))
+	    period->shortest != datagram->period.shortest ||
+	    period->longest != datagram->period.longest)
 		return false;
 	if (datagram->in_module)
 		return outbox_postpone(datagram, deadline);

@@ -169,7 +169,7 @@ static void take_report(const struct ktwheel_send_report *report)
 
 static void renew(struct ktw *wheel)
 {
-	struct ktwheel_send_report reports[REPORTS_PER_RENEWAL];
+	struct ktwheel_send_report reports[REPORTS_PER_RENEWAL] = { 0 };
 	struct ktwheel_send_renew request = { .reports = (uintptr_t)reports,
 					      .room = REPORTS_PER_RENEWAL };
 	int count, i;
@@ -182,7 +182,7 @@ static void renew(struct ktw *wheel)
 		do_without(wheel, count);
 		return;
 	}
-	for (i = 0; i < count; i++)
+	for (i = 0; i < count && i < REPORTS_PER_RENEWAL; i++)
 		take_report(&reports[i]);
 	stop_renewing(wheel);
 	/* A loop that sleeps by time-outs would not see the notice for the rest. */
