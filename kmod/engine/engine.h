@@ -172,8 +172,10 @@ static inline u64 ktwheel_engine_now(const struct ktwheel_engine *engine)
 static inline bool
 ktwheel_engine_is_distant(const struct ktwheel_engine *engine, u64 deadline)
 {
+	unsigned long jiffy = jiffies;
+
 	/* Pairs with ktwheel_engine_time_for_arm(), which stores the reading first. */
-	return smp_load_acquire(&engine->last_reading_jiffies) == jiffies &&
+	return smp_load_acquire(&engine->last_reading_jiffies) == jiffy &&
 	       deadline >= READ_ONCE(engine->last_reading) + 4 * TICK_NSEC;
 }
 

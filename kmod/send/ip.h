@@ -22,7 +22,7 @@ int ipv6_transmit(struct sk_buff *skb);
 #define has_cgroup_program(sk, type) \
 	(cgroup_bpf_enabled(type) && cgroup_bpf_sock_enabled(sk, type))
 #else
-#define has_cgroup_program(sk, type) false
+#define has_cgroup_program(...) false
 #endif
 
 /* Returns the enum ktwheel_send_decline for sending a packet of @size bytes by the route @dst. */

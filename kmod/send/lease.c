@@ -49,8 +49,7 @@ static void check_some_sockets(struct outbox *outbox)
 	if (now - outbox->checked_at < CHECK_INTERVAL_NS)
 		return;
 	outbox->checked_at = now;
-	xa_for_each_start(&outbox->sockets, id, socket, outbox->next_check)
-	{
+	xa_for_each_start(&outbox->sockets, id, socket, outbox->next_check) {
 		if (!left--)
 			break;
 		check_socket(socket);

@@ -100,13 +100,11 @@ void outbox_end(struct outbox *outbox)
 	/* This stops all the timers at once, so they need no cancelling. */
 	ktwheel_destroy(outbox->wheel);
 	outbox->wheel = NULL;
-	xa_for_each(&outbox->datagrams, id, datagram)
-	{
+	xa_for_each(&outbox->datagrams, id, datagram) {
 		datagram_free(datagram);
 		cond_resched();
 	}
-	xa_for_each(&outbox->sockets, id, socket)
-	{
+	xa_for_each(&outbox->sockets, id, socket) {
 		socket_remove(outbox, id);
 		cond_resched();
 	}

@@ -117,8 +117,7 @@ static void free_unused(u64 now)
 	struct send_user *user;
 	unsigned int bucket;
 
-	hash_for_each_safe(users, bucket, next, user, link)
-	{
+	hash_for_each_safe(users, bucket, next, user, link) {
 		if (user->files || is_in_debt(user, now))
 			continue;
 		WARN_ON_ONCE(atomic_long_read(&user->bytes) ||

@@ -37,7 +37,7 @@ set_up()
 # How many times BIRD has seen the session go to this state.
 changes_to()
 {
-	grep -c "changed state from .* to $1" $log || true
+	grep -c "changed state from .* to $1" "$log" || true
 }
 
 # Starts the speaker, and waits until both sides have had time to speed up.

@@ -202,8 +202,8 @@ TEST_F(outbox, sending_ends_with_the_program_although_its_descriptor_stays_open)
 	if (!child) {
 		fd = open(KTWHEEL_SEND_DEVICE, O_RDWR);
 		if (SEND_SETUP(fd, wheel_fd, CLOCK_MONOTONIC, MS) ||
-		    SEND_ADD_SOCKET(fd, udp, .lease_ns = HOUR) ||
-		    SEND_ADD(fd, 0) || SEND_CALL(fd, SET, &content) ||
+		    SEND_ADD_SOCKET(fd, udp, 0, HOUR) || SEND_ADD(fd, 0) ||
+		    SEND_CALL(fd, SET, &content) ||
 		    SEND_ARM(fd, 0, 0, 0, MS, MS) || !arrives())
 			_exit(1);
 		execl("/bin/sleep", "sleep", "100", NULL);

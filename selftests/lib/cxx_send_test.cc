@@ -11,8 +11,8 @@
 using namespace std::chrono_literals;
 
 /* A wheel, and a socket on loopback that sends to itself. */
-struct rig {
-	rig()
+struct loopback {
+	loopback()
 	{
 		socklen_t size = sizeof(address);
 
@@ -41,7 +41,7 @@ struct rig {
 
 TEST(each_way_of_sending_keeps_its_times)
 {
-	rig rig;
+	loopback rig;
 	ktwheel::datagram datagram(rig.sender);
 	const auto start = rig.wheel.now();
 
@@ -66,7 +66,7 @@ TEST(each_way_of_sending_keeps_its_times)
 
 TEST(callback_gets_an_error_code_and_may_destroy_its_datagram)
 {
-	rig rig;
+	loopback rig;
 	ktwheel::datagram datagram;
 	ktwheel::retry_policy policy;
 	std::error_code seen;
@@ -90,7 +90,7 @@ TEST(callback_gets_an_error_code_and_may_destroy_its_datagram)
 
 TEST(errors_are_thrown_and_any_order_of_destruction_is_safe)
 {
-	auto owned = std::make_unique<rig>();
+	auto owned = std::make_unique<loopback>();
 	ktwheel::datagram datagram(owned->sender);
 	ktwheel::sender moved = std::move(owned->sender);
 

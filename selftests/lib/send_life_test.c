@@ -225,8 +225,8 @@ static void beat_with_a_child(enum ktw_backend backend, int orders)
 	char order;
 
 	if (OPEN(&wheel, backend) ||
-	    SENDER_OPEN(&sender, wheel, socket(AF_INET, SOCK_DGRAM, 0),
-			.stall_ns = KTW_NEVER) ||
+	    SENDER_OPEN(&sender, wheel, socket(AF_INET, SOCK_DGRAM, 0), 0, 0,
+			KTW_NEVER) ||
 	    beat_init(&rig.beat, sender, 0, &rig.receiver.address))
 		_exit(1);
 	if (!fork()) {

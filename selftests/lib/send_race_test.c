@@ -25,8 +25,8 @@ static void send_briefly(uint64_t *seed)
 	struct loop loop;
 
 	if (LOOP_OPEN(&loop, LOOP_WAIT, KTW_BACKEND_KERNEL) ||
-	    SENDER_OPEN(&sender, loop.wheel, fd,
-			.stall_ns = random_below(seed, 2) * 5 * MS))
+	    SENDER_OPEN(&sender, loop.wheel, fd, 0, 0,
+			random_below(seed, 2) * 5 * MS))
 		abort();
 	close(fd);
 	for (i = 0; i < DATAGRAMS; i++)
@@ -46,8 +46,10 @@ static void send_briefly(uint64_t *seed)
 				   __ATOMIC_RELAXED);
 		beat_set(&beats[i], "other", &to[!(i % 2)]);
 	}
-	if (random_below(seed, 2))
-		ktw_sender_close(sender), sender = NULL;
+	if (random_below(seed, 2)) {
+		ktw_sender_close(sender);
+		sender = NULL;
+	}
 	loop_close(&loop);
 	ktw_sender_close(sender);
 }

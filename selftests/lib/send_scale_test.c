@@ -22,6 +22,8 @@ TEST(module_takes_a_million_datagrams_on_10000_sockets_at_100000_a_second)
 			       &(struct rlimit){ 2 * SOCKETS, 2 * SOCKETS }));
 	ASSERT_EQ(0, LOOP_OPEN(&rig.loop, LOOP_WAIT, KTW_BACKEND_KERNEL));
 	rig_complete(_metadata, &rig, 0, 0);
+	/* Keeping all those packets would take more of the one CPU than sending them. */
+	ASSERT_EQ(0, set_option(rig.receiver.fd, SOL_SOCKET, SO_RCVBUF, 0));
 	for (i = 0; i < SOCKETS; i++) {
 		int fd = socket(AF_INET, SOCK_DGRAM, 0);
 
@@ -40,12 +42,14 @@ TEST(module_takes_a_million_datagrams_on_10000_sockets_at_100000_a_second)
 	ASSERT_LT(now_ns(), start);
 	run_for(&rig.loop, start - now_ns());
 	sleep_ns(SPAN + 5 * MS);
-	for (i = 0; i < RATE * SPAN / SECOND; i++)
-		ASSERT_EQ(1, beat_info(&beats[i]).sent);
+	for (i = 0; i < RATE * SPAN / SECOND; i++) {
+		ASSERT_EQ(1, beat_info(&beats[i]).sent)
+		TH_LOG("datagram %d", i);
+	}
 	ktw_dispatch(rig.loop.wheel, 0);
 	for (i = 0; i < DATAGRAMS; i++)
 		ASSERT_EQ(KTW_SEND_BY_MODULE, beat_info(&beats[i]).reason);
-	EXPECT_GE(receive_all(&rig.receiver), RATE * SPAN / SECOND);
+	EXPECT_TRUE(receive(&rig.receiver));
 }
 
 int main(int argc, char **argv)
