@@ -3,7 +3,7 @@
 #ifndef _KTWHEEL_SEND_DATAGRAM_H
 #define _KTWHEEL_SEND_DATAGRAM_H
 
-#include "outbox.h"
+#include "state.h"
 
 /* Returns the id, or a negative errno. */
 int datagram_add(struct outbox *outbox,

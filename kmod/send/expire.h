@@ -3,7 +3,7 @@
 #ifndef _KTWHEEL_SEND_EXPIRE_H
 #define _KTWHEEL_SEND_EXPIRE_H
 
-#include "outbox.h"
+#include "state.h"
 
 ktwheel_callback expire_callback;
 

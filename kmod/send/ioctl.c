@@ -6,6 +6,7 @@
 #include "datagram.h"
 #include "ioctl.h"
 #include "lease.h"
+#include "outbox.h"
 #include "socket.h"
 
 /* Each argument that names a socket or a datagram begins with its id. */

@@ -6,7 +6,7 @@
 #ifndef _KTWHEEL_SEND_LEASE_H
 #define _KTWHEEL_SEND_LEASE_H
 
-#include "outbox.h"
+#include "state.h"
 
 /* Checks some permissions again, renews the lease, and lets the paused datagrams go on. */
 void lease_extend(struct outbox *outbox);

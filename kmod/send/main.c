@@ -5,6 +5,7 @@
 #include <linux/seq_file.h>
 
 #include "ioctl.h"
+#include "outbox.h"
 #include "slots.h"
 
 #define CREATE_TRACE_POINTS

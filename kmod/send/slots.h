@@ -3,7 +3,7 @@
 #ifndef _KTWHEEL_SEND_SLOTS_H
 #define _KTWHEEL_SEND_SLOTS_H
 
-#include "outbox.h"
+#include "state.h"
 
 /* Returns the slot for @id with its counters at zero, or an ERR_PTR(). Needs the mutex. */
 struct ktwheel_send_slot *slots_take(struct outbox *outbox, u32 id);

@@ -3,7 +3,7 @@
 #ifndef _KTWHEEL_SEND_SOCKET_H
 #define _KTWHEEL_SEND_SOCKET_H
 
-#include "outbox.h"
+#include "state.h"
 
 /* Returns the id, or a negative errno. */
 int socket_add(struct outbox *outbox,

@@ -9,7 +9,7 @@
 #include <linux/pid.h>
 #include <linux/tracepoint.h>
 
-#include "outbox.h"
+#include "state.h"
 
 /* clang-format off */
 TRACE_EVENT(ktwheel_send_datagram,
