@@ -110,6 +110,83 @@ with_formatted_numbers()
 	sed -E 's/^([0-9]+)000,/"\1,000",/; s/arm,([0-9]+)/arm,\1.00/'
 }
 
+with_semicolons_and_their_hint()
+{
+	echo 'sep=;' && tr , ';'
+}
+
+with_tabs_and_decimal_commas()
+{
+	tr , '\t' | sed -E 's/^([0-9]+)\t/\1,0\t/'
+}
+
+with_points_between_thousands()
+{
+	tr , ';' | sed -E 's/\b([0-9]{1,3})([0-9]{3})([0-9]{3})\b/\1.\2.\3/g'
+}
+
+with_rows_above_the_header()
+{
+	printf '%s\n' 'The 3.5" timer; run 2' '# time_ns, op: see the "notes"' '' when,what,,until
+	cat
+}
+
+as_numpy_saves_it()
+{
+	awk -F, -v OFS=, 'NR == 1 { $0 = "# " $0 }
+		NR > 1 { $1 = sprintf("%.18e", $1); $4 = $4 == "" ? "nan" : sprintf("%.18e", $4) } 1'
+}
+
+as_r_saves_it()
+{
+	awk -F, -v OFS=, 'NR > 1 { sub(/000000$/, "e+06", $1); if ($5 == "") $5 = "NA" }
+		{ print "\"" (NR > 1 ? NR - 1 : "") "\"", $0 }'
+}
+
+a_number_is_read_exactly()
+{
+	local separator text number
+
+	while IFS='|' read -r separator text number; do
+		printf '%s\n0,a,arm,"@"\n' "$header" | tr , "$separator" | sed "s/@/$text/" |
+			gives .duration_ns "$number"
+	done <<-'EOF'
+		,|5E+06|5000000
+		,|1.25e+07|12500000
+		,|1.234567E+06|1234567
+		,|1.234567000000000000e+06|1234567
+		,|0.000000000000000000e+00|0
+		,|50e-1|5
+		,|5,000|5000
+		,|5000000.000|5000000
+		,|1,23,45,678|12345678
+		,|9.22337203685478e+18|0
+		;|5000000,000|5000000
+		;|5.000,00|5000
+		;|5,000,000.0|5000000
+		;|1,5e+03|1500
+	EOF
+	printf '%s\n' "${header//,/;}" '0;a;arm;5,000' | is_refused "'5,000' is ambiguous"
+}
+
+a_name_in_two_spellings_is_refused()
+{
+	rows 0,1,arm,5 0,1.0,cancel | is_refused "line 3: timer '1.0' is also spelled"
+	rows 0,1e+05,arm,5 0,100000,cancel | is_refused "line 3: timer '100000' is also spelled"
+	rows 0,{1.0,2.0,1.0,1.1,1.10,3},arm,5 | gives .timers 5
+}
+
+slack_is_honoured()
+{
+	{
+		echo "$header,slack_ns"
+		printf '0,%s,arm,1000000,50000000\n' {1..20}
+		echo 0,plain,arm,1000000,
+		printf '3000000,%s,cancel\n' {1..19}
+	} | gives '[.mix.cancels, (.runs[0] | .expiries, .overtaken, .lateness_max_ns)]' \
+		"[19,2,0,$((2 ** 25 - 1000000))]"
+}
+
 a_bad_row_gets_its_line_and_cause()
 {
 	local row cause
@@ -130,6 +207,11 @@ a_bad_row_gets_its_line_and_cause()
 		4611686018427387904,a,arm,9|time_ns '4611686018427387904' is not below 2^62
 		1.23457E+15,a,arm,9|time_ns '1.23457E+15' has an exponent
 		6,a,arm,1.23457E+15|deadline_ns '1.23457E+15' has an exponent
+		6,a,arm,1.23E+09|deadline_ns '1.23E+09' has an exponent
+		6,a,arm,1.23457e+11|deadline_ns '1.23457e+11' has an exponent
+		6,a,arm,1.700000000000000256e+18|deadline_ns '1.700000000000000256e+18' has an exp
+		6,a,arm,1e-3|deadline_ns '1e-3' is not a whole number
+		6,a,arm,1e+999|deadline_ns '1e+999' does not fit
 		6,1.23457E+15,arm,9|timer '1.23457E+15' has an exponent
 		6,a,arm,9,000|cause '000' is not
 		6,a,arm,9,,x|the row has 6 fields, but the header has 5
@@ -145,9 +227,7 @@ a_bad_file_gets_its_cause()
 	is_refused 'the file is empty' </dev/null
 	echo 0,1,arm,5 | is_refused 'line 1: there is no column time_ns'
 	echo "$header,OP" | is_refused 'two columns called op'
-	tr , ';' <"$sample.csv" | is_refused 'line 1: the fields are separated by semi'
-	echo '"time_ns";"timer"' | is_refused 'separated by semicolons'
-	tr , '\t' <"$sample.csv" | is_refused 'separated by tabs'
+	printf '%s\n' title 'time;timer;op;deadline_ns' | is_refused 'line 2: there is no column time_ns'
 	iconv -t UTF-16 "$sample.csv" | is_refused 'as UTF-8'
 	{ echo "$header" && echo '0,"a' && yes; } | is_refused 'line 2: a field is longer'
 	printf '%s\r\n\r\n0,"a\nb",arm,1\r\n\n1,a,\033c\r\n' "$header" |
@@ -312,12 +392,17 @@ progress_shows_only_on_a_terminal()
 check the_sample_of_version_1_gives_its_stored_result
 for form in with_a_byte_order_mark_and_quotes with_crlf with_cr with_no_last_newline \
 	in_capitals with_blank_rows with_spaces with_other_columns \
-	without_empty_last_fields with_formatted_numbers; do
+	without_empty_last_fields with_formatted_numbers with_semicolons_and_their_hint \
+	with_tabs_and_decimal_commas with_points_between_thousands with_rows_above_the_header \
+	as_numpy_saves_it as_r_saves_it; do
 	check saved_form_gives_the_same_result $form
 done
 check a_bad_row_gets_its_line_and_cause
 check a_bad_file_gets_its_cause
+check a_number_is_read_exactly
 check names_are_text
+check a_name_in_two_spellings_is_refused
+check slack_is_honoured
 check a_trace_may_begin_at_any_time_or_be_empty
 check a_row_overtakes_a_timer_that_waits_for_its_tick
 check a_callback_makes_its_rows_unless_another_comes_first

@@ -92,11 +92,15 @@ static void set_waiting(struct player *player, struct played_timer *timer,
 
 static void make_row(struct player *player, uint32_t row)
 {
-	const struct trace_op *op = &player->script->trace.ops[row];
+	const struct trace *trace = &player->script->trace;
+	const struct trace_op *op = &trace->ops[row];
 	struct played_timer *timer = &player->timers[op->id];
 
 	timer->row = row;
 	set_waiting(player, timer, !op->cancel && op->deadline != KTW_NEVER);
+	if (trace->slacks && !op->cancel)
+		must(ktw_timer_set_slack(&timer->timer, trace_slack(trace, op)),
+		     "set a timer's slack");
 	if (op->cancel)
 		ktw_cancel(&timer->timer);
 	else
@@ -123,8 +127,10 @@ static void expired(struct ktw_timer *expired_timer,
 static bool is_overdue(const struct player *player, const struct trace_op *op)
 {
 	const struct played_timer *timer = &player->timers[op->id];
+	const struct trace *trace = &player->script->trace;
 
-	return timer->waiting && deadline_of(player, timer) <= op->time;
+	return timer->waiting &&
+	       trace_latest(trace, &trace->ops[timer->row]) <= op->time;
 }
 
 /* Sleeps as an event loop does, and says whether timers ended the sleep. */

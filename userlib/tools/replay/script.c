@@ -38,23 +38,25 @@ static void read_file(struct trace *trace, const char *path)
  * In these two, @arm is the timer's last row if that is an arm, and otherwise NULL.
  * No timer is late before it is armed, so no deadline stays earlier than that.
  */
-static void move_to_origin(struct trace_op *op, const struct trace_op *arm,
-			   uint64_t origin)
+static void move_to_origin(const struct trace *trace, struct trace_op *op,
+			   const struct trace_op *arm, uint64_t origin)
 {
 	uint64_t earliest;
 
 	op->time -= origin;
 	earliest = op->in_callback ? MIN(arm->deadline, op->time) : op->time;
-	if (op->deadline > TRACE_MAX_TIME)
+	if (trace_latest(trace, op) > TRACE_MAX_TIME)
 		op->deadline = KTW_NEVER;
 	else if (!op->cancel)
 		op->deadline = MAX(op->deadline, origin + earliest) - origin;
 }
 
-static void count(struct mix *mix, const struct trace_op *op,
+static void count(struct script *script, const struct trace_op *op,
 		  const struct trace_op *arm)
 {
-	bool pending = arm && !op->in_callback && arm->deadline > op->time;
+	bool pending = arm && !op->in_callback &&
+		       trace_latest(&script->trace, arm) > op->time;
+	struct mix *mix = &script->mix;
 
 	mix->deadlines_reached += arm && !pending;
 	if (op->at_end)
@@ -88,8 +90,8 @@ void script_load(struct script *script, const char *path)
 		const struct trace_op *arm = arms[op->id];
 
 		op->in_callback &= arm && arm->deadline != KTW_NEVER;
-		move_to_origin(op, arm, origin);
-		count(&script->mix, op, arm);
+		move_to_origin(trace, op, arm, origin);
+		count(script, op, arm);
 		script->duration_ns = MAX(script->duration_ns, op->time);
 		if (op->in_callback)
 			script->follow_ups[arm - trace->ops] = row;
@@ -100,7 +102,7 @@ void script_load(struct script *script, const char *path)
 			continue;
 		script->mix.deadlines_reached++;
 		script->duration_ns =
-			MAX(script->duration_ns, arms[id]->deadline);
+			MAX(script->duration_ns, trace_latest(trace, arms[id]));
 	}
 	free(arms);
 }

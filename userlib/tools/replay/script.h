@@ -6,7 +6,7 @@
 #include "common/trace/trace.h"
 
 /**
- * struct mix - what the rows do to timers that fire exactly on time
+ * struct mix - what the rows do to timers that fire exactly on time, at the end of any slack
  * @operations: the rows, without those that only end the trace
  * @starts: arms of a timer that is not pending
  * @postponements: arms of a pending timer for the same time or later

@@ -5,7 +5,9 @@
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
+
+#define DIGITS "0123456789"
+#define SEPARATORS ",;\t|"
 
 /* Makes no-break spaces plain, drops any at the ends, and returns the length. */
 size_t field_tidy(char *text);
@@ -13,10 +15,10 @@ size_t field_tidy(char *text);
 /* Whether the letters and digits of @text are those of @word, in either case. */
 bool field_is(const char *text, const char *word);
 
-/* Returns NULL, or why @text does not name one timer for certain. */
-const char *field_check_name(const char *text);
+/* Whether @text is what R, NumPy or a database writes in place of nothing. */
+bool field_is_absent(const char *text);
 
-/* Returns NULL, or why @text is not a whole number of 64 bits. */
-const char *field_number(const char *text, uint64_t *number);
+/* The length of whichever of @choices begins @text, or 0. NULL ends the choices. */
+size_t field_begins_with(const char *text, const char *const *choices);
 
 #endif /* TRACE_FIELD_H */

@@ -3,7 +3,6 @@
  * A hash table with linear probing. hsearch() will not do: it cannot grow, and
  * glibc's hashes only the first eight bytes, which names often share.
  */
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,6 +78,12 @@ int64_t names_number(struct names *names, const void *bytes, size_t length)
 	memcpy(name->bytes, bytes, length);
 	*slot = name;
 	return name->number;
+}
+
+bool names_has(const struct names *names, const void *bytes, size_t length)
+{
+	return names->count &&
+	       *find_slot(names, hash_of(bytes, length), bytes, length);
 }
 
 void names_free(struct names *names)

@@ -3,6 +3,7 @@
 #ifndef TRACE_NAMES_H
 #define TRACE_NAMES_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -15,6 +16,8 @@ struct names {
 
 /* Returns the number of any @length bytes, or -1 if memory has run out. */
 int64_t names_number(struct names *names, const void *bytes, size_t length);
+
+bool names_has(const struct names *names, const void *bytes, size_t length);
 
 void names_free(struct names *names);
 

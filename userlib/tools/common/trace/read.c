@@ -5,27 +5,17 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "field.h"
+#include "header.h"
 #include "names.h"
+#include "number.h"
 #include "trace.h"
 
 #define MAX_FIELD 65536
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define HEADER "time_ns,timer,op,deadline_ns"
-
-enum column {
-	TIME,
-	TIMER,
-	OP,
-	DEADLINE,
-	CAUSE,
-	COLUMNS
-};
-
-static const char *const headings[COLUMNS] = {
-	"time_ns", "timer", "op", "deadline_ns", "cause",
-};
 
 /**
  * struct row - the row that is being read
@@ -35,6 +25,7 @@ static const char *const headings[COLUMNS] = {
  * @given: a bit for each column that is not empty
  * @bad_deadline: what is wrong with the deadline, which only an arm needs
  * @op: what the fields have said
+ * @slack: and its slack
  */
 struct row {
 	uint64_t line;
@@ -42,6 +33,7 @@ struct row {
 	unsigned int given;
 	char *bad_deadline;
 	struct trace_op op;
+	uint64_t slack;
 };
 
 /**
@@ -49,7 +41,10 @@ struct row {
  * @trace: the rows so far
  * @capacity: how many fit
  * @fault: the first fault, after which nothing more is read
+ * @parser: libcsv's state
+ * @header: the separator, and how many rows are still to come before the header
  * @names: the timers
+ * @respelled: in plain digits, the names that are whole numbers in another spelling
  * @line: the line that libcsv has reached
  * @after_return: a carriage return ended the last line
  * @width: the fields in the header, or 0 before its end
@@ -60,7 +55,9 @@ struct reader {
 	struct trace *trace;
 	size_t capacity;
 	struct trace_fault *fault;
-	struct names names;
+	struct csv_parser parser;
+	struct header_place header;
+	struct names names, respelled;
 	uint64_t line;
 	bool after_return;
 	size_t width;
@@ -93,30 +90,31 @@ static void reject_field(struct reader *reader, enum column column,
 	reject(reader, "%s '%.60s' %s", headings[column], text, why);
 }
 
+/* Names a separator in @text that is not the header's. */
 static void reject_separator(struct reader *reader, const char *text)
 {
-	const char *separator = strpbrk(text, ";\t|");
+	static const char *const words[] = { "commas", "semicolons", "tabs",
+					     "bars" };
+	static const char marks[] = SEPARATORS;
+	const char *found = strpbrk(text, marks);
 
-	if (!separator)
-		return;
-	reject(reader, "the fields are separated by %s; use commas",
-	       *separator == ';' ? "semicolons" :
-	       *separator == '|' ? "bars" :
-				   "tabs");
+	if (found && *found != reader->header.separator)
+		reject(reader,
+		       "the fields are separated by %s, but those of the header by %s",
+		       words[strchr(marks, *found) - marks],
+		       words[strchr(marks, reader->header.separator) - marks]);
 }
 
 static void take_heading(struct reader *reader, const char *text)
 {
-	if (reader->row.fields == 1)
-		reject_separator(reader, text);
-	for (enum column column = 0; column < COLUMNS; column++) {
-		if (!field_is(text, headings[column]))
-			continue;
-		if (reader->position[column])
-			reject(reader, "the header has two columns called %s",
-			       headings[column]);
-		reader->position[column] = reader->row.fields;
-	}
+	enum column column = header_column(text);
+
+	if (column == COLUMNS)
+		return;
+	if (reader->position[column])
+		reject(reader, "the header has two columns called %s",
+		       headings[column]);
+	reader->position[column] = reader->row.fields;
 }
 
 static void take_header(struct reader *reader)
@@ -129,13 +127,57 @@ static void take_header(struct reader *reader)
 	reader->width = reader->row.fields;
 }
 
+/* Such as 1.0 or 1e+05. Without the sign, as in 12e45, it is more likely to be hexadecimal. */
+static bool looks_like_a_float(const char *text)
+{
+	const char *rest = text + strspn(text, DIGITS);
+
+	if (rest == text || !*rest)
+		return false;
+	if (*rest == '.' || *rest == ',')
+		rest += 1 + strspn(rest + 1, DIGITS);
+	return !*rest || ((*rest == 'e' || *rest == 'E') && rest[1] == '+' &&
+			  rest[2] && !rest[2 + strspn(rest + 2, DIGITS)]);
+}
+
+/* A program that reads the names as numbers may write one of them in two ways. */
+static const char *check_new_name(struct reader *reader, const char *text,
+				  size_t length)
+{
+	static const char twice[] =
+		"is also spelled in another way, as with 1 and 1.0; give each timer one name";
+	const char *why;
+	uint64_t number;
+	char plain[24];
+
+	if (!looks_like_a_float(text))
+		return names_has(&reader->respelled, text, length) ? twice :
+								     NULL;
+	why = number_read(text, reader->header.separator, &number);
+	if (why == number_is_rounded ||
+	    (strchr(text, '+') && (why || number > TRACE_MAX_TIME)))
+		return number_is_rounded;
+	if (why)
+		return NULL;
+	length = snprintf(plain, sizeof(plain), "%" PRIu64, number);
+	if (names_has(&reader->names, plain, length) ||
+	    names_has(&reader->respelled, plain, length))
+		return twice;
+	return names_number(&reader->respelled, plain, length) < 0 ?
+		       "does not fit in memory" :
+		       NULL;
+}
+
 static const char *take_timer(struct reader *reader, const char *text,
 			      size_t length)
 {
+	uint32_t known = reader->names.count;
 	int64_t id = names_number(&reader->names, text, length);
 
 	reader->row.op.id = id;
-	return id < 0 ? "does not fit in memory" : field_check_name(text);
+	if (id < 0)
+		return "does not fit in memory";
+	return id == known ? check_new_name(reader, text, length) : NULL;
 }
 
 /* Returns NULL, or what is wrong with a field that is not empty. */
@@ -143,11 +185,12 @@ static const char *take_value(struct reader *reader, enum column column,
 			      const char *text, size_t length)
 {
 	struct trace_op *op = &reader->row.op;
+	char separator = reader->header.separator;
 	const char *why;
 
 	switch (column) {
 	case TIME:
-		why = field_number(text, &op->time);
+		why = number_read(text, separator, &op->time);
 		return !why && op->time > TRACE_MAX_TIME ? "is not below 2^62" :
 							   why;
 	case TIMER:
@@ -158,16 +201,26 @@ static const char *take_value(struct reader *reader, enum column column,
 			       NULL :
 			       "is neither arm nor cancel";
 	case DEADLINE:
-		if (field_number(text, &op->deadline)) {
+		if (number_read(text, separator, &op->deadline)) {
 			reader->row.bad_deadline = strdup(text);
 			if (!reader->row.bad_deadline)
 				return "does not fit in memory";
 		}
 		return NULL;
+	case SLACK:
+		return field_is_absent(text) ?
+			       NULL :
+			       number_read(text, separator, &reader->row.slack);
+	case PARTIAL:
+		if (field_is(text, "no_probes"))
+			reader->trace->partial |= TRACE_NO_PROBES;
+		if (field_is(text, "lost_events"))
+			reader->trace->partial |= TRACE_LOST_EVENTS;
+		return NULL;
 	default:
 		op->in_callback = field_is(text, "expiry");
 		op->at_end = field_is(text, "end");
-		return op->in_callback || op->at_end ?
+		return op->in_callback || op->at_end || field_is_absent(text) ?
 			       NULL :
 			       "is not expiry, end or empty";
 	}
@@ -197,7 +250,7 @@ static void field_ended(void *field, size_t length, void *data)
 		reader->line++;
 	row->fields++;
 	length = field_tidy(text);
-	if (!length)
+	if (!length || reader->header.rows_before)
 		return;
 	row->used = row->fields;
 	if (!reader->width) {
@@ -235,8 +288,9 @@ static void check_row(struct reader *reader)
 		reject(reader, "an arm needs a deadline_ns");
 	else if (row->bad_deadline)
 		reject_field(reader, DEADLINE, row->bad_deadline,
-			     field_number(row->bad_deadline,
-					  &row->op.deadline));
+			     number_read(row->bad_deadline,
+					 reader->header.separator,
+					 &row->op.deadline));
 	if (row->op.at_end && !row->op.cancel)
 		reject(reader, "only a cancel can have the cause end");
 	if (trace->count && row->op.time < trace->ops[trace->count - 1].time)
@@ -249,23 +303,55 @@ static void check_row(struct reader *reader)
 		       TRACE_MAX_OPS);
 }
 
+/* Most traces have no slack, and take no memory for it. */
+static bool make_room_for_row(struct reader *reader)
+{
+	struct trace *trace = reader->trace;
+	struct trace_op *ops;
+	uint64_t *slacks;
+
+	if (trace->count == reader->capacity) {
+		reader->capacity += reader->capacity / 2 + 1024;
+		ops = reallocarray(trace->ops, reader->capacity, sizeof(*ops));
+		if (!ops)
+			return false;
+		trace->ops = ops;
+		if (trace->slacks) {
+			slacks = reallocarray(trace->slacks, reader->capacity,
+					      sizeof(*slacks));
+			if (!slacks)
+				return false;
+			trace->slacks = slacks;
+		}
+	}
+	if (reader->row.slack && !trace->slacks)
+		trace->slacks = calloc(reader->capacity, sizeof(*slacks));
+	return trace->slacks || !reader->row.slack;
+}
+
 static void take_row(struct reader *reader)
 {
 	struct trace *trace = reader->trace;
 
 	check_row(reader);
-	if (trace->count == reader->capacity) {
-		struct trace_op *ops;
-
-		reader->capacity += reader->capacity / 2 + 1024;
-		ops = reallocarray(trace->ops, reader->capacity, sizeof(*ops));
-		if (!ops) {
-			reject(reader, "the trace does not fit in memory");
-			return;
-		}
-		trace->ops = ops;
+	if (!make_room_for_row(reader)) {
+		reject(reader, "the trace does not fit in memory");
+		return;
 	}
+	if (trace->slacks)
+		trace->slacks[trace->count] =
+			MIN(reader->row.slack, TRACE_MAX_TIME);
 	trace->ops[trace->count++] = reader->row.op;
+}
+
+/* A title or a comment above the header may have quotation marks anywhere. */
+static void set_strictness(struct reader *reader)
+{
+	csv_set_opts(&reader->parser,
+		     CSV_APPEND_NULL | CSV_REPALL_NL |
+			     (reader->header.rows_before ?
+				      0 :
+				      CSV_STRICT | CSV_STRICT_FINI));
 }
 
 /* libcsv calls this for each carriage return and each line feed. */
@@ -275,6 +361,10 @@ static void row_ended(int terminator, void *data)
 
 	if (reader->row.used && !failed(reader))
 		(reader->width ? take_row : take_header)(reader);
+	if (reader->header.rows_before) {
+		reader->header.rows_before--;
+		set_strictness(reader);
+	}
 	reader->line += terminator == '\r' || !reader->after_return ||
 			reader->row.fields;
 	reader->after_return = terminator == '\r';
@@ -282,15 +372,15 @@ static void row_ended(int terminator, void *data)
 	reader->row = (struct row){ .line = reader->line };
 }
 
-static void parse(struct reader *reader, struct csv_parser *parser,
-		  const char *bytes, size_t length)
+static void parse(struct reader *reader, const char *bytes, size_t length)
 {
+	struct csv_parser *parser = &reader->parser;
 	size_t used = csv_parse(parser, bytes, length, field_ended, row_ended,
 				reader);
 
 	if (used < length && csv_error(parser) != CSV_EPARSE)
 		reject(reader, "the trace does not fit in memory");
-	if (used < length && !reader->width)
+	if (used < length)
 		reject_separator(reader, (char[]){ bytes[used], '\0' });
 	if (used < length)
 		reject(reader,
@@ -299,28 +389,34 @@ static void parse(struct reader *reader, struct csv_parser *parser,
 		reject_long_field(reader);
 }
 
+static void parse_first_block(struct reader *reader, const char *bytes,
+			      size_t length)
+{
+	size_t mark = strlen(BYTE_ORDER_MARK);
+
+	if (length < mark || memcmp(bytes, BYTE_ORDER_MARK, mark))
+		mark = 0;
+	reader->header = header_find(bytes + mark, length - mark);
+	csv_set_delim(&reader->parser, reader->header.separator);
+	set_strictness(reader);
+	parse(reader, bytes + mark, length - mark);
+}
+
 bool trace_read(FILE *file, struct trace *trace, struct trace_fault *fault,
 		void (*progress)(uint64_t bytes))
 {
 	struct reader reader = { trace, .fault = fault, .line = 1,
 				 .row.line = 1 };
-	struct csv_parser parser;
-	char block[BUFSIZ];
+	char block[HEADER_WITHIN];
 	uint64_t total = 0;
 	size_t length;
 
 	*trace = (struct trace){};
 	*fault = (struct trace_fault){};
-	csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_APPEND_NULL |
-				  CSV_REPALL_NL);
+	csv_init(&reader.parser, 0);
 	while (!failed(&reader) &&
 	       (length = fread(block, 1, sizeof(block), file))) {
-		size_t mark = strlen(BYTE_ORDER_MARK);
-
-		if (total || length < mark ||
-		    memcmp(block, BYTE_ORDER_MARK, mark))
-			mark = 0;
-		parse(&reader, &parser, block + mark, length - mark);
+		(total ? parse : parse_first_block)(&reader, block, length);
 		total += length;
 		if (progress)
 			progress(total);
@@ -329,13 +425,14 @@ bool trace_read(FILE *file, struct trace *trace, struct trace_fault *fault,
 		reader.row.line = 0;
 		reject(&reader, "%s", strerror(errno));
 	}
-	if (csv_fini(&parser, field_ended, row_ended, &reader))
+	if (csv_fini(&reader.parser, field_ended, row_ended, &reader))
 		reject(&reader, "a quotation mark is not closed");
 	if (!reader.width)
 		reject(&reader,
 		       "the file is empty; a trace begins with a header such as " HEADER);
 	trace->timers = reader.names.count;
-	csv_free(&parser);
+	csv_free(&reader.parser);
+	names_free(&reader.respelled);
 	names_free(&reader.names);
 	free(reader.row.bad_deadline);
 	return !failed(&reader);

@@ -30,12 +30,43 @@ struct trace_op {
 	bool at_end;
 };
 
-/* The operations are in order of time, and all ids are below @timers. */
+/* What the recorder says that a trace lacks. These are bits. */
+enum {
+	TRACE_NO_PROBES = 1,
+	TRACE_LOST_EVENTS = 2,
+};
+
+/**
+ * struct trace - the rows of a file
+ * @ops: in order of time
+ * @slacks: for each, how long after its deadline the timer may fire; NULL if none has slack
+ * @count: how many there are
+ * @timers: all ids are below this
+ * @partial: %TRACE_NO_PROBES, %TRACE_LOST_EVENTS
+ */
 struct trace {
 	struct trace_op *ops;
+	uint64_t *slacks;
 	size_t count;
 	uint32_t timers;
+	unsigned int partial;
 };
+
+/* The slack of one of the trace's rows, which is at most %TRACE_MAX_TIME. */
+static inline uint64_t trace_slack(const struct trace *trace,
+				   const struct trace_op *op)
+{
+	return trace->slacks ? trace->slacks[op - trace->ops] : 0;
+}
+
+/* Until when an arm lets its timer wait. */
+static inline uint64_t trace_latest(const struct trace *trace,
+				    const struct trace_op *op)
+{
+	return op->deadline > TRACE_MAX_TIME ?
+		       op->deadline :
+		       op->deadline + trace_slack(trace, op);
+}
 
 /**
  * struct trace_fault - why a file is not a trace
