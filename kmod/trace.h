@@ -6,7 +6,7 @@
 #ifndef _KTWHEEL_TRACE_HELPERS
 #define _KTWHEEL_TRACE_HELPERS
 
-#include <ktwheel/node.h>
+#include <ktwheel/kernel.h>
 
 #include "wheel/identity.h"
 
@@ -17,6 +17,15 @@ ktwheel_traced_callback(const struct ktwheel_identity *wheel,
 	if (!wheel->callback_offset)
 		return NULL;
 	return *(void *const *)((const char *)node + wheel->callback_offset);
+}
+
+/* Of the slack of a process's timer, only the power of two that it is rounded to is kept. */
+static inline u64 ktwheel_traced_slack(const struct ktwheel_identity *wheel,
+				       const struct ktwheel_node *node)
+{
+	if (wheel->callback_offset)
+		return container_of(node, struct ktwheel_timer, node)->slack_ns;
+	return node->grain > wheel->tick_shift ? BIT_ULL(node->grain) : 0;
 }
 
 #endif /* _KTWHEEL_TRACE_HELPERS */
@@ -39,7 +48,8 @@ DECLARE_EVENT_CLASS(ktwheel_node,
 			 __field(u64, period)
 			 __field(void *, function)
 			 __field(s64, clock_offset)
-			 __field(s32, clock)),
+			 __field(s32, clock)
+			 __field(u64, slack)),
 	TP_fast_assign(__entry->wheel = wheel->serial;
 		       __entry->id = node->id;
 		       __entry->timer = node;
@@ -48,11 +58,13 @@ DECLARE_EVENT_CLASS(ktwheel_node,
 		       __entry->period = ktwheel_node_period(node);
 		       __entry->function = ktwheel_traced_callback(wheel, node);
 		       __entry->clock_offset = wheel->clock_offset;
-		       __entry->clock = wheel->clock_id;),
-	TP_printk("wheel=%u id=%u timer=%p deadline=%llu due=%llu period=%llu function=%ps clock=%d clock_offset=%lld",
+		       __entry->clock = wheel->clock_id;
+		       __entry->slack = ktwheel_traced_slack(wheel, node);),
+	TP_printk("wheel=%u id=%u timer=%p deadline=%llu due=%llu period=%llu function=%ps clock=%d clock_offset=%lld slack=%llu",
 		  __entry->wheel, __entry->id, __entry->timer,
 		  __entry->deadline, __entry->due, __entry->period,
-		  __entry->function, __entry->clock, __entry->clock_offset)
+		  __entry->function, __entry->clock, __entry->clock_offset,
+		  __entry->slack)
 );
 
 DEFINE_EVENT(ktwheel_node, ktwheel_arm,
@@ -62,6 +74,13 @@ DEFINE_EVENT(ktwheel_node, ktwheel_arm,
 );
 
 DEFINE_EVENT(ktwheel_node, ktwheel_cancel,
+	TP_PROTO(const struct ktwheel_identity *wheel,
+		 const struct ktwheel_node *node),
+	TP_ARGS(wheel, node)
+);
+
+/* A module's call has done nothing, because its timer was not pending. */
+DEFINE_EVENT(ktwheel_node, ktwheel_idle,
 	TP_PROTO(const struct ktwheel_identity *wheel,
 		 const struct ktwheel_node *node),
 	TP_ARGS(wheel, node)

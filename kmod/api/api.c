@@ -15,8 +15,8 @@ static void free_handle(struct ktwheel *handle)
 	kvfree(handle);
 }
 
-struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
-				     unsigned int flags)
+static struct ktwheel *create(const struct ktwheel_config *config,
+			      unsigned int flags, int cpu)
 {
 	bool hardirq = flags & KTWHEEL_CREATE_HARDIRQ;
 	gfp_t gfp = GFP_KERNEL;
@@ -41,7 +41,7 @@ struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
 	INIT_HLIST_HEAD(&handle->cancellers);
 	INIT_LIST_HEAD(&handle->tracked);
 	handle->hardirq = hardirq;
-	ktwheel_callbacks_init(handle);
+	ktwheel_callbacks_init(handle, cpu);
 
 	err = config ? ktwheel_configure(handle, config) : 0;
 	if (err) {
@@ -54,7 +54,22 @@ no_memory:
 	free_handle(handle);
 	return ERR_PTR(-ENOMEM);
 }
+
+struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
+				     unsigned int flags)
+{
+	return create(config, flags, -1);
+}
 EXPORT_SYMBOL_GPL(ktwheel_create_flags);
+
+struct ktwheel *ktwheel_create_on(const struct ktwheel_config *config,
+				  unsigned int flags, unsigned int cpu)
+{
+	if (cpu >= nr_cpu_ids || !cpu_possible(cpu))
+		return ERR_PTR(-EINVAL);
+	return create(config, flags, cpu);
+}
+EXPORT_SYMBOL_GPL(ktwheel_create_on);
 
 struct ktwheel *ktwheel_create(const struct ktwheel_config *config)
 {
@@ -175,9 +190,24 @@ void ktwheel_timer_set_slack(struct ktwheel_timer *timer, u64 slack_ns)
 }
 EXPORT_SYMBOL_GPL(ktwheel_timer_set_slack);
 
-static __always_inline int lock_and_arm(struct ktwheel_timer *timer,
-					u64 deadline, u64 period, bool relative)
+/* Needs the lock, and a timer that is pending. */
+static u64 deadline_of(const struct ktwheel_timer *timer)
 {
+	return max(timer->node.deadline, READ_ONCE(timer->latest_ns));
+}
+
+enum arming {
+	ARM_AT,
+	ARM_IN,
+	ARM_IF_PENDING,
+	ARM_IF_SOONER,
+};
+
+static __always_inline int lock_and_arm(struct ktwheel_timer *timer,
+					u64 deadline, u64 period,
+					enum arming how)
+{
+	bool relative = how == ARM_IN;
 	struct ktwheel *handle = timer->wheel;
 	struct ktwheel_engine *engine;
 	struct ktwheel_wheel *wheel;
@@ -191,6 +221,16 @@ static __always_inline int lock_and_arm(struct ktwheel_timer *timer,
 	wheel = ktwheel_engine_wheel(engine);
 	ktwheel_debug_refill();
 	flags = ktwheel_engine_lock_irqsave(engine);
+	if (how == ARM_IF_PENDING && !ktwheel_timer_is_pending(timer)) {
+		ret = 0;
+		goto unlock;
+	}
+	if (how == ARM_IF_SOONER && ktwheel_timer_is_pending(timer) &&
+	    deadline_of(timer) <= deadline) {
+		trace_ktwheel_arm(&wheel->identity, &timer->node);
+		ret = 1;
+		goto unlock;
+	}
 	if (unlikely(timer->stopped)) {
 		ret = ktwheel_cancel_intercept_arm(timer);
 		if (ret != -EAGAIN)
@@ -214,7 +254,7 @@ unlock:
 /* This is apart from its caller so that postponing saves no registers. */
 static noinline int lock_and_arm_at(struct ktwheel_timer *timer, u64 deadline)
 {
-	return lock_and_arm(timer, deadline, 0, false);
+	return lock_and_arm(timer, deadline, 0, ARM_AT);
 }
 
 int ktwheel_arm_at(struct ktwheel_timer *timer, u64 deadline_ns)
@@ -236,7 +276,7 @@ int ktwheel_arm_in(struct ktwheel_timer *timer, u64 delay_ns)
 					      delay_ns),
 			     false))
 		return 1;
-	return lock_and_arm(timer, delay_ns, 0, true);
+	return lock_and_arm(timer, delay_ns, 0, ARM_IN);
 }
 EXPORT_SYMBOL_GPL(ktwheel_arm_in);
 
@@ -245,9 +285,41 @@ int ktwheel_arm_every(struct ktwheel_timer *timer, u64 first_deadline_ns,
 {
 	if (!period_ns)
 		return -EINVAL;
-	return lock_and_arm(timer, first_deadline_ns, period_ns, false);
+	return lock_and_arm(timer, first_deadline_ns, period_ns, ARM_AT);
 }
 EXPORT_SYMBOL_GPL(ktwheel_arm_every);
+
+int ktwheel_arm_if_pending(struct ktwheel_timer *timer, u64 deadline_ns)
+{
+	if (!ktwheel_timer_is_pending(timer))
+		return ktwheel_cancel_found_idle(timer);
+	if (ktwheel_postpone(timer, deadline_ns, true))
+		return 1;
+	return lock_and_arm(timer, deadline_ns, 0, ARM_IF_PENDING);
+}
+EXPORT_SYMBOL_GPL(ktwheel_arm_if_pending);
+
+int ktwheel_reduce(struct ktwheel_timer *timer, u64 deadline_ns)
+{
+	return lock_and_arm(timer, deadline_ns, 0, ARM_IF_SOONER);
+}
+EXPORT_SYMBOL_GPL(ktwheel_reduce);
+
+u64 ktwheel_deadline(const struct ktwheel_timer *timer)
+{
+	struct ktwheel *handle = timer->wheel;
+	u64 deadline = KTWHEEL_NEVER;
+	unsigned long flags;
+
+	if (!handle)
+		return deadline;
+	flags = ktwheel_engine_lock_irqsave(&handle->engine);
+	if (ktwheel_timer_is_pending(timer))
+		deadline = deadline_of(timer);
+	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
+	return deadline;
+}
+EXPORT_SYMBOL_GPL(ktwheel_deadline);
 
 bool ktwheel_pending(const struct ktwheel_timer *timer)
 {

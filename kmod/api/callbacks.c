@@ -389,7 +389,7 @@ static void ktwheel_run_rest(struct tasklet_struct *tasklet)
 	unlock(handle, false);
 }
 
-void ktwheel_callbacks_init(struct ktwheel *handle)
+void ktwheel_callbacks_init(struct ktwheel *handle, int cpu)
 {
 	struct ktwheel_engine_setup setup = {
 		.run = handle->hardirq ? ktwheel_run_in_hardirq :
@@ -403,6 +403,10 @@ void ktwheel_callbacks_init(struct ktwheel *handle)
 	if (ktwheel_callbacks_preemptible(handle->hardirq)) {
 		setup.run = ktwheel_run_in_thread;
 		setup.mode = HRTIMER_MODE_ABS_SOFT;
+	}
+	if (cpu >= 0) {
+		setup.mode |= HRTIMER_MODE_PINNED;
+		setup.cpu = cpu;
 	}
 	tasklet_setup(&handle->tasklet, ktwheel_run_rest);
 	ktwheel_engine_init(&handle->engine, &setup);

@@ -6,7 +6,8 @@
 #include "handle.h"
 
 /* Sets up the engine of a new handle, so that callbacks run where @handle->hardirq says. */
-void ktwheel_callbacks_init(struct ktwheel *handle);
+/* They run on @cpu, or on any if that is negative. */
+void ktwheel_callbacks_init(struct ktwheel *handle, int cpu);
 
 /* Waits for a run to end. There will never be another. */
 void ktwheel_callbacks_stop(struct ktwheel *handle);

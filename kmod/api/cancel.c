@@ -127,7 +127,7 @@ static __always_inline bool cancel_locked(struct ktwheel *handle,
 					  struct ktwheel_timer *timer)
 {
 	if (!ktwheel_handle_cancel(handle, timer))
-		return false;
+		return ktwheel_cancel_found_idle(timer);
 	ktwheel_debug_untrack(timer);
 	return true;
 }
@@ -218,13 +218,28 @@ bool ktwheel_cancel(struct ktwheel_timer *timer)
 	bool was_pending;
 
 	if (!ktwheel_timer_is_pending(timer))
-		return false;
+		return ktwheel_cancel_found_idle(timer);
 	flags = ktwheel_engine_lock_irqsave(&handle->engine);
 	was_pending = cancel_locked(handle, timer);
 	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
 	return was_pending;
 }
 EXPORT_SYMBOL_GPL(ktwheel_cancel);
+
+int ktwheel_try_cancel(struct ktwheel_timer *timer)
+{
+	struct ktwheel *handle = timer->wheel;
+	unsigned long flags;
+	int ret;
+
+	if (unlikely(!handle))
+		return 0;
+	flags = ktwheel_engine_lock_irqsave(&handle->engine);
+	ret = handle->running == timer ? -EBUSY : cancel_locked(handle, timer);
+	ktwheel_engine_unlock_irqrestore(&handle->engine, flags);
+	return ret;
+}
+EXPORT_SYMBOL_GPL(ktwheel_try_cancel);
 
 bool ktwheel_cancel_sync(struct ktwheel_timer *timer)
 {

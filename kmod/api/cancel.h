@@ -28,6 +28,16 @@
  */
 int ktwheel_cancel_intercept_arm(struct ktwheel_timer *timer);
 
+/* Traces a call that has found its timer idle, and returns false. */
+static __always_inline bool
+ktwheel_cancel_found_idle(struct ktwheel_timer *timer)
+{
+	if (trace_ktwheel_idle_enabled() && timer->wheel)
+		trace_ktwheel_idle(&ktwheel_handle_wheel(timer->wheel)->identity,
+				   &timer->node);
+	return false;
+}
+
 /* Lets go all who wait for the callback that has just returned. Needs the lock. */
 void ktwheel_cancel_end_waits(struct ktwheel *handle);
 

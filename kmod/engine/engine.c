@@ -58,6 +58,49 @@ static void use_clock(struct ktwheel_engine *engine,
 	engine->wheel.identity.clock_offset = clock->offset;
 }
 
+static void start_hrtimer(struct ktwheel_engine *engine)
+{
+	hrtimer_start(&engine->clock->timer,
+		      ktwheel_clock_host_time(engine->clock,
+					      engine->programmed),
+		      engine->mode);
+}
+
+/* Runs on the engine's own CPU. A run that is going on sets the hrtimer itself when it ends. */
+static void answer_request(void *data)
+{
+	struct ktwheel_engine *engine = data;
+	unsigned long flags = ktwheel_engine_lock_irqsave(engine);
+
+	engine->has_asked = false;
+	if (engine->state == KTWHEEL_ENGINE_WAITING &&
+	    engine->programmed != KTWHEEL_NEVER)
+		start_hrtimer(engine);
+	ktwheel_engine_unlock_irqrestore(engine, flags);
+}
+
+/*
+ * A CPU stops being active a grace period before it goes offline, and interrupts are off here. So
+ * an active one answers while its hrtimers still work, and the kernel then moves them elsewhere.
+ */
+static noinline bool ask_own_cpu(struct ktwheel_engine *engine)
+{
+	if (engine->cpu == smp_processor_id() || !cpu_active(engine->cpu))
+		return false;
+	if (!engine->has_asked)
+		engine->has_asked =
+			!smp_call_function_single_async(engine->cpu,
+							&engine->request);
+	return engine->has_asked;
+}
+
+/* Returns whether another CPU will set the hrtimer. */
+static bool leave_to_own_cpu(struct ktwheel_engine *engine)
+{
+	return unlikely(engine->mode & HRTIMER_MODE_PINNED) &&
+	       ask_own_cpu(engine);
+}
+
 void ktwheel_engine_init(struct ktwheel_engine *engine,
 			 const struct ktwheel_engine_setup *setup)
 {
@@ -68,6 +111,8 @@ void ktwheel_engine_init(struct ktwheel_engine *engine,
 	engine->budget = READ_ONCE(ktwheel_param_budget);
 	engine->programmed = KTWHEEL_NEVER;
 	engine->mode = setup->mode;
+	engine->cpu = setup->cpu;
+	INIT_CSD(&engine->request, answer_request, engine);
 	for (i = 0; i < ARRAY_SIZE(engine->clocks); i++) {
 		struct ktwheel_clock *clock = &engine->clocks[i];
 
@@ -95,6 +140,11 @@ void ktwheel_engine_stop(struct ktwheel_engine *engine)
 
 	raw_spin_lock_irq(&engine->lock);
 	ktwheel_engine_halt(engine);
+	while (engine->has_asked) {
+		raw_spin_unlock_irq(&engine->lock);
+		cpu_relax();
+		raw_spin_lock_irq(&engine->lock);
+	}
 	raw_spin_unlock_irq(&engine->lock);
 
 	for (i = 0; i < ARRAY_SIZE(engine->clocks); i++)
@@ -202,6 +252,9 @@ bool ktwheel_engine_begin_run(struct ktwheel_engine *engine,
 	/* The last run may not be over, if it set this hrtimer ahead or changed the clock. */
 	if (engine->state != KTWHEEL_ENGINE_WAITING)
 		return false;
+	/* The engine's CPU may have come back online. */
+	if (leave_to_own_cpu(engine))
+		return false;
 	if (unlikely(engine->clock->steps) && timer == &engine->clock->timer &&
 	    defer_if_early(engine))
 		return false;
@@ -233,8 +286,6 @@ void ktwheel_engine_keep_gap(struct ktwheel_engine *engine)
 
 void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when)
 {
-	struct hrtimer *timer = &engine->clock->timer;
-
 	lockdep_assert_held(&engine->lock);
 	when = max(when, engine->not_before);
 	if (engine->state != KTWHEEL_ENGINE_WAITING ||
@@ -244,11 +295,9 @@ void ktwheel_engine_program(struct ktwheel_engine *engine, u64 when)
 	engine->programmed = when;
 	trace_ktwheel_program(&engine->wheel.identity, when);
 	if (when == KTWHEEL_NEVER)
-		hrtimer_try_to_cancel(timer);
-	else
-		hrtimer_start(timer,
-			      ktwheel_clock_host_time(engine->clock, when),
-			      engine->mode);
+		hrtimer_try_to_cancel(&engine->clock->timer);
+	else if (!leave_to_own_cpu(engine))
+		start_hrtimer(engine);
 }
 
 /*

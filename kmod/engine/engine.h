@@ -9,6 +9,7 @@
 
 #include <linux/hrtimer.h>
 #include <linux/jiffies.h>
+#include <linux/smp.h>
 #include <linux/spinlock.h>
 
 #include "debugfs.h"
@@ -61,6 +62,9 @@ enum ktwheel_engine_state {
  * @mode: the hrtimers' mode; constant
  * @clocks: each clock has its own hrtimer, so that changing the clock does not
  *	have to wait for a callback to end
+ * @cpu: if @mode is pinned, the CPU on which the hrtimer runs while that is active; constant
+ * @has_asked: @request is on its way
+ * @request: asks @cpu to set the hrtimer, which no other can do
  * @listing: its entry in debugfs
  * @wheel: the timers
  */
@@ -77,6 +81,9 @@ struct ktwheel_engine {
 	enum ktwheel_engine_state state;
 	enum hrtimer_mode mode;
 	struct ktwheel_clock clocks[4];
+	unsigned int cpu;
+	bool has_asked;
+	call_single_data_t request;
 	struct ktwheel_listing listing;
 	struct ktwheel_wheel wheel;
 };
@@ -86,12 +93,14 @@ struct ktwheel_engine {
  * @run: the hrtimer's function, which brackets its work with
  *	ktwheel_engine_begin_run() and ktwheel_engine_end_run()
  * @mode: the hrtimer's mode, which says in what context @run is called
+ * @cpu: and on which CPU, if it is a pinned mode
  * @in_time_namespace: times are as the calling process sees them
  * @callback_offset: as in &struct ktwheel_identity
  */
 struct ktwheel_engine_setup {
 	enum hrtimer_restart (*run)(struct hrtimer *timer);
 	enum hrtimer_mode mode;
+	unsigned int cpu;
 	bool in_time_namespace;
 	u32 callback_offset;
 };

@@ -11,12 +11,14 @@
  * @clock_offset: what a time namespace adds to that clock
  * @callback_offset: how many bytes after the start of a node the address of its
  *	callback is stored, or 0 if the timers have no callbacks
+ * @tick_shift: the logarithm of the tick; the wheel keeps this itself
  */
 struct ktwheel_identity {
 	__u32 serial;
 	__s32 clock_id;
 	__s64 clock_offset;
 	__u32 callback_offset;
+	__u32 tick_shift;
 };
 
 #endif /* _KTWHEEL_IDENTITY_H */

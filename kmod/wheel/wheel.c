@@ -18,6 +18,7 @@ void ktwheel_wheel_reset(struct ktwheel_wheel *wheel, u64 tick_ns, u64 now)
 	unsigned int bit, number = 0, shift = __fls(tick_ns);
 
 	wheel->shift = shift;
+	wheel->identity.tick_shift = shift;
 	wheel->position = now;
 	for (bit = 0; bit < 64; bit++) {
 		if (bit > shift + KTWHEEL_LEVEL_BITS &&

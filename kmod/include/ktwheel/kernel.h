@@ -5,7 +5,9 @@
  * Times are nanoseconds on the wheel's clock. Callbacks run one at a time per
  * wheel, without the wheel's lock. They run in softirq context (a thread on
  * PREEMPT_RT) with interrupts enabled, unless the wheel was created with
- * KTWHEEL_CREATE_HARDIRQ.
+ * KTWHEEL_CREATE_HARDIRQ. They run on the CPU that has the wheel's hrtimer. That is the
+ * last to have armed the wheel's earliest timer, or a busy one near it if it is idle, so it
+ * changes. ktwheel_create_on() fixes it.
  *
  * A timer that is all zero is idle: cancelling it does nothing, and arming it fails.
  *
@@ -82,6 +84,21 @@ struct ktwheel *ktwheel_create(const struct ktwheel_config *config);
  */
 struct ktwheel *ktwheel_create_flags(const struct ktwheel_config *config,
 				     unsigned int flags);
+
+/**
+ * ktwheel_create_on() - create a wheel whose interrupts and callbacks are on one CPU
+ * @config: as for ktwheel_create()
+ * @flags: as for ktwheel_create_flags()
+ * @cpu: the CPU. While it is offline, or on its way there or back, another stands in.
+ *
+ * Timers may be armed from any CPU. If that brings the wheel's next interrupt forward,
+ * it sends an interrupt to @cpu.
+ *
+ * Context: Process context; may sleep.
+ * Return: as for ktwheel_create(), with -EINVAL if the machine cannot have @cpu.
+ */
+struct ktwheel *ktwheel_create_on(const struct ktwheel_config *config,
+				  unsigned int flags, unsigned int cpu);
 
 /**
  * ktwheel_destroy() - stop a wheel and free it
@@ -227,6 +244,36 @@ int ktwheel_arm_every(struct ktwheel_timer *timer, u64 first_deadline_ns,
 		      u64 period_ns);
 
 /**
+ * ktwheel_arm_if_pending() - move a timer, but do not start one that is idle
+ * @timer: the timer, which becomes a one-shot
+ * @deadline_ns: as for ktwheel_arm_at()
+ *
+ * Context: As for ktwheel_arm_at().
+ * Return: 1 if the timer was pending and has been moved, or 0.
+ */
+int ktwheel_arm_if_pending(struct ktwheel_timer *timer, u64 deadline_ns);
+
+/**
+ * ktwheel_reduce() - arm a one-shot timer, unless it is pending for that time or sooner
+ * @timer: the timer
+ * @deadline_ns: as for ktwheel_arm_at()
+ *
+ * Context: As for ktwheel_arm_at().
+ * Return: as for ktwheel_arm_at().
+ */
+int ktwheel_reduce(struct ktwheel_timer *timer, u64 deadline_ns);
+
+/**
+ * ktwheel_try_cancel() - stop a timer, unless its callback is running
+ * @timer: the timer
+ *
+ * Context: Any context but NMI, also on PREEMPT_RT.
+ * Return: 1 if it was pending and 0 if not; its callback is then not running. Or -EBUSY if
+ * that is running, and then nothing has changed.
+ */
+int ktwheel_try_cancel(struct ktwheel_timer *timer);
+
+/**
  * ktwheel_cancel() - stop a timer
  * @timer: the timer. A callback that has begun may still be running.
  *
@@ -279,6 +326,15 @@ bool ktwheel_shutdown(struct ktwheel_timer *timer);
  * callback is about to start.
  */
 bool ktwheel_pending(const struct ktwheel_timer *timer);
+
+/**
+ * ktwheel_deadline() - read the time that a timer is armed for
+ * @timer: the timer
+ *
+ * Context: Any context but NMI.
+ * Return: its next deadline, before any rounding, or %KTWHEEL_NEVER if it is not pending.
+ */
+u64 ktwheel_deadline(const struct ktwheel_timer *timer);
 
 /**
  * ktwheel_file_get() - take a reference to a process's wheel, in order to wake that process
