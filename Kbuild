@@ -11,7 +11,7 @@ ktwheel-y += $(addprefix kmod/engine/, alarm.o debugfs.o drive.o engine.o \
 	ration.o sleep.o)
 ktwheel-y += $(addprefix kmod/device/, describe.o fops.o ioctl.o map.o ops.o \
 	quota.o read.o shared.o table.o wait.o)
-ktwheel_replay-y := kmod/replay/replay.o kmod/replay/systems.o
+ktwheel_replay-y := $(addprefix kmod/replay/, main.o play.o registry.o systems.o)
 
 obj-$(CONFIG_INET:y=m) += ktwheel_send.o
 ktwheel_send-y := $(addprefix kmod/send/, datagram.o expire.o ioctl.o ip.o ipv4.o \

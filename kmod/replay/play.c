@@ -1,47 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The module ktwheel_replay, which plays a trace on one timer system in real time.
- *
  * The calling thread spins on the clock between events. Whenever two readings lie far
  * apart, something else has had the CPU in between: an interrupt, a softirq or another
  * task. The sum of those gaps and of the time in the calls is the system's whole cost,
  * once the caller has subtracted the same sum for a replay with no timers.
  */
-#include <linux/debugfs.h>
-#include <linux/module.h>
+#include <linux/export.h>
 #include <linux/sched/signal.h>
-#include <linux/slab.h>
-#include <linux/uaccess.h>
+#include <linux/timekeeping.h>
 #include <linux/vmalloc.h>
 
-#include "systems.h"
+#include "play.h"
 
 #define NO_EVENT U32_MAX
 
 /* With times below this, about 146 years, no sum with the present time wraps. */
 #define MAX_TIME_NS (S64_MAX / 2)
 
+/* Timers are lost if none expires for this long, plus an eighth of the trace as timer_list needs. */
+#define PATIENCE_NS (3 * NSEC_PER_SEC)
+
 /**
  * struct timer_state - a timer of the trace
+ * @replay: the replay
  * @armed_by: the event for which it is pending, or %NO_EVENT
- * @timer: the timer itself. It is last, so that a smaller kind touches less memory.
+ * @timer: the system's own timer
  */
 struct timer_state {
+	struct replay *replay;
 	u32 armed_by;
-	struct replay_timer timer;
+	u64 timer[];
 };
 
 /**
  * struct replay - one replay
  * @request: what was asked, and the results so far
- * @system: the timer system
+ * @system: the timer system, or NULL for the baseline
+ * @ops: its calls
+ * @run: what those are given
  * @events: a copy of the caller's
  * @follow_ups: for each event, the next for the same timer if a callback is to make
  *	that, or else %NO_EVENT
  * @timers: the timers
+ * @stride: the bytes from one of them to the next
  * @start: time 0 of the trace, on %CLOCK_MONOTONIC
  * @turn_ns: how long one turn of the spinning loop takes if nothing interrupts it
  * @pending: how many timers are armed
+ * @expiries: how many there have been
  * @cpu: the CPU of the calling thread
  * @moved: a callback has run on another CPU
  * @ending: callbacks are to arm no more timers
@@ -51,18 +56,41 @@ struct timer_state {
  * measured, so the replay fails. Every index that is read is still valid then.
  */
 struct replay {
-	struct ktwheel_replay_request request;
-	struct replay_system system;
+	struct ktwheel_replay_request *request;
+	const struct replay_system *system;
+	const struct ktwheel_replay_ops *ops;
+	struct ktwheel_replay_run run;
 	struct ktwheel_replay_event *events;
 	u32 *follow_ups;
-	struct timer_state *timers;
+	void *timers;
+	size_t stride;
 	u64 start;
 	u64 turn_ns;
 	atomic_t pending;
+	u64 expiries;
 	int cpu;
 	bool moved;
 	bool ending;
 };
+
+static void arm_nothing(struct ktwheel_replay_run *run, void *timer,
+			u64 deadline_ns, u64 slack_ns)
+{
+}
+
+static void cancel_nothing(struct ktwheel_replay_run *run, void *timer)
+{
+}
+
+static const struct ktwheel_replay_ops baseline_ops = {
+	.arm = arm_nothing,
+	.cancel = cancel_nothing,
+};
+
+static struct timer_state *timer_at(const struct replay *replay, u32 id)
+{
+	return replay->timers + id * replay->stride;
+}
 
 /* Records for which event a timer is now pending, and returns the one before. */
 static u32 set_armed_by(struct replay *replay, struct timer_state *state,
@@ -79,38 +107,41 @@ static u32 set_armed_by(struct replay *replay, struct timer_state *state,
 static void make_event(struct replay *replay, u32 index, u64 earliest)
 {
 	const struct ktwheel_replay_event *event = &replay->events[index];
-	struct timer_state *state = &replay->timers[event->timer];
+	struct timer_state *state = timer_at(replay, event->timer);
 
 	if (event->flags & KTWHEEL_REPLAY_CANCEL) {
 		set_armed_by(replay, state, NO_EVENT);
-		replay->system.ops.cancel(&state->timer);
+		replay->ops->cancel(&replay->run, state->timer);
 	} else {
 		set_armed_by(replay, state, index);
-		replay->system.ops.arm(&state->timer,
-				       max(replay->start + event->deadline_ns,
-					   earliest));
+		replay->ops->arm(&replay->run, state->timer,
+				 max(replay->start + event->deadline_ns,
+				     earliest),
+				 event->slack_ns);
 	}
 }
 
-static void expired(struct replay_timer *timer)
+void ktwheel_replay_expired(void *timer)
 {
-	struct timer_state *state =
-		container_of(timer, struct timer_state, timer);
-	struct replay *replay =
-		container_of(timer->system, struct replay, system);
+	struct timer_state *state = timer - offsetof(struct timer_state, timer);
+	struct replay *replay = state->replay;
 	u32 index = set_armed_by(replay, state, NO_EVENT);
 	u64 now = ktime_get_ns();
 
 	if (unlikely(raw_smp_processor_id() != replay->cpu))
 		WRITE_ONCE(replay->moved, true);
-	if (index == NO_EVENT)
+	if (unlikely(index == NO_EVENT)) {
+		replay->request->stray++;
 		return;
+	}
+	WRITE_ONCE(replay->expiries, replay->expiries + 1);
 	replay->events[index].lateness_ns =
 		now - replay->start - replay->events[index].deadline_ns;
 	/* A chain of overdue hrtimers would otherwise all run in one interrupt. */
 	if (replay->follow_ups[index] != NO_EVENT && !READ_ONCE(replay->ending))
 		make_event(replay, replay->follow_ups[index], now);
 }
+EXPORT_SYMBOL_GPL(ktwheel_replay_expired);
 
 /*
  * Checks the events, and links each that a callback is to make to the arm before it.
@@ -121,11 +152,11 @@ static int link_events(struct replay *replay)
 	u64 time = 0;
 	u32 i;
 
-	for (i = 0; i < replay->request.event_count; i++) {
+	for (i = 0; i < replay->request->event_count; i++) {
 		struct ktwheel_replay_event *event = &replay->events[i];
 		u32 *last_arm;
 
-		if (event->timer >= replay->request.timer_count ||
+		if (event->timer >= replay->request->timer_count ||
 		    event->flags & ~(KTWHEEL_REPLAY_CANCEL |
 				     KTWHEEL_REPLAY_IN_CALLBACK) ||
 		    event->time_ns < time || event->time_ns > MAX_TIME_NS)
@@ -134,10 +165,11 @@ static int link_events(struct replay *replay)
 		event->lateness_ns = KTWHEEL_REPLAY_NOT_EXPIRED;
 		replay->follow_ups[i] = NO_EVENT;
 		/* For the results, a deadline that never comes is the same as a cancel. */
-		if (event->deadline_ns > MAX_TIME_NS)
+		if (event->deadline_ns > MAX_TIME_NS ||
+		    event->slack_ns > MAX_TIME_NS - event->deadline_ns)
 			event->flags |= KTWHEEL_REPLAY_CANCEL;
 
-		last_arm = &replay->timers[event->timer].armed_by;
+		last_arm = &timer_at(replay, event->timer)->armed_by;
 		if (*last_arm == NO_EVENT)
 			event->flags &= ~KTWHEEL_REPLAY_IN_CALLBACK;
 		if (event->flags & KTWHEEL_REPLAY_IN_CALLBACK)
@@ -156,7 +188,7 @@ static noinline u64 spin_once(struct replay *replay, u64 before)
 	cond_resched();
 	now = ktime_get_ns();
 	if (now - before > 8 * replay->turn_ns)
-		replay->request.interrupted_ns +=
+		replay->request->interrupted_ns +=
 			now - before - replay->turn_ns;
 	return now;
 }
@@ -178,25 +210,66 @@ static void measure_turn(struct replay *replay)
 	replay->turn_ns = quickest / turn + 1;
 }
 
+/* Returns 0, or why the replay cannot go on. */
+static int reason_to_stop(const struct replay *replay)
+{
+	if (signal_pending(current))
+		return -EINTR;
+	if (replay->system && READ_ONCE(replay->system->leaving))
+		return -ENODEV;
+	return READ_ONCE(replay->moved) ? -EXDEV : 0;
+}
+
+/* Follows the last event, which was made at @now. Time that the thread did not have is not waited. */
+static int wait_for_the_end(struct replay *replay, u64 now)
+{
+	struct ktwheel_replay_request *request = replay->request;
+	u64 patience = PATIENCE_NS + request->duration_ns / 7;
+	u64 expiries = 0, waited = 0;
+
+	while (now - replay->start < request->duration_ns ||
+	       (replay->system && atomic_read(&replay->pending) > 0)) {
+		u64 before = now;
+		int err = reason_to_stop(replay);
+
+		if (err)
+			return err;
+		now = spin_once(replay, now);
+		waited += min_t(u64, now - before, NSEC_PER_MSEC);
+		if (expiries != READ_ONCE(replay->expiries) ||
+		    now - replay->start < request->duration_ns)
+			waited = 0;
+		expiries = READ_ONCE(replay->expiries);
+		if (waited > patience) {
+			request->lost = atomic_read(&replay->pending);
+			break;
+		}
+	}
+	request->duration_ns = now - replay->start;
+	return READ_ONCE(replay->moved) ? -EXDEV : 0;
+}
+
 static int play(struct replay *replay)
 {
-	struct ktwheel_replay_request *request = &replay->request;
-	bool expires = request->system != KTWHEEL_REPLAY_NOTHING;
+	struct ktwheel_replay_request *request = replay->request;
 	u64 now, before;
 	u32 i;
 
-	replay->cpu = raw_smp_processor_id();
 	measure_turn(replay);
 	request->calls_ns = 0;
 	request->interrupted_ns = 0;
+	request->lost = 0;
+	request->stray = 0;
 	now = ktime_get_ns();
 	replay->start = now;
 	for (i = 0; i < request->event_count; i++) {
 		if (replay->events[i].flags & KTWHEEL_REPLAY_IN_CALLBACK)
 			continue;
 		do {
-			if (signal_pending(current))
-				return -EINTR;
+			int err = reason_to_stop(replay);
+
+			if (err)
+				return err;
 			now = spin_once(replay, now);
 		} while (now - replay->start < replay->events[i].time_ns);
 
@@ -207,34 +280,28 @@ static int play(struct replay *replay)
 		local_irq_enable();
 		request->calls_ns += now - before;
 	}
-	while (now - replay->start < request->duration_ns ||
-	       (expires && atomic_read(&replay->pending) > 0 &&
-		!READ_ONCE(replay->moved))) {
-		if (signal_pending(current))
-			return -EINTR;
-		now = spin_once(replay, now);
-	}
-	request->duration_ns = now - replay->start;
-	return READ_ONCE(replay->moved) ? -EXDEV : 0;
+	return wait_for_the_end(replay, now);
 }
 
 static int set_up_and_play(struct replay *replay)
 {
-	struct replay_system *system = &replay->system;
-	u32 count = replay->request.timer_count, i;
+	const struct ktwheel_replay_ops *ops = replay->ops;
+	struct ktwheel_replay_run *run = &replay->run;
 	int err;
+	u32 i;
 
-	for (i = 0; i < count; i++)
-		replay->timers[i].armed_by = NO_EVENT;
-	err = link_events(replay) ?:
-				    replay_system_open(system, &replay->request);
+	for (i = 0; i < run->timer_count; i++)
+		timer_at(replay, i)->armed_by = NO_EVENT;
+	err = link_events(replay);
+	if (!err && ops->open)
+		err = ops->open(run);
 	if (err)
 		return err;
-	system->expired = expired;
-	for (i = 0; i < count; i++) {
-		replay->timers[i].armed_by = NO_EVENT;
-		replay->timers[i].timer.system = system;
-		system->ops.init(&replay->timers[i].timer);
+	for (i = 0; i < run->timer_count; i++) {
+		timer_at(replay, i)->replay = replay;
+		timer_at(replay, i)->armed_by = NO_EVENT;
+		if (ops->init)
+			ops->init(run, timer_at(replay, i)->timer);
 		cond_resched();
 	}
 
@@ -242,98 +309,53 @@ static int set_up_and_play(struct replay *replay)
 
 	/* A callback arms only its own timer, which cancel_sync allows for. */
 	WRITE_ONCE(replay->ending, true);
-	for (i = 0; i < count; i++) {
-		system->ops.cancel_sync(&replay->timers[i].timer);
+	for (i = 0; ops->cancel_sync && i < run->timer_count; i++) {
+		ops->cancel_sync(run, timer_at(replay, i)->timer);
 		cond_resched();
 	}
-	replay_system_close(system, &replay->request);
+	if (ops->close)
+		ops->close(run);
+	replay->request->moves = run->moves;
+	replay->request->slots = run->slots;
 	return err;
 }
 
-/* The events can be more than the 2 GiB that one copy allows. */
-static int copy_events(struct replay *replay, bool to_user)
-{
-	struct ktwheel_replay_event __user *user =
-		u64_to_user_ptr(replay->request.events);
-	struct ktwheel_replay_event *own = replay->events;
-	u32 i;
-
-	for (i = 0; i < replay->request.event_count; i++) {
-		if (to_user ?
-			    put_user(own[i].lateness_ns, &user[i].lateness_ns) :
-			    copy_from_user(&own[i], &user[i], sizeof(*own)))
-			return -EFAULT;
-		cond_resched();
-	}
-	return 0;
-}
-
 /* A trace that is too large for the machine fails, and gets nobody killed. */
-static void *alloc_array(u32 count, size_t size)
+void *replay_alloc_array(u32 count, size_t size)
 {
-	return __vmalloc(array_size(max(count, 1U), size),
+	return __vmalloc(array_size(count, size) ?: 1,
 			 GFP_KERNEL_ACCOUNT | __GFP_ZERO | __GFP_NORETRY |
 				 __GFP_NOWARN);
 }
 
-static long replay_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+int replay_play(struct ktwheel_replay_request *request,
+		struct ktwheel_replay_event *events,
+		const struct replay_system *system)
 {
-	struct ktwheel_replay_request __user *user = (void __user *)arg;
-	struct replay replay = {};
-	struct ktwheel_replay_request *request = &replay.request;
+	const struct ktwheel_replay_ops *ops = system ? system->ops :
+							&baseline_ops;
+	struct replay replay = {
+		.request = request,
+		.system = system,
+		.ops = ops,
+		.run.timer_count = request->timer_count,
+		.run.tick_ns = rounddown_pow_of_two(request->tick_ns ?: 1),
+		.run.hard = request->hard,
+		.events = events,
+		.stride = sizeof(struct timer_state) +
+			  round_up(ops->timer_size, sizeof(u64)),
+		.cpu = raw_smp_processor_id(),
+	};
 	int err = -ENOMEM;
 
-	if (cmd != KTWHEEL_REPLAY_RUN)
-		return -ENOTTY;
-	if (copy_from_user(request, user, sizeof(*request)))
-		return -EFAULT;
-	if (request->event_count > KTWHEEL_REPLAY_MAX_EVENTS ||
-	    request->timer_count > KTWHEEL_REPLAY_MAX_EVENTS ||
-	    request->padding || current->nr_cpus_allowed != 1)
-		return -EINVAL;
-
-	replay.events =
-		alloc_array(request->event_count, sizeof(*replay.events));
-	replay.follow_ups =
-		alloc_array(request->event_count, sizeof(*replay.follow_ups));
-	replay.timers =
-		alloc_array(request->timer_count, sizeof(*replay.timers));
-	if (replay.events && replay.follow_ups && replay.timers) {
-		err = copy_events(&replay, false);
-		if (!err)
-			err = set_up_and_play(&replay);
-		if (!err)
-			err = copy_events(&replay, true);
-	}
+	replay.run.state = replay_alloc_array(1, ops->state_size);
+	replay.follow_ups = replay_alloc_array(request->event_count,
+					       sizeof(*replay.follow_ups));
+	replay.timers = replay_alloc_array(request->timer_count, replay.stride);
+	if (replay.run.state && replay.follow_ups && replay.timers)
+		err = set_up_and_play(&replay);
 	vfree(replay.timers);
 	vfree(replay.follow_ups);
-	vfree(replay.events);
-	if (!err && copy_to_user(user, request, sizeof(*request)))
-		err = -EFAULT;
+	vfree(replay.run.state);
 	return err;
 }
-
-static const struct file_operations replay_fops = {
-	.owner = THIS_MODULE,
-	.unlocked_ioctl = replay_ioctl,
-};
-
-static struct dentry *replay_file;
-
-static int __init replay_init(void)
-{
-	replay_file = debugfs_create_file(KBUILD_MODNAME, 0600, NULL, NULL,
-					  &replay_fops);
-	return PTR_ERR_OR_ZERO(replay_file);
-}
-module_init(replay_init);
-
-static void __exit replay_exit(void)
-{
-	debugfs_remove(replay_file);
-}
-module_exit(replay_exit);
-
-MODULE_DESCRIPTION("Replays timer traces on ktwheel, timer_list and hrtimer");
-MODULE_LICENSE("GPL");
-MODULE_VERSION(KTWHEEL_VERSION);

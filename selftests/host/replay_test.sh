@@ -327,20 +327,45 @@ real_time_takes_as_long_as_the_trace()
 }
 
 # See mock_module.c for what the module reports.
-the_baseline_is_subtracted_in_the_kernel()
+prepare_the_mock()
 {
 	cc -shared -fPIC -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Ikmod \
 		-o "$work/mock.so" selftests/traces/mock_module.c
 	rows 0,a,arm,1000000 0,b,arm,5 10,b,cancel >"$work/trace"
+}
+
+the_baseline_is_subtracted_in_the_kernel()
+{
+	prepare_the_mock
+	export MOCK_NOISE=50000
 	in_kernel --tick 1us --repeat 2 --hard | jq -c '.runs[] | [.system, .cost_ns,
 		.cost_per_operation_ns, .calls_ns, .interrupts, .moves, .slots,
 		.expiries, .overtaken, .early, .lateness_max_ns]' >"$work/out"
 	diff - "$work/out" <<-EOF
-		["ktwheel",900,300,300,3,1001,32,1,1,0,70]
+		["ktwheel",900,300,300,3,513,32,1,1,0,70]
 		["hrtimer",1800,600,600,5,null,null,1,1,0,90]
 		["timer_list",300,100,150,0,null,null,1,1,1,0]
 	EOF
 	[ "$(in_kernel --systems hrtimer | jq -c '[.runs[].cost_ns]')" = '[51800]' ]
+}
+
+# The costs are 900, 1,800 and 300 for each try. One of the machine's interrupts takes 1,000.
+only_costs_beyond_the_spread_are_ranked()
+{
+	prepare_the_mock
+	ranks() { in_kernel --repeat 2 "$@" 2>"$work/err" | jq -c '[.runs[] | .spread_ns, .rank]'; }
+	export MOCK_NOISE=0
+	[ "$(ranks --systems hrtimer,TIMER_LIST)" = '[1000,2,1000,null]' ]
+	grep 'not ranked' "$work/err"
+	[ "$(ranks --systems ktwheel,hrtimer)" = '[1000,null,1000,null]' ]
+	[ "$(MOCK_NOISE=300 ranks --systems hrtimer)" = '[1900,null]' ]
+	[ "$(ranks --systems hrtimer)" = '[1000,1]' ]
+	fails grep '^ktwheel' "$work/err"
+	sed -i '1s/$/,partial/; 2s/$/,,no-probes/' "$work/trace"
+	[ "$(ranks --systems hrtimer)" = '[1000,null]' ]
+	grep 'recorded without probes' "$work/err"
+	fails in_kernel --systems heap 2>"$work/err"
+	grep 'the kernel has ktwheel, hrtimer, timer_list' "$work/err"
 }
 
 in_kernel()
@@ -360,12 +385,13 @@ the_table_has_a_row_for_each_tick()
 
 a_plot_has_every_run_and_keeps_names_as_text()
 {
-	local name="it's \`touch ran\` @x_1"
+	local name="'it''s\" \`touch ran\` @x_1 é &#x41;'"
 
 	cp "$sample.csv" "$work/$name"
 	cd "$work"
-	"$ktwheel" replay --tick exact,1ms --plot "|touch ran.svg" "$name"
-	for text in "$name, backend manual" 'ktwheel, exact' 'ktwheel, 524 us'; do
+	"$ktwheel" replay --tick exact,1ms --plot "|touch ran.svg" "$name" 2>err
+	[ ! -s err ]
+	for text in "${name/&/\&#x26;}, backend manual" 'ktwheel, exact' 'ktwheel, 524 us'; do
 		grep -F "$text" "|touch ran.svg"
 	done
 	[ -z "$(find . -name "ran*")" ]
@@ -413,6 +439,7 @@ check cascades_are_counted
 check a_million_rows_fit_in_48_megabytes
 check real_time_takes_as_long_as_the_trace
 check the_baseline_is_subtracted_in_the_kernel
+check only_costs_beyond_the_spread_are_ranked
 check the_table_has_a_row_for_each_tick
 check a_plot_has_every_run_and_keeps_names_as_text
 check progress_shows_only_on_a_terminal

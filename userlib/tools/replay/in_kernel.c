@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/ktwheel.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <replay/request.h>
-
+#include "common/args.h"
 #include "common/clock.h"
 #include "common/memory.h"
 #include "common/text.h"
@@ -28,25 +27,45 @@ struct outcome {
 	uint64_t call_ns;
 };
 
+/* Two baselines that agree by chance would hide the noise. */
+#define MIN_BASELINES 3
+
+/**
+ * struct tries - the requests for one run, or for the baseline
+ * @quietest: the one that lost the least of its time
+ * @highest_load: the most that any lost, as a share of its time
+ */
+struct tries {
+	struct outcome quietest;
+	double highest_load;
+};
+
 /**
  * struct session - all the runs of one trace
  * @replay: the settings and results
  * @events: the trace's rows, and then a cancel for each timer that never expires
  * @event_count: how many
- * @baseline: the quietest replay without timers
- * @outcomes: the quietest for each of the runs
+ * @baseline: the replays without timers
+ * @tries: those of each run
  */
 struct session {
 	struct replay *replay;
 	struct ktwheel_replay_event *events;
 	uint32_t event_count;
-	struct outcome baseline;
-	struct outcome outcomes[MAX_RUNS];
+	struct tries baseline;
+	struct tries tries[MAX_RUNS];
 };
 
 static int module_fd;
+static struct ktwheel_replay_list systems;
+static unsigned int system_count;
 
-void in_kernel_prepare(void)
+static _Noreturn void die_of_other_release(void)
+{
+	die("the replay module is from another release than this command; reload it");
+}
+
+static void open_module(void)
 {
 	module_fd = open(KTWHEEL_REPLAY_FILE, O_RDWR | O_CLOEXEC);
 	if (module_fd >= 0)
@@ -57,7 +76,59 @@ void in_kernel_prepare(void)
 	if (access("/sys/module/ktwheel_replay", F_OK))
 		die("the replay module is not loaded; run 'modprobe ktwheel_replay' as root");
 	die("there is no " KTWHEEL_REPLAY_FILE
-	    "; mount debugfs on /sys/kernel/debug");
+	    ", so the replay module is from another release, or this is a container without the node");
+}
+
+static unsigned int system_number(const char *name)
+{
+	char *names = format("%s", "");
+
+	for (unsigned int i = 0; i < system_count; i++) {
+		char *shorter = names;
+
+		if (!strcasecmp(name, systems.systems[i].name)) {
+			free(names);
+			return i;
+		}
+		names = format("%s%s%s", shorter, i ? ", " : "",
+			       systems.systems[i].name);
+		free(shorter);
+	}
+	usage_error("--systems '%s': the kernel has %s", name, names);
+}
+
+/* Those with a tick of their own come last, once each. */
+static void plan_runs(struct replay *replay)
+{
+	unsigned int wanted = replay->systems ?
+				      args_set(replay->systems, system_number) :
+				      BIT(system_count) - 1;
+
+	for (unsigned int tick = 0; tick <= replay->tick_count; tick++) {
+		for (unsigned int i = 0; i < system_count; i++) {
+			const struct ktwheel_replay_entry *system =
+				&systems.systems[i];
+
+			if (wanted & BIT(i) &&
+			    !system->own_tick_ns == (tick < replay->tick_count))
+				replay_add_run(
+					replay, system->name,
+					system->own_tick_ns ?:
+							      tick_in_use(
+								      replay->ticks[tick]));
+		}
+	}
+}
+
+void in_kernel_prepare(struct replay *replay)
+{
+	open_module();
+	if (ioctl(module_fd, KTWHEEL_REPLAY_LIST, &systems))
+		die_of_other_release();
+	while (system_count < KTWHEEL_REPLAY_MAX_SYSTEMS &&
+	       systems.systems[system_count].name[0])
+		system_count++;
+	plan_runs(replay);
 }
 
 static void make_events(struct session *session)
@@ -74,6 +145,8 @@ static void make_events(struct session *session)
 
 		event->time_ns = op->time;
 		event->deadline_ns = MIN(op->deadline, TRACE_MAX_TIME);
+		event->slack_ns =
+			op->deadline == KTW_NEVER ? 0 : trace_slack(trace, op);
 		event->timer = op->id;
 		if (op->cancel)
 			event->flags |= KTWHEEL_REPLAY_CANCEL;
@@ -95,8 +168,7 @@ static void make_events(struct session *session)
 		    KTWHEEL_REPLAY_MAX_EVENTS);
 }
 
-static struct outcome request(const struct session *session,
-			      enum ktwheel_replay_system system,
+static struct outcome request(const struct session *session, const char *system,
 			      uint64_t tick_ns, const char *step)
 {
 	const struct replay *replay = session->replay;
@@ -105,7 +177,6 @@ static struct outcome request(const struct session *session,
 			.events = (uintptr_t)session->events,
 			.event_count = session->event_count,
 			.timer_count = replay->script.trace.timers,
-			.system = system,
 			.hard = replay->hard,
 			.tick_ns = tick_ns,
 			.duration_ns = replay->script.duration_ns,
@@ -117,20 +188,28 @@ static struct outcome request(const struct session *session,
 	uint64_t start;
 	int err;
 
+	snprintf(outcome.request.system, sizeof(outcome.request.system), "%s",
+		 system);
 	progress_begin(text, 1);
-	interrupts = interrupts_on(replay->cpu);
-	start = clock_ns(CLOCK_MONOTONIC);
-	err = ioctl(module_fd, KTWHEEL_REPLAY_RUN, &outcome.request) ? errno :
-								       0;
+	/* The process has been stopped and continued, which spoils a run. */
+	do {
+		interrupts = interrupts_on(replay->cpu);
+		start = clock_ns(CLOCK_MONOTONIC);
+		err = ioctl(module_fd, KTWHEEL_REPLAY_RUN, &outcome.request) ?
+			      errno :
+			      0;
+	} while (err == EINTR);
 	outcome.call_ns = clock_ns(CLOCK_MONOTONIC) - start;
 	outcome.interrupts = interrupts_on(replay->cpu) - interrupts;
 	progress_end();
 	free(text);
 	if (err == ENOTTY)
-		die("the replay module is from another release than this command");
+		die_of_other_release();
+	if (err == ENODEV)
+		die("the timer system %s has been unloaded", system);
 	if (err == EXDEV)
-		die("the kernel runs the timers of CPU %d on another, as it does with nohz_full; choose one with --cpu",
-		    replay->cpu);
+		die("%s has expired a timer on another CPU than %d, where its cost is not measured",
+		    system, replay->cpu);
 	if (err)
 		die("cannot replay %s: %s", step, strerror(err));
 	return outcome;
@@ -142,9 +221,26 @@ static int64_t scaled(uint64_t figure, uint64_t baseline_ns, uint64_t run_ns)
 	return (double)figure * run_ns / MAX(baseline_ns, 1) + 0.5;
 }
 
-static void subtract_baseline(struct run *run, const struct outcome *outcome,
-			      const struct outcome *baseline)
+/* How much of its time a replay lost. Whatever else ran can only add to this. */
+static double load_of(const struct outcome *outcome)
 {
+	const struct ktwheel_replay_request *done = &outcome->request;
+
+	return (double)(done->calls_ns + done->interrupted_ns) /
+	       MAX(done->duration_ns, 1);
+}
+
+static double range_of(const struct tries *tries)
+{
+	return tries->highest_load - load_of(&tries->quietest);
+}
+
+/* Even on a quiet machine, a run may meet one interrupt more or less than the baseline. */
+static void subtract_baseline(struct run *run, const struct tries *tries,
+			      const struct tries *baselines)
+{
+	const struct outcome *outcome = &tries->quietest;
+	const struct outcome *baseline = &baselines->quietest;
 	const struct ktwheel_replay_request *with = &outcome->request;
 	const struct ktwheel_replay_request *without = &baseline->request;
 
@@ -155,6 +251,11 @@ static void subtract_baseline(struct run *run, const struct outcome *outcome,
 	run->interrupts = outcome->interrupts - scaled(baseline->interrupts,
 						       baseline->call_ns,
 						       outcome->call_ns);
+	run->spread_ns =
+		(range_of(tries) + range_of(baselines)) * with->duration_ns +
+		0.5;
+	run->spread_ns +=
+		without->interrupted_ns / MAX(baseline->interrupts, 1);
 }
 
 /*
@@ -180,7 +281,8 @@ static void count_expiries(const struct session *session, struct run *run)
 
 		if (op->in_callback && *armed)
 			continue;
-		run->overtaken += *armed && (*armed)->deadline <= op->time;
+		run->overtaken += *armed &&
+				  trace_latest(trace, *armed) <= op->time;
 		*armed = NULL;
 		if (op->cancel)
 			continue;
@@ -193,77 +295,74 @@ static void count_expiries(const struct session *session, struct run *run)
 	free(timers);
 }
 
-/* How much of its time a replay lost. Whatever else ran can only add to this. */
-static double load_of(const struct outcome *outcome)
+/* Returns whether the try is the quietest so far. */
+static bool add_try(struct tries *tries, const struct outcome *outcome)
 {
-	const struct ktwheel_replay_request *done = &outcome->request;
-
-	return (double)(done->calls_ns + done->interrupted_ns) /
-	       MAX(done->duration_ns, 1);
-}
-
-static bool keep_if_quieter(struct outcome *kept, struct outcome outcome)
-{
-	if (kept->call_ns && load_of(kept) <= load_of(&outcome))
+	tries->highest_load = MAX(tries->highest_load, load_of(outcome));
+	if (tries->quietest.call_ns &&
+	    load_of(&tries->quietest) <= load_of(outcome))
 		return false;
-	*kept = outcome;
+	tries->quietest = *outcome;
 	return true;
 }
 
 static void measure_baseline(struct session *session)
 {
-	keep_if_quieter(&session->baseline,
-			request(session, KTWHEEL_REPLAY_NOTHING, 0,
-				"without timers"));
+	struct outcome outcome = request(session, "", 0, "without timers");
+
+	add_try(&session->baseline, &outcome);
 }
 
+/* Whether the last request expired a timer sooner than its system may. */
+static bool was_early(const struct session *session, const struct run *run)
+{
+	int64_t allowed =
+		systems.systems[system_number(run->system)].own_tick_ns;
+
+	for (uint32_t i = 0; i < session->event_count; i++) {
+		int64_t lateness = session->events[i].lateness_ns;
+
+		if (lateness != KTWHEEL_REPLAY_NOT_EXPIRED &&
+		    lateness < -allowed)
+			return true;
+	}
+	return false;
+}
+
+/* A try that was wrong is the one to show, and no more are made. */
 static void measure_run(struct session *session, unsigned int number)
 {
-	static const enum ktwheel_replay_system codes[TIMER_SYSTEMS] = {
-		[SYSTEM_KTWHEEL] = KTWHEEL_REPLAY_KTWHEEL,
-		[SYSTEM_HRTIMER] = KTWHEEL_REPLAY_HRTIMER,
-		[SYSTEM_TIMER_LIST] = KTWHEEL_REPLAY_TIMER_LIST,
-	};
 	struct run *run = session->replay->runs[number];
-	struct outcome *kept = &session->outcomes[number];
-	char *step = format("on %s, tick %s", timer_system_names[run->system],
-			    TICK_NAME(run));
-	uint64_t tick_ns = run->tick_ns;
+	struct outcome outcome;
+	char *step;
 
-	/* A wheel's finest tick is had by asking for a little more. */
-	if (run->system == SYSTEM_KTWHEEL)
-		tick_ns = MAX(tick_ns, KTWHEEL_TICK_MIN_NS);
-	if (keep_if_quieter(kept, request(session, codes[run->system], tick_ns,
-					  step)))
-		count_expiries(session, run);
-	if (run->system == SYSTEM_KTWHEEL) {
-		run->moves = kept->request.moves;
-		run->slots = kept->request.slots;
-	}
+	if (run->is_wrong)
+		return;
+	step = format("on %s, tick %s", run->system, TICK_NAME(run));
+	outcome = request(session, run->system, run->tick_ns, step);
 	free(step);
+	run->lost = outcome.request.lost;
+	run->stray = outcome.request.stray;
+	run->is_wrong = run->lost || run->stray || was_early(session, run);
+	if (!add_try(&session->tries[number], &outcome) && !run->is_wrong)
+		return;
+	count_expiries(session, run);
+	if (outcome.request.slots) {
+		run->moves = outcome.request.moves;
+		run->slots = outcome.request.slots;
+	}
 }
 
-static void plan_run(struct replay *replay, enum timer_system system,
-		     uint64_t tick_ns)
-{
-	if (replay->systems & BIT(system))
-		replay_add_run(replay, system, tick_ns);
-}
-
-/* A disturbed baseline would spoil every run, so one goes before and one after. */
+/* A disturbed baseline would spoil every run, so they come before and after. */
 void in_kernel_replay(struct replay *replay)
 {
-	struct session session = { .replay = replay };
-	bool disturbed = false;
+	static struct session session;
 
-	for (unsigned int i = 0; i < replay->tick_count; i++) {
-		plan_run(replay, SYSTEM_KTWHEEL, tick_in_use(replay->ticks[i]));
-		plan_run(replay, SYSTEM_HRTIMER, tick_in_use(replay->ticks[i]));
-	}
-	plan_run(replay, SYSTEM_TIMER_LIST, jiffy_ns());
-
+	session.replay = replay;
 	make_events(&session);
-	measure_baseline(&session);
+	for (unsigned int i = MIN(replay->rounds, MIN_BASELINES - 1);
+	     i < MIN_BASELINES; i++)
+		measure_baseline(&session);
 	for (unsigned int round = 0; round < replay->rounds; round++) {
 		for (unsigned int i = 0; i < replay->run_count; i++)
 			measure_run(&session, i);
@@ -271,12 +370,7 @@ void in_kernel_replay(struct replay *replay)
 	}
 	free(session.events);
 
-	for (unsigned int i = 0; i < replay->run_count; i++) {
-		subtract_baseline(replay->runs[i], &session.outcomes[i],
+	for (unsigned int i = 0; i < replay->run_count; i++)
+		subtract_baseline(replay->runs[i], &session.tries[i],
 				  &session.baseline);
-		disturbed |= replay->runs[i]->cost_ns < 0;
-	}
-	if (disturbed)
-		notice("a cost is negative, so other work on CPU %d outweighs the trace; use a quieter CPU, a denser trace or --repeat",
-		       replay->cpu);
 }

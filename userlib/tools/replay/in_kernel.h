@@ -6,7 +6,7 @@
 #include "replay.h"
 
 /* Dies, saying what to do, unless the module can be reached. */
-void in_kernel_prepare(void);
+void in_kernel_prepare(struct replay *replay);
 
 /* Adds a run for each system and tick. The caller must be held to one CPU. */
 void in_kernel_replay(struct replay *replay);

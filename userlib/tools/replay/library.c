@@ -269,8 +269,7 @@ static void replay_with_tick(struct replay *replay, uint64_t tick_ns)
 	uint32_t timers = script->trace.timers;
 	struct player player = {
 		.script = script,
-		.run = replay_add_run(replay, SYSTEM_KTWHEEL,
-				      tick_in_use(tick_ns)),
+		.run = replay_add_run(replay, "ktwheel", tick_in_use(tick_ns)),
 		.wheel = open_wheel(replay->backend, tick_ns, timers),
 		.manual = replay->backend == KTW_BACKEND_MANUAL,
 		.timers = allocate(timers, sizeof(*player.timers)),

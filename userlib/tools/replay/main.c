@@ -11,6 +11,7 @@
 #include "library.h"
 #include "options.h"
 #include "plot.h"
+#include "rank.h"
 #include "report.h"
 
 #define LONG_RUN_NS (60 * KTW_SEC)
@@ -48,7 +49,7 @@ int replay_main(int argc, char **argv)
 		plot_prepare(replay.plot_path);
 	choose_cpu(&replay);
 	if (replay.in_kernel)
-		in_kernel_prepare();
+		in_kernel_prepare(&replay);
 	else
 		library_prepare(&replay);
 
@@ -58,6 +59,8 @@ int replay_main(int argc, char **argv)
 		in_kernel_replay(&replay);
 	else
 		library_replay(&replay);
+	if (replay.in_kernel)
+		rank_runs(&replay);
 
 	if (want_json)
 		replay_report_json(&replay);
@@ -66,5 +69,10 @@ int replay_main(int argc, char **argv)
 	flush_output();
 	if (replay.plot_path)
 		plot_draw(&replay);
+	if (replay.in_kernel)
+		rank_explain(&replay);
+	for (unsigned int i = 0; i < replay.run_count; i++)
+		if (replay.runs[i]->is_wrong)
+			return 1;
 	return 0;
 }

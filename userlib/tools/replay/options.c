@@ -19,13 +19,13 @@ static const char help[] =
 	"      --backend NAME  manual     on a simulated clock, at once (the default)\n"
 	"                      auto, kernel, timerfd\n"
 	"                                 through the library, in real time\n"
-	"                      in-kernel  on ktwheel, hrtimer and timer_list in turn;\n"
-	"                                 needs root and the module ktwheel_replay\n"
+	"                      in-kernel  on ktwheel, hrtimer, timer_list and any system\n"
+	"                                 of your own; needs root and ktwheel_replay\n"
 	"      --tick A,B      a run for each tick: 1us to 1s, or exact\n"
 	"                      (100us; on the manual clock exact,100us)\n"
-	"      --systems A,B   in the kernel, only these of the three\n"
+	"      --systems A,B   in the kernel, only these timer systems\n"
 	"      --hard          in the kernel, run callbacks in hard interrupts\n"
-	"      --repeat N      in the kernel, keep the cheapest of N tries of each run\n"
+	"      --repeat N      in the kernel, make N tries of each run, for their spread\n"
 	"      --cpu N         run on this CPU; in the kernel, the last by default\n"
 	"      --plot FILE     draw the runs with gnuplot, as .svg or .png; or write\n"
 	"                      the script for that, as .gp\n"
@@ -90,6 +90,15 @@ static void parse_ticks(struct replay *replay, const struct args *args)
 	free(list);
 }
 
+static void add_systems(struct replay *replay, const char *list)
+{
+	char *earlier = replay->systems;
+
+	replay->systems =
+		format("%s%s%s", earlier ?: "", earlier ? "," : "", list);
+	free(earlier);
+}
+
 static void check_and_complete(struct replay *replay)
 {
 	if (!replay->in_kernel &&
@@ -100,8 +109,6 @@ static void check_and_complete(struct replay *replay)
 		if (replay->in_kernel && replay->ticks[i] == TICK_EXACT)
 			usage_error(
 				"--backend in-kernel has no exact tick; the finest is 1us");
-	if (!replay->systems)
-		replay->systems = BIT(TIMER_SYSTEMS) - 1;
 	if (!replay->rounds)
 		replay->rounds = 1;
 	if (replay->tick_count)
@@ -127,7 +134,7 @@ void replay_parse_options(struct replay *replay, int argc, char **argv)
 			parse_ticks(replay, &args);
 			break;
 		case OPTION_SYSTEMS:
-			replay->systems |= timer_systems_parse(optarg);
+			add_systems(replay, optarg);
 			break;
 		case OPTION_HARD:
 			replay->hard = true;

@@ -3,7 +3,7 @@
 #include "common/text.h"
 #include "replay.h"
 
-struct run *replay_add_run(struct replay *replay, enum timer_system system,
+struct run *replay_add_run(struct replay *replay, const char *system,
 			   uint64_t tick_ns)
 {
 	struct run *run = allocate(1, sizeof(*run));
@@ -18,6 +18,10 @@ struct run *replay_add_run(struct replay *replay, enum timer_system system,
 	run->behind_ns = NOT_MEASURED;
 	run->cost_ns = NOT_MEASURED;
 	run->calls_ns = NOT_MEASURED;
+	run->spread_ns = NOT_MEASURED;
+	run->rank = NOT_MEASURED;
+	run->lost = NOT_MEASURED;
+	run->stray = NOT_MEASURED;
 	replay->runs[replay->run_count++] = run;
 	return run;
 }

@@ -4,13 +4,13 @@
 #define REPLAY_REPLAY_H
 
 #include <ktwheel.h>
+#include <replay/request.h>
 
 #include "common/histogram.h"
-#include "common/timer_system.h"
 #include "script.h"
 
 #define MAX_TICKS 32
-#define MAX_RUNS (2 * MAX_TICKS + 1)
+#define MAX_RUNS (KTWHEEL_REPLAY_MAX_SYSTEMS * MAX_TICKS)
 
 /* In place of a tick: every timer fires at its deadline. */
 #define TICK_EXACT 0
@@ -20,7 +20,7 @@
 
 /**
  * struct run - the trace on one timer system with one tick
- * @system: the timer system
+ * @system: the name of the timer system
  * @tick_ns: the tick in use, or %TICK_EXACT; for hrtimer its slack, and for
  *	timer_list a jiffy
  * @lateness: of each callback that ran; an early one counts as 0
@@ -28,6 +28,7 @@
  * @timers_expired: timers whose callback ran at least once
  * @overtaken: deadlines that had passed, with no callback yet, when a row moved
  *	or cancelled their timer
+ * @is_wrong: the system has lost timers, or expired some that were not due
  * @slots: on each level of the wheel
  * @moves: timers that cascades moved
  * @wakeups: times that the wheel, or in real time the thread, woke
@@ -36,17 +37,22 @@
  * @behind_ns: the longest that a row waited past its time
  * @cost_ns: the CPU time that it all took
  * @calls_ns: the part of that spent in arms and cancels outside callbacks
+ * @spread_ns: how far noise may have moved @cost_ns
+ * @rank: 1 for the cheapest run, and so on
+ * @lost: timers that never expired
+ * @stray: expiries of timers that were not pending
  *
  * Those from @slots on may be %NOT_MEASURED. They are signed because some have a
  * baseline subtracted, which noise can make the larger.
  */
 struct run {
-	enum timer_system system;
+	const char *system;
 	uint64_t tick_ns;
 	struct histogram lateness;
 	uint64_t early;
 	uint64_t timers_expired;
 	uint64_t overtaken;
+	bool is_wrong;
 	int64_t slots;
 	int64_t moves;
 	int64_t wakeups;
@@ -55,6 +61,10 @@ struct run {
 	int64_t behind_ns;
 	int64_t cost_ns;
 	int64_t calls_ns;
+	int64_t spread_ns;
+	int64_t rank;
+	int64_t lost;
+	int64_t stray;
 };
 
 /**
@@ -65,7 +75,7 @@ struct run {
  * @backend: otherwise, the library's backend
  * @ticks: as they were asked for
  * @tick_count: how many
- * @systems: with @in_kernel, a bit for each system to run
+ * @systems: with @in_kernel, the systems to run as a list with commas, or NULL for all
  * @hard: with @in_kernel, callbacks run in hard interrupts
  * @rounds: with @in_kernel, how often to make each run
  * @cpu: where to run, or -1 for anywhere
@@ -80,7 +90,7 @@ struct replay {
 	enum ktw_backend backend;
 	uint64_t ticks[MAX_TICKS];
 	unsigned int tick_count;
-	unsigned int systems;
+	char *systems;
 	bool hard;
 	unsigned int rounds;
 	int cpu;
@@ -90,7 +100,7 @@ struct replay {
 };
 
 /* Adds a run in which nothing has been measured yet. */
-struct run *replay_add_run(struct replay *replay, enum timer_system system,
+struct run *replay_add_run(struct replay *replay, const char *system,
 			   uint64_t tick_ns);
 
 /* Counts a callback. @has_expired is the timer's own note of having had one. */

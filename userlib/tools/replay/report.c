@@ -6,7 +6,7 @@
 #include "common/text.h"
 #include "report.h"
 
-#define FIGURES 14
+#define FIGURES 18
 
 /* @heading is NULL for a figure that only the JSON has. */
 struct figure {
@@ -40,6 +40,8 @@ static struct figures figures_of(const struct replay *replay,
 		  run->timers_expired },
 		{ "overtaken", "overtaken", false, run->overtaken },
 		{ "early", NULL, false, run->early },
+		{ "lost", NULL, false, run->lost },
+		{ "stray", NULL, false, run->stray },
 		{ "moves", "moves", false, run->moves },
 		{ "wakeups", "wake-ups", false, run->wakeups },
 		{ "interrupts", "interrupts", false, run->interrupts },
@@ -47,7 +49,9 @@ static struct figures figures_of(const struct replay *replay,
 		{ "behind_ns", NULL, true, run->behind_ns },
 		{ "calls_ns", NULL, true, run->calls_ns },
 		{ "cost_ns", "cost", true, run->cost_ns },
+		{ "spread_ns", "spread", true, run->spread_ns },
 		{ "cost_per_operation_ns", "each", true, cost_each },
+		{ "rank", "rank", false, run->rank },
 	} };
 }
 
@@ -103,8 +107,7 @@ static void put_table(const struct replay *replay)
 		const struct run *run = replay->runs[i];
 		struct figures figures = figures_of(replay, run);
 
-		printf("%-10s %8s", timer_system_names[run->system],
-		       TICK_NAME(run));
+		printf("%-10s %8s", run->system, TICK_NAME(run));
 		for (unsigned int column = 0; column < FIGURES; column++)
 			if (widths[column])
 				put_cell(widths[column],
@@ -161,7 +164,7 @@ static void put_run(const struct replay *replay, const struct run *run)
 {
 	struct figures figures = figures_of(replay, run);
 
-	printf("{\"system\":\"%s\"", timer_system_names[run->system]);
+	printf("{\"system\":\"%s\"", run->system);
 	put_member("tick_ns", run->tick_ns);
 	for (const struct figure *figure = figures.of; figure->key; figure++)
 		put_member(figure->key, figure->value);
@@ -182,6 +185,7 @@ void replay_report_json(const struct replay *replay)
 	printf("{\"backend\":\"%s\",\"hard\":%s", replay_backend_name(replay),
 	       replay->hard ? "true" : "false");
 	put_member("cpu", replay->cpu < 0 ? NOT_MEASURED : replay->cpu);
+	printf(",\"partial\":%s", script->trace.partial ? "true" : "false");
 	put_member("operations", mix->operations);
 	put_member("timers", script->trace.timers);
 	put_member("duration_ns", script->duration_ns);
