@@ -28,6 +28,35 @@ converts()
 	diff <(sed '1,/^$/d' "$work/case") <(sed 1d "$work/trace" | cut -d, -f1-5)
 }
 
+a_probed_call_is_one_row_with_or_without_tracepoints()
+{
+	converts <<-EOF
+		1000 timer_list 7 wait pid=5
+		1010 timer_list 7 delete pid=5 cpu=1
+		1020 timer_list 0 end pid=5 cpu=1
+		1100 timer_list 7 delete pid=5
+		2000 timer_list 7 mod deadline=9000000
+		2010 timer_list 7 arm deadline=9000010
+		3000 timer_list 7 mod deadline=9000020
+		4000 timer_list 7 mod deadline=8000000
+		4010 timer_list 7 cancel
+		904000 timer_list 7 arm deadline=8000000
+		905000 timer_list 7 delete
+		905010 timer_list 7 cancel
+		905020 timer_list 7 arm deadline=7000000
+		1000000
+
+		0,1,cancel,,
+		100,1,cancel,,
+		1000,1,arm,8999010,
+		2000,1,arm,8999020,
+		3000,1,arm,7999000,
+		904000,1,cancel,,
+		904020,1,arm,6999000,
+		999000,1,cancel,,end
+	EOF
+}
+
 a_cancel_and_an_arm_in_one_call_are_a_move()
 {
 	converts <<-EOF
@@ -233,6 +262,7 @@ an_event_that_comes_late_keeps_the_rows_in_order()
 }
 
 check the_converter_builds
+check a_probed_call_is_one_row_with_or_without_tracepoints
 check a_cancel_and_an_arm_in_one_call_are_a_move
 check an_expiry_is_no_cancel_and_comes_after_the_deadline
 check an_arm_just_before_the_callback_stays_pending

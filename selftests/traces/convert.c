@@ -13,10 +13,13 @@
 #define REALTIME_AHEAD 1700000000000000000
 
 static const char *const kinds[] = {
-	[EVENT_INIT] = "init",	   [EVENT_ARM] = "arm",
-	[EVENT_CANCEL] = "cancel", [EVENT_CASCADE] = "cascade",
-	[EVENT_EXPIRE] = "expire", [EVENT_EXPIRE_AND_CALL] = "expire+call",
-	[EVENT_CALL] = "call",	   [EVENT_RETURN] = "return",
+	[EVENT_INIT] = "init",	     [EVENT_ARM] = "arm",
+	[EVENT_CANCEL] = "cancel",   [EVENT_CASCADE] = "cascade",
+	[EVENT_EXPIRE] = "expire",   [EVENT_EXPIRE_AND_CALL] = "expire+call",
+	[EVENT_CALL] = "call",	     [EVENT_RETURN] = "return",
+	[EVENT_MOD_TIMER] = "mod",   [EVENT_MOD_TIMER_IN_VAIN] = "vain",
+	[EVENT_DELETE] = "delete",   [EVENT_DELETE_AND_WAIT] = "wait",
+	[EVENT_END_OF_WAIT] = "end",
 };
 
 static const struct callback callbacks[] = {
@@ -62,6 +65,7 @@ static struct event parse_event(const char *line, const char *system,
 	event.clock_now = value_of(line, " now=", event.time);
 	event.traces_own_cancel = event.timer.system == SYSTEM_TIMER_LIST;
 	if (event.timer.system == SYSTEM_KTWHEEL || event.kind == EVENT_ARM ||
+	    event.kind == EVENT_MOD_TIMER ||
 	    event.kind == EVENT_EXPIRE_AND_CALL)
 		event.callback = &callbacks[value_of(line, " function=", 0)];
 	return event;
@@ -85,6 +89,6 @@ int main(void)
 		convert_event(&converter, &event);
 	}
 	convert_end(&converter, strtoull(line, NULL, 10));
-	rows_write(&converter.rows, stdout);
+	rows_write(&converter.rows, "", stdout);
 	return 0;
 }

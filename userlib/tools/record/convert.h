@@ -18,6 +18,9 @@
  * @watched_capacity: how many fit
  * @previous: the last event on each CPU
  * @previous_capacity: how many fit
+ * @waits: the cancels that have not returned
+ * @wait_count: how many
+ * @wait_capacity: how many fit
  */
 struct converter {
 	struct clocks clocks;
@@ -29,6 +32,8 @@ struct converter {
 	size_t watched_capacity;
 	struct event *previous;
 	size_t previous_capacity;
+	struct wait *waits;
+	size_t wait_count, wait_capacity;
 };
 
 /* Takes the events of all CPUs in order of time. */

@@ -10,6 +10,7 @@
 #include "common/text.h"
 #include "callbacks.h"
 #include "decode.h"
+#include "probes.h"
 
 /* The kernel's TRACE_FLAG_HARDIRQ and TRACE_FLAG_SOFTIRQ. */
 #define FLAGS_IN_INTERRUPT (0x08 | 0x10)
@@ -35,6 +36,9 @@ enum field {
 	CLOCKID,
 	CLOCK,
 	CLOCK_OFFSET,
+	SLACK,
+	PENDING,
+	OLD_EXPIRES,
 	FIELDS
 };
 
@@ -57,9 +61,15 @@ static const char *const field_names[FIELDS] = {
 	[CLOCKID] = "clockid",
 	[CLOCK] = "clock",
 	[CLOCK_OFFSET] = "clock_offset",
+	[SLACK] = "slack",
+	[PENDING] = "pending",
+	[OLD_EXPIRES] = "old_expires",
 };
 
-/* @format is NULL unless the tracepoint is wanted and the kernel has it. */
+/*
+ * A tracepoint, or a probe of ours on @function. @format is NULL unless it is wanted and the kernel
+ * has it.
+ */
 static struct tracepoint {
 	const char *name;
 	enum timer_system system;
@@ -68,6 +78,13 @@ static struct tracepoint {
 		REQUIRED,
 		ON_SOME_KERNELS
 	} presence;
+	const char *function;
+	enum probe_place place;
+	enum {
+		ALWAYS,
+		IF_PENDING,
+		IF_SOONER
+	} moves;
 	struct tep_event *format;
 	struct tep_format_field *fields[FIELDS];
 } tracepoints[] = {
@@ -90,11 +107,44 @@ static struct tracepoint {
 	TRACEPOINT("hrtimer_expire_exit", HRTIMER, RETURN, REQUIRED),
 	TRACEPOINT("ktwheel_arm", KTWHEEL, ARM, REQUIRED),
 	TRACEPOINT("ktwheel_cancel", KTWHEEL, CANCEL, REQUIRED),
+	TRACEPOINT("ktwheel_idle", KTWHEEL, DELETE, REQUIRED),
 	TRACEPOINT("ktwheel_cascade", KTWHEEL, CASCADE, REQUIRED),
 	TRACEPOINT("ktwheel_expire", KTWHEEL, EXPIRE, REQUIRED),
 	TRACEPOINT("ktwheel_callback_entry", KTWHEEL, CALL, REQUIRED),
 	TRACEPOINT("ktwheel_callback_exit", KTWHEEL, RETURN, REQUIRED),
 #undef TRACEPOINT
+#define PROBE(NAME, FUNCTION, SYSTEM, KIND, PRESENCE, ...)       \
+	{                                                        \
+		.name = "ktw_" NAME, .function = FUNCTION,       \
+		.system = SYSTEM_##SYSTEM, .kind = EVENT_##KIND, \
+		.presence = PRESENCE, __VA_ARGS__                \
+	}
+#define ARM(FUNCTION, MOVES)                                       \
+	PROBE(FUNCTION, FUNCTION, TIMER_LIST, MOD_TIMER, REQUIRED, \
+	      .place = AT_ENTRY_OF_MOD_TIMER, .moves = MOVES)
+#define DELETE(FUNCTION, SYSTEM, PRESENCE) \
+	PROBE(FUNCTION, FUNCTION, SYSTEM, DELETE, PRESENCE)
+#define WAIT(FUNCTION, SYSTEM, PRESENCE)                              \
+	PROBE(FUNCTION, FUNCTION, SYSTEM, DELETE_AND_WAIT, PRESENCE), \
+		PROBE("end_" FUNCTION, FUNCTION, SYSTEM, END_OF_WAIT, \
+		      PRESENCE, .place = AT_RETURN)
+	ARM("mod_timer", ALWAYS),
+	ARM("mod_timer_pending", IF_PENDING),
+	ARM("timer_reduce", IF_SOONER),
+	DELETE("del_timer", TIMER_LIST, ON_SOME_KERNELS),
+	DELETE("timer_delete", TIMER_LIST, ON_SOME_KERNELS),
+	DELETE("timer_shutdown", TIMER_LIST, ON_SOME_KERNELS),
+	DELETE("timer_shutdown_sync", TIMER_LIST, ON_SOME_KERNELS),
+	DELETE("try_to_del_timer_sync", TIMER_LIST, ON_SOME_KERNELS),
+	DELETE("timer_delete_sync_try", TIMER_LIST, ON_SOME_KERNELS),
+	WAIT("del_timer_sync", TIMER_LIST, ON_SOME_KERNELS),
+	WAIT("timer_delete_sync", TIMER_LIST, ON_SOME_KERNELS),
+	DELETE("hrtimer_try_to_cancel", HRTIMER, REQUIRED),
+	WAIT("hrtimer_cancel", HRTIMER, REQUIRED),
+#undef WAIT
+#undef DELETE
+#undef ARM
+#undef PROBE
 };
 
 static const struct record_options *options;
@@ -102,9 +152,12 @@ static struct tep_handle *formats;
 static struct tep_format_field *type_field;
 static uint64_t jiffy;
 static int long_size;
+static bool lacks_probes;
 
 static const char *group_of(const struct tracepoint *tracepoint)
 {
+	if (tracepoint->function)
+		return probes_group();
 	return tracepoint->system == SYSTEM_KTWHEEL ? "ktwheel" : "timer";
 }
 
@@ -140,9 +193,18 @@ static struct tep_event *read_format(const struct tracepoint *tracepoint)
 
 static void find_fields(struct tracepoint *tracepoint)
 {
-	struct tep_event *format = read_format(tracepoint);
 	struct tep_format_field **fields = tracepoint->fields;
+	struct tep_event *format;
 
+	/* The probes' offsets into a timer are those of a 64-bit kernel. */
+	if (tracepoint->function &&
+	    (long_size != 8 ||
+	     !probe_add(tracepoint->name, tracepoint->function,
+			tracepoint->place))) {
+		lacks_probes |= tracepoint->presence == REQUIRED;
+		return;
+	}
+	format = read_format(tracepoint);
 	if (!format && tracepoint->presence == REQUIRED)
 		die_without(tracepoint);
 	if (!format)
@@ -181,6 +243,11 @@ void decode_list_tracepoints(void (*enable)(const char *group,
 			enable(group_of(&tracepoints[i]), tracepoints[i].name);
 }
 
+bool decode_lacks_probes(void)
+{
+	return lacks_probes;
+}
+
 int decode_long_size(void)
 {
 	return long_size;
@@ -215,15 +282,30 @@ static void decode_timer_list(const uint64_t *value, struct event *event)
 		event->deadline = UINT64_MAX;
 }
 
+/* A call that finds the timer idle and leaves it so costs what a cancel would. */
+static void decode_mod_timer(const struct tracepoint *probe, uint64_t *value,
+			     struct event *event)
+{
+	if (probe->moves == IF_PENDING && !value[PENDING])
+		event->kind = EVENT_DELETE;
+	if (probe->moves == IF_SOONER && value[PENDING] &&
+	    (int64_t)(value[EXPIRES] - value[OLD_EXPIRES]) >= 0) {
+		event->kind = EVENT_MOD_TIMER_IN_VAIN;
+		value[EXPIRES] = value[OLD_EXPIRES];
+	}
+}
+
 /* Kernels that have was_armed trace no cancel for a move or an expiry. */
 static void decode_hrtimer(const struct tracepoint *tracepoint,
 			   const uint64_t *value, struct event *event)
 {
-	event->timer.id = value[HRTIMER];
+	event->timer.id = value[tracepoint->function ? TIMER : HRTIMER];
 	event->clock = tracepoint->fields[CLOCKID] ? (int32_t)value[CLOCKID] :
 						     UNKNOWN_CLOCK;
 	event->clock_now = value[NOW];
 	event->deadline = MAX((int64_t)value[SOFTEXPIRES], 0);
+	if ((int64_t)value[EXPIRES] > (int64_t)event->deadline)
+		event->slack = value[EXPIRES] - event->deadline;
 	event->traces_own_cancel = !tracepoint->fields[WAS_ARMED];
 	event->may_be_restart = value[MODE] == HRTIMER_MODE_ABS &&
 				event->context.interrupt;
@@ -238,6 +320,7 @@ static void decode_ktwheel(const uint64_t *value, struct event *event)
 	event->clock_now = value[DEADLINE] + value[LATE];
 	event->deadline = value[DEADLINE];
 	event->period = value[PERIOD];
+	event->slack = value[SLACK];
 }
 
 static const struct tracepoint *tracepoint_of(const void *record)
@@ -263,6 +346,12 @@ bool decode_record(const void *record, struct event *event)
 	event->timer.system = tracepoint->system;
 	event->context.pid = value[PID];
 	event->context.interrupt = value[FLAGS] & FLAGS_IN_INTERRUPT;
+	if (event->kind == EVENT_MOD_TIMER) {
+		/* A timer that has been shut down has no function, and cannot be armed. */
+		if (!value[FUNCTION])
+			return false;
+		decode_mod_timer(tracepoint, value, event);
+	}
 	if (tracepoint->system == SYSTEM_TIMER_LIST)
 		decode_timer_list(value, event);
 	else if (tracepoint->system == SYSTEM_HRTIMER)

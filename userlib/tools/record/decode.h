@@ -19,4 +19,7 @@ bool decode_record(const void *record, struct event *event);
 /* The size of a long in the kernel, which need not be that in this program. */
 int decode_long_size(void);
 
+/* Whether the kernel has refused a probe, so that calls will be missing. */
+bool decode_lacks_probes(void);
+
 #endif /* RECORD_DECODE_H */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the kernel's tracepoints say of timers, in one form for all systems. */
+/* What the kernel's tracepoints and our probes say of timers, in one form for all systems. */
 #ifndef RECORD_EVENT_H
 #define RECORD_EVENT_H
 
@@ -19,6 +19,12 @@ enum event_kind {
 	EVENT_EXPIRE_AND_CALL,
 	EVENT_CALL,
 	EVENT_RETURN,
+	/* These come before the tracepoints of the same call, if it has any. */
+	EVENT_MOD_TIMER,
+	EVENT_MOD_TIMER_IN_VAIN, /* it keeps its deadline, which is @deadline */
+	EVENT_DELETE,
+	EVENT_DELETE_AND_WAIT, /* may make any number of EVENT_DELETE */
+	EVENT_END_OF_WAIT, /* has no timer */
 };
 
 /* There is one of these for each function, so they can be compared by address. */
@@ -50,6 +56,7 @@ struct timer_key {
  * @clock_now: at an expiry, what that clock read
  * @clock_offset: at an arm, how far a time namespace has shifted that clock
  * @period: at an arm, the period or 0
+ * @slack: at an arm, how much later it may expire
  * @context: where it happened
  * @clock: at an arm or initialisation, the clock's id or %UNKNOWN_CLOCK
  * @kind: what happened
@@ -66,6 +73,7 @@ struct event {
 	uint64_t clock_now;
 	int64_t clock_offset;
 	uint64_t period;
+	uint64_t slack;
 	struct context context;
 	int32_t clock;
 	enum event_kind kind;

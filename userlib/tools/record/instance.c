@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sysinfo.h>
 #include <tracefs.h>
 #include <unistd.h>
 
@@ -47,11 +47,19 @@ static int remove_if_abandoned(const char *name, void *unused)
 	return 0;
 }
 
+/* The C library may count only the CPUs that this process can run on. */
 static void open_buffers(void)
 {
+	char *pattern =
+		tracefs_instance_get_file(instance, "per_cpu/cpu[0-9]*");
 	size_t capacity = 0;
+	glob_t cpus;
 
-	for (int cpu = 0; cpu < get_nprocs_conf(); cpu++) {
+	if (!pattern || glob(pattern, 0, NULL, &cpus))
+		die("cannot list the tracer's CPUs");
+	tracefs_put_tracing_file(pattern);
+	for (size_t i = 0; i < cpus.gl_pathc; i++) {
+		int cpu = atoi(strrchr(cpus.gl_pathv[i], '/') + strlen("/cpu"));
 		char *file = format("per_cpu/cpu%d/trace_pipe_raw", cpu);
 		int fd = tracefs_instance_file_open(instance, file,
 						    O_RDONLY | O_NONBLOCK |
@@ -68,6 +76,7 @@ static void open_buffers(void)
 				       sizeof(*buffers.of));
 		buffers.of[buffers.count++] = (struct cpu_buffer){ cpu, fd };
 	}
+	globfree(&cpus);
 }
 
 const struct cpu_buffers *instance_create(uint64_t buffer_kib)

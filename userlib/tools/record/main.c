@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * ktwheel record: turns the kernel's tracepoints into a trace. It arms no timer
+ * ktwheel record: turns the kernel's timer calls into a trace. It arms no timer
  * and writes no file while the tracer is on, so as not to record itself.
  */
 #include <errno.h>
@@ -19,6 +19,7 @@
 #include "decode.h"
 #include "ending.h"
 #include "merge.h"
+#include "probes.h"
 
 /* An earlier trace stays in the file until there is a new one to write. */
 static FILE *open_output(const char *path)
@@ -31,14 +32,17 @@ static FILE *open_output(const char *path)
 }
 
 static struct written write_output(FILE *out, const char *path,
-				   const struct rows *rows)
+				   const struct rows *rows, uint64_t lost)
 {
+	const char *partial = decode_lacks_probes() ? "no-probes" :
+			      lost		    ? "lost-events" :
+						      "";
 	struct written written;
 
 	/* EINVAL means a pipe or a device, which has nothing to cut. */
 	if (out != stdout && ftruncate(fileno(out), 0) && errno != EINVAL)
 		die("cannot write '%s': %s", path, strerror(errno));
-	written = rows_write(rows, out);
+	written = rows_write(rows, partial, out);
 	if (fflush(out) || ferror(out) || (out != stdout && fclose(out)))
 		die("cannot write '%s': %s", path, strerror(errno));
 	return written;
@@ -76,6 +80,7 @@ static uint64_t record(const struct record_options *options, int output_fd,
 		instance_create(options->buffer_kib);
 	uint64_t end, lost;
 
+	probes_remove_abandoned();
 	decode_list_tracepoints(instance_enable);
 	converter->clocks = clocks_measure();
 	if (!options->command && is_terminal(stderr))
@@ -101,9 +106,10 @@ static void summarise(const struct converter *converter,
 	if (want_json)
 		printf("{\"operations\":%" PRIu64 ",\"timers\":%" PRIu32
 		       ",\"duration_ns\":%" PRIu64 ",\"expiries\":%" PRIu64
-		       ",\"lost_events\":%" PRIu64 "}\n",
+		       ",\"lost_events\":%" PRIu64 ",\"probes\":%s}\n",
 		       written->operations, converter->timers,
-		       written->duration_ns, converter->expiries, lost);
+		       written->duration_ns, converter->expiries, lost,
+		       decode_lacks_probes() ? "false" : "true");
 	else
 		notice("recorded %" PRIu64 " operations on %" PRIu32
 		       " timers in %s, with %" PRIu64 " expiries",
@@ -117,6 +123,12 @@ static void warn(const struct record_options *options, uint64_t lost)
 		if (!options->callbacks.pattern[i].matched)
 			notice("no timer's function matched '%s'",
 			       options->callbacks.pattern[i].text);
+	if (decode_lacks_probes())
+		notice("this kernel allows no probes, so the trace lacks the calls that reach no tracepoint, and a replay will not rank it");
+	if (probes_missed())
+		notice("the probes missed %" PRIu64
+		       " calls that interrupted them; of those, the trace lacks any that reached no tracepoint",
+		       probes_missed());
 	if (lost)
 		notice("%" PRIu64
 		       " events were lost, so the trace has gaps; give a larger --buffer than %" PRIu64,
@@ -142,7 +154,7 @@ int record_main(int argc, char **argv)
 		      want_json || out == stdout ? STDERR_FILENO :
 						   STDOUT_FILENO,
 		      &converter);
-	written = write_output(out, options.path, &converter.rows);
+	written = write_output(out, options.path, &converter.rows, lost);
 	summarise(&converter, &written, lost);
 	warn(&options, lost);
 	return lost || ending_status();

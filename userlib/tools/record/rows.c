@@ -24,13 +24,15 @@ static uint64_t deadline_from(uint64_t origin, uint64_t deadline)
 }
 
 /* No field needs quoting: the only text from outside is the name of a symbol. */
-struct written rows_write(const struct rows *rows, FILE *out)
+struct written rows_write(const struct rows *rows, const char *partial,
+			  FILE *out)
 {
 	static const char *const causes[] = { "", "expiry", "end" };
 	struct written written = {};
 	const struct row *first = NULL;
 
-	fputs("time_ns,timer,op,deadline_ns,cause,system,callback\n", out);
+	fputs("time_ns,timer,op,deadline_ns,cause,system,callback,slack_ns,partial\n",
+	      out);
 	for (size_t number = 1; number <= rows->last; number++) {
 		const struct row *row = &rows->row[number];
 
@@ -46,8 +48,11 @@ struct written rows_write(const struct rows *rows, FILE *out)
 				deadline_from(first->time, row->deadline));
 		else
 			fputs("cancel,", out);
-		fprintf(out, ",%s,%s,%s\n", causes[row->cause],
+		fprintf(out, ",%s,%s,%s,", causes[row->cause],
 			timer_system_names[row->system], row->callback->name);
+		if (row->op == ROW_ARM && row->slack)
+			fprintf(out, "%" PRIu64, row->slack);
+		fprintf(out, ",%s\n", row == first ? partial : "");
 	}
 	return written;
 }

@@ -22,7 +22,11 @@ enum row_cause {
 /* Times are on the kernel's CLOCK_MONOTONIC, and timers count from 1. */
 struct row {
 	uint64_t time;
-	uint64_t deadline;
+	union {
+		uint64_t deadline;
+		size_t earlier; /* for an unused row, another in the same list */
+	};
+	uint64_t slack;
 	const struct callback *callback;
 	uint32_t timer;
 	uint8_t op;
@@ -45,7 +49,11 @@ struct written {
 /* Returns the row's number. Its time is raised to that of the row before. */
 size_t rows_add(struct rows *rows, struct row row);
 
-/* Writes the trace as CSV, with times that count from its first row. */
-struct written rows_write(const struct rows *rows, FILE *out);
+/*
+ * Writes the trace as CSV, with times that count from its first row. That says why the
+ * trace is @partial, unless this is empty.
+ */
+struct written rows_write(const struct rows *rows, const char *partial,
+			  FILE *out);
 
 #endif /* RECORD_ROWS_H */
