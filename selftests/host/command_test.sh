@@ -44,7 +44,7 @@ the_manual_has_every_option()
 {
 	options=$(for command in check latency record replay stat; do
 		$ktwheel "$command" --help
-	done | grep -oE -- '--[a-z]+')
+	done | grep -oE -- '--[a-z][a-z-]*')
 	for option in $options; do
 		grep -qE "Fl ${option#-}( |$)" userlib/man/ktwheel.1
 	done
@@ -155,6 +155,38 @@ a_bad_duration_names_its_cause()
 	exits 2 'too long' latency -D 18446744073709551617ns
 	exits 2 'too long' latency -D 213504d
 	exits 2 'not between' latency -i 0
+}
+
+command_lines_of_cyclictest_work()
+{
+	local cpus
+
+	cpus=$(nproc)
+	$ktwheel latency -S -n -i 200 -h 400 -q -l 50 >"$work/out"
+	[ "$(grep -cv '^#' "$work/out")" = 400 ]
+	awk -v columns=$((3 * cpus)) '
+		!/^#/ { for (i = 2; i <= NF; i++) sum[i - 1] += $i }
+		/Overflows/ { for (i = 4; i <= NF; i++) right += sum[i - 3] + $i == 50 }
+		END { exit right != columns }' "$work/out"
+	out=$($ktwheel latency --smp -d 0 --default-system -l 1 --json)
+	holds ".threads == $cpus and (.dma_latency_held | not)"
+	$ktwheel latency -h | grep '^Usage'
+	exits 2 "unknown option '-N'" latency -N
+	exits 2 "'--policy=rr'" latency --policy=rr
+}
+
+each_thread_adds_the_distance_to_its_interval()
+{
+	out=$($ktwheel latency -t 2 -i 1ms -d 59s -D 20ms --json --methods timerfd)
+	holds '.by_thread[1].methods.timerfd.samples == 0'
+}
+
+# A sample overruns one deadline for each whole interval that it is late.
+deadlines_that_pass_are_overruns()
+{
+	out=$($ktwheel latency -l 2000 -i 1us --json --methods clock_nanosleep)
+	holds '.methods[] | (.overruns | . > 0) and .overruns <= (.mean_ns + 1) * 2 and
+		.overruns > .mean_ns * 2 - 2000'
 }
 
 figures_agree_with_the_histogram()
@@ -352,6 +384,9 @@ check lost_output_is_a_failure
 check spellings_of_an_interval_agree
 check a_duration_has_the_units_of_cyclictest
 check a_bad_duration_names_its_cause
+check command_lines_of_cyclictest_work
+check each_thread_adds_the_distance_to_its_interval
+check deadlines_that_pass_are_overruns
 check figures_agree_with_the_histogram
 check no_thread_takes_more_than_a_cpu 1
 check no_thread_takes_more_than_a_cpu 3

@@ -38,7 +38,7 @@ int args_next(const struct args *args)
 {
 	struct option options[MAX_OPTIONS] = {
 		{ "json", no_argument, NULL, OPTION_JSON },
-		{ "help", no_argument, NULL, 'h' },
+		{ "help", no_argument, NULL, OPTION_HELP },
 		{ "version", no_argument, NULL, 'V' },
 	};
 	struct option *end = options;
@@ -57,6 +57,12 @@ int args_next(const struct args *args)
 			want_json = true;
 			break;
 		case 'h':
+			/* A command may give -h another meaning when it has a value. */
+			if (strstr(args->letters, "h::") &&
+			    (optarg = (char *)args_optional(args)))
+				return option;
+			args_help(args);
+		case OPTION_HELP:
 			args_help(args);
 		case 'V':
 			printf("ktwheel %s\n", ktw_version());

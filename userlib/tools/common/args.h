@@ -9,6 +9,7 @@
 
 enum {
 	OPTION_JSON = 256,
+	OPTION_HELP,
 	FIRST_LONG_OPTION
 };
 

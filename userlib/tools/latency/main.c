@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* ktwheel latency: threads wake at an interval, by each method in turn. */
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,9 @@
 #include "common/args.h"
 #include "common/commands.h"
 #include "common/cpus.h"
+#include "common/memory.h"
 #include "common/text.h"
+#include "columns.h"
 #include "options.h"
 #include "report.h"
 #include "sampler.h"
@@ -61,6 +64,11 @@ static void open_probes(struct run *run)
 			struct probe *probe = &sampler->probes[i];
 
 			probe_open(probe, run->methods[i], &run->settings);
+			probe->interval_ns = run->settings.interval_ns +
+					     number * run->distance_ns;
+			probe->by_microsecond =
+				allocate(run->settings.microseconds + 1,
+					 sizeof(uint64_t));
 			if (probe->wheel && !wheels++)
 				ktw_get_info(probe->wheel, &run->wheel);
 		}
@@ -82,10 +90,25 @@ static void lock_memory(const struct run *run, int flags)
 		    strerror(errno));
 }
 
+/* While the file is open, which is until the exit, no CPU enters a deep idle state. */
+static bool hold_dma_latency(void)
+{
+	int fd = open("/dev/cpu_dma_latency", O_WRONLY | O_CLOEXEC);
+	int32_t microseconds = 0;
+
+	return fd >= 0 && write(fd, &microseconds, sizeof(microseconds)) > 0;
+}
+
+static void free_columns(struct probe *probe)
+{
+	free(probe->by_microsecond);
+}
+
 static void add_result(struct result *total, const struct result *result)
 {
 	total->name = result->name;
 	histogram_merge(&total->lateness, &result->lateness);
+	total->overruns += result->overruns;
 	total->cpu_ns += result->cpu_ns;
 	total->turns_ns += result->turns_ns;
 	total->spun_ns += result->spun_ns;
@@ -101,6 +124,8 @@ static void report(struct run *run, FILE *csv)
 				   &run->samplers[number].probes[i].result);
 	if (want_json)
 		report_json(run);
+	else if (run->settings.microseconds)
+		columns_print(run);
 	else if (csv != stdout)
 		report_text(run);
 	if (csv)
@@ -129,9 +154,11 @@ int latency_main(int argc, char **argv)
 
 	visit_probes(&run, probe_start);
 	lock_memory(&run, MCL_CURRENT | MCL_FUTURE);
+	run.holds_dma_latency = !run.default_system && hold_dma_latency();
 	samplers_run(&run);
 	visit_probes(&run, probe_close);
 	report(&run, csv);
+	visit_probes(&run, free_columns);
 	free(run.samplers);
 	return 0;
 }

@@ -24,12 +24,16 @@ static const char help[] =
 	"  -p, --priority N     run under SCHED_FIFO at priority 1 to 99\n"
 	"  -t, --threads [N]    measure on N threads (1); without N, one for each CPU\n"
 	"  -a, --affinity [SET] put the threads on these CPUs in turn, such as 0,2-3\n"
+	"  -S, --smp            the same as -t -a\n"
+	"  -d, --distance TIME  lengthen each further thread's interval by this (0)\n"
+	"  -h, --histogram N    print only a histogram up to N us, as cyclictest does\n"
 	"  -c, --clock NAME     monotonic (or 0), realtime (or 1), boottime or tai\n"
 	"  -b, --breaktrace TIME\n"
 	"                       stop tracing, and the run, at a wake-up later than this;\n"
 	"                       a bare number is microseconds\n"
 	"  -m, --mlockall       lock the program's memory\n"
 	"  -q, --quiet          show no progress\n"
+	"      --default-system do not hold /dev/cpu_dma_latency at 0\n"
 	"      --background N   keep N other timers running on the wheel\n"
 	"      --spin TIME      also measure precision waiting, spinning at most TIME\n"
 	"      --epoll          also measure epoll, with and without a driver thread\n"
@@ -47,6 +51,7 @@ enum {
 	OPTION_METHODS,
 	OPTION_BACKEND,
 	OPTION_CSV,
+	OPTION_DEFAULT_SYSTEM,
 };
 
 static const struct option options[] = {
@@ -56,6 +61,11 @@ static const struct option options[] = {
 	{ "priority", required_argument, NULL, 'p' },
 	{ "threads", optional_argument, NULL, 't' },
 	{ "affinity", optional_argument, NULL, 'a' },
+	{ "smp", no_argument, NULL, 'S' },
+	{ "distance", required_argument, NULL, 'd' },
+	{ "histogram", required_argument, NULL, 'h' },
+	{ "nanosleep", no_argument, NULL, 'n' },
+	{ "default-system", no_argument, NULL, OPTION_DEFAULT_SYSTEM },
 	{ "clock", required_argument, NULL, 'c' },
 	{ "breaktrace", required_argument, NULL, 'b' },
 	{ "mlockall", no_argument, NULL, 'm' },
@@ -152,6 +162,25 @@ static void parse_option(struct run *run, const struct args *args, int option)
 	case 't':
 		run->thread_count = parse_threads(args_optional(args));
 		break;
+	case 'S':
+		if (!CPU_COUNT(&run->cpus))
+			parse_cpus(run, NULL);
+		run->thread_count = parse_threads(NULL);
+		break;
+	case 'd':
+		run->distance_ns = args_duration(args, "--distance", KTW_USEC,
+						 0, 60 * KTW_SEC);
+		break;
+	case 'h':
+		run->settings.microseconds =
+			args_number("--histogram", optarg, 1, 1000000);
+		break;
+	case 'n':
+		/* Older cyclictests need this for clock_nanosleep, which is measured anyway. */
+		break;
+	case OPTION_DEFAULT_SYSTEM:
+		run->default_system = true;
+		break;
 	case 'c':
 		run->settings.clock = parse_clock(optarg);
 		break;
@@ -209,8 +238,8 @@ static void choose_methods(struct run *run)
 
 void options_parse(struct run *run, int argc, char **argv)
 {
-	struct args args = { argc, argv, ":i:D:l:p:t::a::c:b:mqhV", options,
-			     help };
+	struct args args = { argc, argv, ":i:D:l:p:t::a::c:b:d:h::SnmqV",
+			     options, help };
 	bool limited = false;
 	int option;
 
@@ -231,6 +260,10 @@ void options_parse(struct run *run, int argc, char **argv)
 	}
 	if (run->csv_path && !strcmp(run->csv_path, "-") && want_json)
 		usage_error("--csv - and --json cannot share standard output");
+	if (run->settings.microseconds &&
+	    (want_json || (run->csv_path && !strcmp(run->csv_path, "-"))))
+		usage_error(
+			"--histogram cannot share standard output with --json or --csv -");
 	if (!limited)
 		run->duration_ns = DEFAULT_DURATION_NS;
 	if (run->duration_ns && run->duration_ns < run->settings.interval_ns)

@@ -214,7 +214,7 @@ uint64_t probe_sample(struct probe *probe, uint64_t deadline_ns)
 {
 	struct result *result = &probe->result;
 	uint64_t turn = clock_ns(CLOCK_MONOTONIC);
-	uint64_t cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	uint64_t cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID), late;
 	int err = methods[probe->method].sleep(probe, deadline_ns);
 
 	if (err == -EINTR)
@@ -228,13 +228,16 @@ uint64_t probe_sample(struct probe *probe, uint64_t deadline_ns)
 	turn = clock_ns(CLOCK_MONOTONIC) - turn;
 
 	/* A turn lasts an interval, or longer if the thread cannot keep up. */
-	result->turns_ns +=
-		longer(probe->settings->interval_ns, longer(turn, cpu));
+	result->turns_ns += longer(probe->interval_ns, longer(turn, cpu));
 	result->cpu_ns += cpu;
-	histogram_add(&result->lateness, probe->woke_ns - deadline_ns);
+	late = probe->woke_ns - deadline_ns;
+	histogram_add(&result->lateness, late);
+	result->overruns += late / probe->interval_ns;
+	probe->by_microsecond[MIN(late / KTW_USEC,
+				  probe->settings->microseconds)]++;
 	atomic_store_explicit(&probe->worst_ns, result->lateness.max,
 			      memory_order_relaxed);
-	return probe->woke_ns - deadline_ns;
+	return late;
 }
 
 void probe_close(struct probe *probe)

@@ -35,12 +35,14 @@ struct probe_settings {
 	uint64_t interval_ns;
 	uint64_t spin_ns;
 	uint32_t background;
+	uint32_t microseconds; /* the rows of -h, or 0 */
 };
 
 /* What one method has measured, on one thread or on all. */
 struct result {
 	const char *name;
 	struct histogram lateness;
+	uint64_t overruns; /* deadlines that passed during a late wake-up */
 	uint64_t cpu_ns;
 	uint64_t turns_ns; /* the time over which cpu_ns was used */
 	uint64_t spun_ns;
@@ -50,7 +52,9 @@ struct result {
 struct probe {
 	const struct probe_settings *settings;
 	enum method method;
+	uint64_t interval_ns;
 	uint64_t woke_ns;
+	uint64_t *by_microsecond; /* for -h; the last counts all that are later */
 	struct result result;
 	atomic_ullong worst_ns; /* for another thread to show as progress */
 

@@ -113,6 +113,8 @@ static void print_settings(const struct run *run)
 		printf(", on CPU %d", only_cpu(run));
 	if (run->settings.background)
 		printf(", %u background timers", run->settings.background);
+	if (run->holds_dma_latency)
+		printf(", no deep idle states");
 	putchar('\n');
 }
 
@@ -131,7 +133,8 @@ static void print_row(const struct result *result)
 		for (int i = 0; i < FIGURES; i++)
 			printf(" %7s",
 			       PRETTY_NS(figure_ns(&result->lateness, i)));
-		printf(" %5.1f%%", cpu_percent(result));
+		printf(" %5.1f%% %8" PRIu64, cpu_percent(result),
+		       result->overruns);
 	}
 	putchar('\n');
 }
@@ -141,7 +144,7 @@ static void print_figures(const struct run *run)
 	printf("\n%-15s %8s", "lateness", "samples");
 	for (int i = 0; i < FIGURES; i++)
 		printf(" %7s", figures[i].heading);
-	printf(" %6s\n", "CPU");
+	printf(" %6s %8s\n", "CPU", "overruns");
 	for (unsigned int i = 0; i < run->method_count; i++)
 		print_row(&run->totals[i]);
 }
@@ -239,6 +242,7 @@ static void print_json_result(const struct result *result)
 		printf(",\"cpu_percent\":%.3f", cpu_percent(result));
 	else
 		printf(",\"cpu_percent\":null");
+	printf(",\"overruns\":%" PRIu64, result->overruns);
 	printf(",\"cpu_ns\":%" PRIu64 ",\"spun_ns\":%" PRIu64
 	       ",\"margin_ns\":%" PRIu64 ",\"histogram\":[",
 	       result->cpu_ns, result->spun_ns, result->margin_ns);
@@ -308,6 +312,8 @@ void report_json(const struct run *run)
 	       ",\"break\":",
 	       settings->clock->name, run->thread_count, run->breaktrace_ns);
 	print_json_breach(&run->breach);
+	printf(",\"distance_ns\":%" PRIu64 ",\"dma_latency_held\":%s",
+	       run->distance_ns, run->holds_dma_latency ? "true" : "false");
 	print_json_methods(run, NULL);
 	printf(",\"by_thread\":[");
 	for (unsigned int i = 0; run->thread_count > 1 && i < run->thread_count;

@@ -31,6 +31,7 @@ struct run {
 	enum method methods[METHODS];
 	unsigned int method_count;
 	unsigned int thread_count;
+	uint64_t distance_ns; /* what each thread adds to the interval of the one before */
 	uint64_t duration_ns; /* 0 for no limit */
 	uint64_t loops; /* 0 for no limit */
 	uint64_t breaktrace_ns; /* 0 for no limit */
@@ -38,10 +39,12 @@ struct run {
 	cpu_set_t cpus; /* empty for any */
 	bool lock_memory;
 	bool quiet;
+	bool default_system;
 	const char *csv_path;
 
 	struct sampler *samplers;
 	struct ktw_info wheel; /* zero if no method has a wheel */
+	bool holds_dma_latency;
 	bool interrupted;
 	uint64_t elapsed_ns;
 	struct breach breach;

@@ -47,7 +47,7 @@ static void shuffle(struct probe **order, struct sampler *self,
  */
 static uint64_t next_offset(const struct sampler *self)
 {
-	uint64_t interval = self->run->settings.interval_ns;
+	uint64_t interval = self->probes->interval_ns;
 	uint64_t lead = interval * self->number / self->run->thread_count;
 	uint64_t offset = clock_ns(CLOCK_MONOTONIC) - start_ns;
 
