@@ -45,6 +45,47 @@ module_that_does_not_build_or_load_fails_the_run()
 	grep "invalid for parameter .timers" <<<"$output"
 }
 
+files_are_copied_out_and_modprobe_works()
+{
+	local out status=0
+
+	out=$(mktemp -d)
+	# shellcheck disable=SC2016
+	selftests/vm/run --copy-out "$out/a b" --copy-out "$out/none" sh -c '
+		modprobe ktwheel_heap && mkdir "$0" && cp /proc/modules /bin/busybox "$0"' \
+		"$out/a b" || status=$?
+	[ $status = 125 ]
+	grep '^ktwheel_replay .* ktwheel_heap' "$out/a b/modules"
+	cmp "$out/a b/busybox" "$(command -v busybox)"
+	rm -r "$out"
+}
+
+a_copy_of_the_heap_is_plotted_by_one_command()
+{
+	local mine
+
+	mine=$(mktemp -d)
+	cp -r kmod/examples/heap/. "$mine"
+	printf '%s\n' time_ns,timer,op,deadline_ns 0,a,arm,5000000 >"$mine/trace.csv"
+	selftests/vm/run --module "$mine" --add /usr/bin/gnuplot --copy-out "$mine/mine.svg" \
+		build/ktwheel replay --backend in-kernel --plot "$mine/mine.svg" "$mine/trace.csv"
+	grep 'heap, 65.5 us' "$mine/mine.svg"
+	rm -r "$mine"
+}
+
+the_replay_works_under_lockdown()
+{
+	echo time_ns,timer,op,deadline_ns >"${TMPDIR:-/tmp}/empty.$$.csv"
+	# shellcheck disable=SC2016
+	selftests/vm/run sh -c 'mount -t securityfs security /sys/kernel/security &&
+		echo confidentiality >/sys/kernel/security/lockdown && "$0" replay \
+		--backend in-kernel "$1"' build/ktwheel "${TMPDIR:-/tmp}/empty.$$.csv" | grep ^timer_list
+	rm "${TMPDIR:-/tmp}/empty.$$.csv"
+}
+
+check files_are_copied_out_and_modprobe_works
+check a_copy_of_the_heap_is_plotted_by_one_command
+check the_replay_works_under_lockdown
 check module_from_any_directory_is_built_and_loaded
 check module_that_does_not_build_or_load_fails_the_run
 check slots_in_the_environment_apply_to_that_run_only
