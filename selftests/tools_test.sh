@@ -97,6 +97,21 @@ latency_measures_the_kernel_backend()
 	done
 }
 
+dma_latency_is_zero()
+{
+	[ "$(od -An -td4 -N4 /dev/cpu_dma_latency | xargs)" = 0 ]
+}
+
+latency_holds_the_dma_latency_while_it_runs()
+{
+	fails dma_latency_is_zero
+	$ktwheel latency -D 0 -i 1s &
+	eventually dma_latency_is_zero
+	kill $!
+	wait $!
+	fails dma_latency_is_zero
+}
+
 latency_measures_every_clock_on_the_kernel_backend()
 {
 	for clock in monotonic realtime boottime tai; do
@@ -455,6 +470,9 @@ if [ "$(nproc)" -gt 1 ]; then
 	check latency_places_its_threads_and_their_drivers
 	check replay_runs_in_the_kernel
 	check record_gives_back_what_was_replayed
+	check record_has_every_call
+	check a_system_of_ones_own_joins_the_replay
+	check a_system_may_be_unloaded_during_its_replay
 	check the_replay_module_unloads
 	finish
 	exit
@@ -462,6 +480,7 @@ fi
 
 check latency_measures_the_kernel_backend
 check latency_measures_every_clock_on_the_kernel_backend
+check latency_holds_the_dma_latency_while_it_runs
 check latency_stops_tracing_at_a_late_wake_up
 check latency_says_when_it_cannot_stop_tracing
 check latency_says_when_it_falls_back
@@ -479,6 +498,9 @@ check replay_says_how_to_reach_the_kernel
 check replay_runs_in_the_kernel --hard --repeat 2
 check replay_runs_callbacks_in_hard_interrupts_only_if_asked
 check record_gives_back_what_was_replayed
+check record_keeps_a_timerfd_as_one_timer
+check replay_honours_slack_in_the_kernel
+check replay_finds_a_system_that_is_wrong
 check record_converts_a_date_and_cancels_what_is_pending
 check record_follows_one_wheel_of_the_device
 check record_reports_lost_events

@@ -55,6 +55,8 @@ run_suite ktwheel_wait_test
 run_suite ktwheel_wait_test hardirq=1
 run_suite ktwheel_postpone_test
 run_suite ktwheel_postpone_test hardirq=1
+run_suite ktwheel_port_test
+run_suite ktwheel_port_test hardirq=1
 check ktwheel_stays_while_a_module_uses_it
 check example_unloads_while_its_timers_fire
 check tracepoints_name_the_callback_and_the_timer

@@ -45,6 +45,7 @@ rows()
 no_instance_is_left()
 {
 	[ -z "$(ls $instances)" ]
+	fails grep -s ktwheel_record /sys/kernel/tracing/dynamic_events
 }
 
 is_recording()
@@ -129,10 +130,103 @@ record_gives_back_what_was_replayed()
 		[ "$(rows "$ours && seconds > 3500 && seconds < 3601")" = 2 ]
 	done
 	sed -n 2p $trace | grep '^0,'
-	[ "$(grep -cvxE '[0-9]{1,13},[0-9],(arm,[0-9]{1,13}|cancel,),[a-z_,]*' $trace)" = 1 ]
+	[ "$(grep -cvxE '[0-9]{1,13},[0-9],(arm,[0-9]{1,13}|cancel,),[a-z_,]*,[0-9]*,(no-probes)?' $trace)" = 1 ]
 	out=$($ktwheel replay --json --tick exact $trace)
 	[ "$(values expiries)" = '12 12' ]
 	no_instance_is_left
+}
+
+has_probes()
+{
+	[ -e /sys/kernel/tracing/kprobe_events ]
+}
+
+# Each row becomes its system, and "-" or its minutes and slack. Repeats are counted.
+record_has_every_call()
+{
+	insmod /modules/ktwheel_calls.ko
+	trap 'rmmod ktwheel_calls' EXIT
+	out=$($ktwheel record --json -o $trace --systems ktwheel,hrtimer,timer_list \
+		--callback 'known_*' sh -c 'echo 1 >/sys/module/ktwheel_calls/parameters/now')
+	if ! has_probes; then
+		[ "$(values probes)" = false ]
+		sed -n 2p $trace | grep ',no-probes$'
+		return
+	fi
+	[ "$(values probes) $(values timers)" = 'true 3' ]
+	awk -F, 'NR > 1 { print $6, $3 == "arm" ? int(($4 - $1) / 6e10 + 0.5) ($8 ? "+" $8 : "") : "-" }' \
+		$trace | uniq -c | awk '$2 != last { printf "\n%s", last = $2 }
+			{ printf " %s%s", $3, ($1 > 1 ? "x" $1 : "") } END { print "" }' >/tmp/calls
+	diff - /tmp/calls <<-EOF
+
+		timer_list -x2 3x1001 2 4 - 5 - 6 -x2
+		hrtimer -x2 3x1000 - 5+50000000 -x2
+		ktwheel -x2 3x1001 2 4 - 5+50000000 -x2
+	EOF
+}
+
+# Closing it is a cancel.
+record_keeps_a_timerfd_as_one_timer()
+{
+	has_probes || return 0
+	$ktwheel record -o $trace --callback timerfd_tmrproc \
+		$ktwheel latency --methods timerfd -l 200
+	[ "$(rows '$2 == 1 && op == "arm"') $(rows '$2 == 1') $(rows 1)" = '200 201 201' ]
+}
+
+replay_honours_slack_in_the_kernel()
+{
+	load_the_replay_module
+	out=$(printf '%s\n' time_ns,timer,op,deadline_ns,slack_ns 0,a,arm,1000000,72057594037927936 \
+		50000000,a,cancel | $ktwheel replay --json --backend in-kernel --systems ktwheel -)
+	[ "$(values expiries) $(values overtaken)" = '0 0 0' ]
+}
+
+a_system_of_ones_own_joins_the_replay()
+{
+	modprobe ktwheel_heap
+	trap 'rmmod ktwheel_heap' EXIT
+	out=$($ktwheel replay --json --backend in-kernel /tmp/known.csv)
+	[ "$(values system)" = 'ktwheel hrtimer heap timer_list' ]
+	[ "$(values expiries)" = '4 4 4 4 4' ]
+	out=$(awk 'BEGIN { print "time_ns,timer,op,deadline_ns"; for (i = 0; i < 3000; i++)
+		print 0 "," i % 1000 "," (i % 7 ? "arm" : "cancel") "," \
+			(i < 2000 ? 2000000000 : 0) + i * 7919 % 1000 * 10000 }' |
+		$ktwheel replay --json --backend in-kernel --systems heap --hard -)
+	[ "$(values expiries) $(values early) $(values lost)" = '857 857 0 0' ]
+}
+
+replay_finds_a_system_that_is_wrong()
+{
+	local status=0
+
+	modprobe ktwheel_faulty
+	trap 'rmmod ktwheel_faulty' EXIT
+	out=$(printf '%s\n' time_ns,timer,op,deadline_ns 0,a,arm,500000000 0,b,cancel |
+		$ktwheel replay --json --backend in-kernel --systems early,lossy,stray -) ||
+		status=$?
+	[ $status = 1 ]
+	[ "$(values early), $(values lost), $(values stray)" = '1 0 0, 0 1 0, 0 0 1' ]
+	[ "$(values rank)" = 'null null null' ]
+}
+
+a_system_may_be_unloaded_during_its_replay()
+{
+	local tracing=/sys/kernel/tracing
+
+	modprobe ktwheel_faulty
+	echo >$tracing/trace
+	echo 1 >$tracing/events/timer/hrtimer_start/enable
+	printf '%s\n' time_ns,timer,op,deadline_ns 0,a,arm,1000000 >/tmp/short.csv
+	$ktwheel replay --backend in-kernel --systems stray --repeat 1000 /tmp/short.csv \
+		2>/tmp/messages &
+	eventually grep -q 'function=expired' $tracing/trace
+	echo 0 >$tracing/events/timer/hrtimer_start/enable
+	kill -STOP $!
+	kill -CONT $!
+	rmmod ktwheel_faulty
+	fails wait $!
+	grep 'has been unloaded' /tmp/messages
 }
 
 record_converts_a_date_and_cancels_what_is_pending()
@@ -187,6 +281,7 @@ record_reports_lost_events()
 	[ "$(values lost_events)" -gt 1000 ]
 	grep "$(values lost_events) events were lost" /tmp/messages
 	$ktwheel replay $trace
+	sed -n 2p $trace | grep -E ',(lost-events|no-probes)$'
 }
 
 record_cleans_up_however_it_ends()
