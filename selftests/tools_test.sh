@@ -279,7 +279,7 @@ check_fails_once_the_module_is_unloaded()
 	eventually rmmod ktwheel_send
 	eventually rmmod ktwheel
 	trap 'insmod /modules/ktwheel.ko; insmod /modules/ktwheel_send.ko' EXIT
-	diagnoses not-built
+	diagnoses not-loaded
 }
 
 check_finds_a_user_at_the_limit()
