@@ -118,11 +118,11 @@ static const struct ktwheel_replay_ops high_res_ops = {
 
 /**
  * struct epoch - the jiffy from which a run counts those of timer_list
- * @jiffies: its number
+ * @number: the value of jiffies
  * @ns: the last time that was seen before it began
  */
 struct epoch {
-	unsigned long jiffies;
+	unsigned long number;
 	u64 ns;
 };
 
@@ -140,8 +140,8 @@ static int jiffy_open(struct ktwheel_replay_run *run)
 	do {
 		epoch->ns = now;
 		now = ktime_get_ns();
-		epoch->jiffies = jiffies;
-	} while (epoch->jiffies == before);
+		epoch->number = jiffies;
+	} while (epoch->number == before);
 	return 0;
 }
 
@@ -159,8 +159,7 @@ static void jiffy_arm(struct ktwheel_replay_run *run, void *timer,
 {
 	const struct epoch *epoch = run->state;
 
-	mod_timer(timer,
-		  epoch->jiffies + (deadline_ns - epoch->ns) / TICK_NSEC);
+	mod_timer(timer, epoch->number + (deadline_ns - epoch->ns) / TICK_NSEC);
 }
 
 static void jiffy_cancel(struct ktwheel_replay_run *run, void *timer)

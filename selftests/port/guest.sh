@@ -46,8 +46,8 @@ a_keepalive_comes_every_second()
 
 all_its_timers_are_on_the_wheel()
 {
-	grep 'ktwheel_callback_entry: .*port_expired' $tracing/trace
-	fails grep 'timer_start: .*wg_expired' $tracing/trace
+	grep 'ktwheel_callback_entry: .*port_expired' "$tracing"/trace
+	fails grep 'timer_start: .*wg_expired' "$tracing"/trace
 }
 
 it_unloads_with_timers_pending()
@@ -59,7 +59,7 @@ it_unloads_with_timers_pending()
 umask 077
 "$wg" genkey >/tmp/key1
 "$wg" genkey >/tmp/key2
-echo ktwheel_callback_entry timer_start >$tracing/set_event
+echo ktwheel_callback_entry timer_start >"$tracing"/set_event
 check the_handshake_is_retransmitted
 check a_keepalive_comes_every_second
 check all_its_timers_are_on_the_wheel

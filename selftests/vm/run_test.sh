@@ -54,7 +54,7 @@ files_are_copied_out_and_modprobe_works()
 	selftests/vm/run --copy-out "$out/a b" --copy-out "$out/none" sh -c '
 		modprobe ktwheel_heap && mkdir "$0" && cp /proc/modules /bin/busybox "$0"' \
 		"$out/a b" || status=$?
-	[ $status = 125 ]
+	[ "$status" = 125 ]
 	grep '^ktwheel_replay .* ktwheel_heap' "$out/a b/modules"
 	cmp "$out/a b/busybox" "$(command -v busybox)"
 	rm -r "$out"

@@ -68,16 +68,18 @@ static inline void port_add(struct port_timer *timer)
 	port_mod(timer, timer->expires);
 }
 
+static inline struct ktwheel_timer *
+port_prepare(struct port_timer *timer,
+	     void (*function)(struct port_timer *timer))
+{
+	timer->function = function;
+	return &timer->timer;
+}
+
 #undef timer_setup
-#define timer_setup(port, callback, flags)                        \
-	do {                                                      \
-		struct port_timer *__port = (port);               \
-                                                                  \
-		BUILD_BUG_ON(flags);                              \
-		__port->function = (callback);                    \
-		ktwheel_timer_init(&__port->timer, port_wheel, 0, \
-				   port_expired);                 \
-	} while (0)
+#define timer_setup(port, function, flags)                           \
+	ktwheel_timer_init(port_prepare(port, function), port_wheel, \
+			   BUILD_BUG_ON_ZERO(flags), port_expired)
 
 #define timer_list port_timer
 #define add_timer port_add
@@ -94,17 +96,10 @@ static inline void port_add(struct port_timer *timer)
 #define try_to_del_timer_sync timer_delete_sync_try
 
 #undef module_init
-#define module_init(function)      \
-	int port_driver_init(void) \
-	{                          \
-		return function(); \
-	}
-
 #undef module_exit
-#define module_exit(function)       \
-	void port_driver_exit(void) \
-	{                           \
-		function();         \
-	}
+#define module_init(function) \
+	int port_driver_init(void) __copy(function) __alias(function)
+#define module_exit(function) \
+	void port_driver_exit(void) __copy(function) __alias(function)
 
 #endif /* _KTWHEEL_PORT_TIMER_LIST_H */

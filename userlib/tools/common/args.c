@@ -58,8 +58,10 @@ int args_next(const struct args *args)
 			break;
 		case 'h':
 			/* A command may give -h another meaning when it has a value. */
-			if (strstr(args->letters, "h::") &&
-			    (optarg = (char *)args_optional(args)))
+			optarg = strstr(args->letters, "h::") ?
+					 (char *)args_optional(args) :
+					 NULL;
+			if (optarg)
 				return option;
 			args_help(args);
 		case OPTION_HELP:

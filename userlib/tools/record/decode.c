@@ -124,10 +124,11 @@ static struct tracepoint {
 	      .place = AT_ENTRY_OF_MOD_TIMER, .moves = MOVES)
 #define DELETE(FUNCTION, SYSTEM, PRESENCE) \
 	PROBE(FUNCTION, FUNCTION, SYSTEM, DELETE, PRESENCE)
-#define WAIT(FUNCTION, SYSTEM, PRESENCE)                              \
-	PROBE(FUNCTION, FUNCTION, SYSTEM, DELETE_AND_WAIT, PRESENCE), \
-		PROBE("end_" FUNCTION, FUNCTION, SYSTEM, END_OF_WAIT, \
-		      PRESENCE, .place = AT_RETURN)
+#define WAIT(FUNCTION, SYSTEM, PRESENCE) \
+	PROBE(FUNCTION, FUNCTION, SYSTEM, DELETE_AND_WAIT, PRESENCE)
+#define END(FUNCTION, SYSTEM, PRESENCE)                                 \
+	PROBE("end_" FUNCTION, FUNCTION, SYSTEM, END_OF_WAIT, PRESENCE, \
+	      .place = AT_RETURN)
 	ARM("mod_timer", ALWAYS),
 	ARM("mod_timer_pending", IF_PENDING),
 	ARM("timer_reduce", IF_SOONER),
@@ -138,9 +139,13 @@ static struct tracepoint {
 	DELETE("try_to_del_timer_sync", TIMER_LIST, ON_SOME_KERNELS),
 	DELETE("timer_delete_sync_try", TIMER_LIST, ON_SOME_KERNELS),
 	WAIT("del_timer_sync", TIMER_LIST, ON_SOME_KERNELS),
+	END("del_timer_sync", TIMER_LIST, ON_SOME_KERNELS),
 	WAIT("timer_delete_sync", TIMER_LIST, ON_SOME_KERNELS),
+	END("timer_delete_sync", TIMER_LIST, ON_SOME_KERNELS),
 	DELETE("hrtimer_try_to_cancel", HRTIMER, REQUIRED),
 	WAIT("hrtimer_cancel", HRTIMER, REQUIRED),
+	END("hrtimer_cancel", HRTIMER, REQUIRED),
+#undef END
 #undef WAIT
 #undef DELETE
 #undef ARM
