@@ -222,12 +222,14 @@ static __always_inline int lock_and_arm(struct ktwheel_timer *timer,
 	ktwheel_debug_refill();
 	flags = ktwheel_engine_lock_irqsave(engine);
 	if (how == ARM_IF_PENDING && !ktwheel_timer_is_pending(timer)) {
-		ret = 0;
+		ret = ktwheel_cancel_found_idle(timer);
 		goto unlock;
 	}
 	if (how == ARM_IF_SOONER && ktwheel_timer_is_pending(timer) &&
 	    deadline_of(timer) <= deadline) {
-		trace_ktwheel_arm(&wheel->identity, &timer->node);
+		/* A timer that is ready has been traced as expired. */
+		if (timer->node.place != KTWHEEL_NODE_READY)
+			trace_ktwheel_arm(&wheel->identity, &timer->node);
 		ret = 1;
 		goto unlock;
 	}

@@ -5,6 +5,7 @@
  * task. The sum of those gaps and of the time in the calls is the system's whole cost,
  * once the caller has subtracted the same sum for a replay with no timers.
  */
+#include <linux/bottom_half.h>
 #include <linux/export.h>
 #include <linux/sched/signal.h>
 #include <linux/timekeeping.h>
@@ -210,6 +211,13 @@ static void measure_turn(struct replay *replay)
 	replay->turn_ns = quickest / turn + 1;
 }
 
+/* Whether the thread or a callback has left the CPU on which the replay began. */
+static bool has_moved(const struct replay *replay)
+{
+	return READ_ONCE(replay->moved) ||
+	       raw_smp_processor_id() != replay->cpu;
+}
+
 /* Returns 0, or why the replay cannot go on. */
 static int reason_to_stop(const struct replay *replay)
 {
@@ -217,7 +225,7 @@ static int reason_to_stop(const struct replay *replay)
 		return -EINTR;
 	if (replay->system && READ_ONCE(replay->system->leaving))
 		return -ENODEV;
-	return READ_ONCE(replay->moved) ? -EXDEV : 0;
+	return has_moved(replay) ? -EXDEV : 0;
 }
 
 /* Follows the last event, which was made at @now. Time that the thread did not have is not waited. */
@@ -246,13 +254,33 @@ static int wait_for_the_end(struct replay *replay, u64 now)
 		}
 	}
 	request->duration_ns = now - replay->start;
-	return READ_ONCE(replay->moved) ? -EXDEV : 0;
+	return has_moved(replay) ? -EXDEV : 0;
+}
+
+/*
+ * Makes an event from the thread at @before, and returns the time after it. On PREEMPT_RT the thread
+ * may have preempted an expiry, which must end first.
+ */
+static u64 make_own_event(struct replay *replay, u32 index, u64 before)
+{
+	u64 now;
+
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		local_bh_disable();
+	local_irq_disable();
+	make_event(replay, index, 0);
+	now = ktime_get_ns();
+	local_irq_enable();
+	if (IS_ENABLED(CONFIG_PREEMPT_RT))
+		local_bh_enable();
+	replay->request->calls_ns += now - before;
+	return now;
 }
 
 static int play(struct replay *replay)
 {
 	struct ktwheel_replay_request *request = replay->request;
-	u64 now, before;
+	u64 now;
 	u32 i;
 
 	measure_turn(replay);
@@ -273,12 +301,7 @@ static int play(struct replay *replay)
 			now = spin_once(replay, now);
 		} while (now - replay->start < replay->events[i].time_ns);
 
-		before = now;
-		local_irq_disable();
-		make_event(replay, i, 0);
-		now = ktime_get_ns();
-		local_irq_enable();
-		request->calls_ns += now - before;
+		now = make_own_event(replay, i, now);
 	}
 	return wait_for_the_end(replay, now);
 }
@@ -290,8 +313,10 @@ static int set_up_and_play(struct replay *replay)
 	int err;
 	u32 i;
 
-	for (i = 0; i < run->timer_count; i++)
+	for (i = 0; i < run->timer_count; i++) {
 		timer_at(replay, i)->armed_by = NO_EVENT;
+		cond_resched();
+	}
 	err = link_events(replay);
 	if (!err && ops->open)
 		err = ops->open(run);

@@ -86,7 +86,7 @@ struct ktwheel_replay_request {
 /*
  * Runs a replay on the caller's CPU. It fails with EINVAL for a bad request or a
  * thread that may run on more than one CPU, and with EINTR for a signal. It fails
- * with EXDEV if a callback ran on another CPU, and with ENODEV if the system is not
+ * with EXDEV if it or a callback ran on another CPU, and with ENODEV if the system is not
  * registered or goes away.
  */
 #define KTWHEEL_REPLAY_RUN _IOWR(0xb9, 0xf0, struct ktwheel_replay_request)

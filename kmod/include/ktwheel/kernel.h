@@ -249,7 +249,8 @@ int ktwheel_arm_every(struct ktwheel_timer *timer, u64 first_deadline_ns,
  * @deadline_ns: as for ktwheel_arm_at()
  *
  * Context: As for ktwheel_arm_at().
- * Return: 1 if the timer was pending and has been moved, or 0.
+ * Return: 1 if the timer was pending and has been moved, 0 if not, or -ECANCELED as for
+ * ktwheel_arm_at().
  */
 int ktwheel_arm_if_pending(struct ktwheel_timer *timer, u64 deadline_ns);
 

@@ -239,6 +239,9 @@ static void delete (struct converter *converter, struct watched *timer,
 		timer->unnamed = row;
 		return;
 	}
+	/* Another CPU has armed it between the look at the timer and its tracepoint. */
+	if (timer->system == SYSTEM_KTWHEEL && is_pending(timer))
+		return;
 	use_row(converter, timer, row, ROW_CANCEL);
 	if (is_pending(timer))
 		timer->cancel = row;

@@ -208,8 +208,8 @@ static struct outcome request(const struct session *session, const char *system,
 	if (err == ENODEV)
 		die("the timer system %s has been unloaded", system);
 	if (err == EXDEV)
-		die("%s has expired a timer on another CPU than %d, where its cost is not measured",
-		    system, replay->cpu);
+		die("this command or a timer has left CPU %d %s, so the cost is not known",
+		    replay->cpu, step);
 	if (err)
 		die("cannot replay %s: %s", step, strerror(err));
 	return outcome;
