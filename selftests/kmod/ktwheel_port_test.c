@@ -67,15 +67,16 @@ static void hold(struct probe *self)
 }
 
 /* It does not sleep while the other CPU is held, whose timers may be the only ones to wake it. */
-static long try_during_the_callback(void *test)
+static long try_during_the_callback(void *unused)
 {
+	int result;
+
 	ktwheel_arm_every(&probe->timer, 0, HOUR_NS);
 	while (!atomic_read(&probe->inside))
 		cpu_relax();
-	KUNIT_EXPECT_EQ((struct kunit *)test, ktwheel_try_cancel(&probe->timer),
-			-EBUSY);
+	result = ktwheel_try_cancel(&probe->timer);
 	atomic_set(&may_return, 1);
-	return 0;
+	return result;
 }
 
 static void try_cancel_leaves_a_running_timer(struct kunit *test)
@@ -84,7 +85,8 @@ static void try_cancel_leaves_a_running_timer(struct kunit *test)
 
 	pin(hold);
 	atomic_set(&may_return, 0);
-	work_on_cpu(0, try_during_the_callback, test);
+	KUNIT_EXPECT_EQ(test, work_on_cpu(0, try_during_the_callback, NULL),
+			-EBUSY);
 	while ((result = ktwheel_try_cancel(&probe->timer)) == -EBUSY)
 		cond_resched();
 	KUNIT_EXPECT_EQ(test, result, 1);
