@@ -270,7 +270,7 @@ static void pass(struct ktwheel_drive *drive, u64 now)
 {
 	struct ktwheel_device *dev = ktwheel_device_of(drive);
 	/* With its shared words to read and write, a timer is more work here. */
-	int budget = ktwheel_drive_budget(drive, now) * 7 / 8;
+	int budget = ktwheel_drive_budget(drive, now) * 13 / 16;
 	u32 old_tail = dev->expiry_tail;
 	bool advanced;
 
