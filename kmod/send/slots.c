@@ -43,8 +43,7 @@ void slots_destroy(struct outbox *outbox)
 	unsigned long index;
 	struct page *page;
 
-	xa_for_each(&outbox->pages, index, page)
-	{
+	xa_for_each(&outbox->pages, index, page) {
 		put_page(page);
 		send_user_uncharge(outbox->user, PAGE_SIZE);
 	}
