@@ -126,9 +126,12 @@ timers_that_fall_due_while_softirqs_are_off_run_together(struct kunit *test)
 	u64 first = ktwheel_now(wheel) + NSEC_PER_MSEC;
 
 	local_bh_disable();
+	/* On newer PREEMPT_RT kernels, the thread for softirqs could still preempt this one. */
+	preempt_disable();
 	ktwheel_arm_at(&probes[0].timer, first);
 	ktwheel_arm_at(&probes[1].timer, first + 200 * NSEC_PER_USEC);
 	spin_until(first + 400 * NSEC_PER_USEC);
+	preempt_enable();
 	local_bh_enable();
 	await(test, &probes[1].runs, 1);
 	if (hardirq)

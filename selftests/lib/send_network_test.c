@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Groups: network */
+/* Groups: firewall */
 /* What changes around a datagram that the module is sending: options, routes, rules and devices. */
 #include <linux/bpf.h>
 #include <linux/net_tstamp.h>
