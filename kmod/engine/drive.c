@@ -20,6 +20,9 @@
  */
 #define TAKE_OVER_AFTER_NS 200000
 
+/* A run makes no second pass this soon before an expiry. */
+#define NEAR_EXPIRY_NS (4 * KTWHEEL_MIN_GAP_NS)
+
 /* An upper estimate of the time that it takes to wake one poller. */
 #define POLLER_NS 2000
 
@@ -261,6 +264,28 @@ static __always_inline void pass_and_charge(struct ktwheel_drive *drive,
 	arrange_next_pass(drive, false, earliest);
 }
 
+/*
+ * On PREEMPT_RT, switching to the softirq thread costs nearly as much as a pass. So a run that
+ * leaves a cascade, with no timer due soon, lets interrupts in and makes a second. The two are
+ * charged apart, because another task may have the CPU between them.
+ */
+static void continue_cascade(struct ktwheel_drive *drive,
+			     struct ktwheel_ration *ration, unsigned long flags)
+	__releases(&drive->engine.lock) __acquires(&drive->engine.lock)
+{
+	struct ktwheel_engine *engine = &drive->engine;
+	u64 now = ktwheel_engine_last_reading(engine);
+
+	if (likely(engine->wheel.next > now) ||
+	    min(ktwheel_wheel_next_expiry(&engine->wheel), drive->alarm.at) <=
+		    now + NEAR_EXPIRY_NS)
+		return;
+	raw_spin_unlock_irqrestore(&engine->lock, flags);
+	raw_spin_lock_irqsave(&engine->lock, flags);
+	if (engine->state == KTWHEEL_ENGINE_WAITING)
+		pass_and_charge(drive, ration, ktime_get_ns(), flags);
+}
+
 static enum hrtimer_restart run_interrupt(struct hrtimer *timer)
 {
 	struct ktwheel_engine *engine = ktwheel_engine_of_hrtimer(timer);
@@ -278,6 +303,8 @@ static enum hrtimer_restart run_interrupt(struct hrtimer *timer)
 			pass_and_charge(drive, ration, start, flags);
 		else
 			queued_on = drive->claim.queue;
+		if (IS_ENABLED(CONFIG_PREEMPT_RT) && ration)
+			continue_cascade(drive, ration, flags);
 	}
 	raw_spin_unlock_irqrestore(&engine->lock, flags);
 	if (unlikely(queued_on))
