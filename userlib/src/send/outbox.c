@@ -160,12 +160,13 @@ static void take_report(const struct ktwheel_send_report *report)
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 	struct datagram *datagram = (void *)(uintptr_t)report->cookie;
 
-	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the ioctl has filled it in. */
+	/* NOLINTBEGIN(clang-analyzer-core.NullDereference): the ioctl has filled it in. */
 	if (report->decline && datagram->in_module)
 		note_decline(datagram, (int)report->decline, 0);
 	if (datagram->callback)
 		datagram->error = report->error ?: datagram->error;
 	datagram_set_timer(datagram);
+	/* NOLINTEND(clang-analyzer-core.NullDereference) */
 }
 
 static void renew(struct ktw *wheel)
