@@ -100,24 +100,22 @@ static unsigned int system_number(const char *name)
 /* Those with a tick of their own come last, once each. */
 static void plan_runs(struct replay *replay)
 {
-	unsigned int wanted = replay->systems ?
-				      args_set(replay->systems, system_number) :
-				      BIT(system_count) - 1;
+	const struct ktwheel_replay_entry *system = systems.systems;
+	unsigned int wanted = BIT(system_count) - 1, i;
 
-	for (unsigned int tick = 0; tick <= replay->tick_count; tick++) {
-		for (unsigned int i = 0; i < system_count; i++) {
-			const struct ktwheel_replay_entry *system =
-				&systems.systems[i];
+	if (replay->systems)
+		wanted = args_set(replay->systems, system_number);
+	for (unsigned int tick = 0; tick < replay->tick_count; tick++) {
+		uint64_t tick_ns = tick_in_use(replay->ticks[tick]);
 
-			if (wanted & BIT(i) &&
-			    !system->own_tick_ns == (tick < replay->tick_count))
-				replay_add_run(
-					replay, system->name,
-					system->own_tick_ns ?:
-							      tick_in_use(
-								      replay->ticks[tick]));
-		}
+		for (i = 0; i < system_count; i++)
+			if (wanted & BIT(i) && !system[i].own_tick_ns)
+				replay_add_run(replay, system[i].name, tick_ns);
 	}
+	for (i = 0; i < system_count; i++)
+		if (wanted & BIT(i) && system[i].own_tick_ns)
+			replay_add_run(replay, system[i].name,
+				       system[i].own_tick_ns);
 }
 
 void in_kernel_prepare(struct replay *replay)
