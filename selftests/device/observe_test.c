@@ -51,7 +51,9 @@ TEST_F(wheel, statistics_count_what_happened)
 	EXPECT_GE(stats.moves, 90);
 	EXPECT_GT(stats.passes_over_budget, 0);
 	EXPECT_GT(stats.passes, stats.passes_over_budget);
-	EXPECT_GE(stats.interrupts + 1, stats.passes);
+	/* On PREEMPT_RT, a cascade gets two passes for each interrupt. */
+	EXPECT_GE((kernel_is_preempt_rt() ? 2 : 1) * stats.interrupts + 1,
+		  stats.passes);
 	for (i = 0; i < KTWHEEL_LATENESS_BUCKETS; i++)
 		histogram += stats.lateness[i];
 	EXPECT_EQ(100, histogram);
