@@ -385,7 +385,7 @@ the_table_has_a_row_for_each_tick()
 
 a_plot_has_every_run_and_keeps_names_as_text()
 {
-	local name="'it''s\" \`touch ran\` @x_1 é &#x41;'"
+	local name="'it''s\" \`touch ran\` @x_1 é-2 &#x41;'"
 
 	cp "$sample.csv" "$work/$name"
 	cd "$work"

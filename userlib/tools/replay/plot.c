@@ -72,7 +72,8 @@ void plot_prepare(const char *path)
 }
 
 /*
- * Every byte but a letter or a digit becomes an octal escape, of four digits if the first is 0.
+ * Every byte but a letter or a space becomes an octal escape. Digits do too, because gnuplot 5 and 6
+ * differ on whether one that follows an escape belongs to it.
  * In SVG, gnuplot takes "&#x" for markup, so an ampersand is given in that form.
  */
 static void put_quoted(FILE *script, const char *text, bool is_svg)
@@ -92,10 +93,10 @@ static void put_quoted(FILE *script, const char *text, bool is_svg)
 
 		if (byte == '&' && is_svg)
 			fputs("&#x26;", script);
-		else if (isalnum(byte) || byte == ' ')
+		else if (isalpha(byte) || byte == ' ')
 			fputc(byte, script);
 		else
-			fprintf(script, byte < 0100 ? "\\%04o" : "\\%o", byte);
+			fprintf(script, "\\%03o", byte);
 	}
 	fputc('"', script);
 	free(printable);
