@@ -83,9 +83,19 @@ the_replay_works_under_lockdown()
 	rm "${TMPDIR:-/tmp}/empty.$$.csv"
 }
 
+a_replay_at_real_time_priority_lets_the_timers_run()
+{
+	printf '%s\n' time_ns,timer,op,deadline_ns 0,a,arm,5000000 >"${TMPDIR:-/tmp}/one.$$.csv"
+	selftests/vm/run --kernel=6.12-rt --icount --add build/ktwheel "$(command -v chrt)" -f 50 \
+		build/ktwheel replay --json --backend in-kernel "${TMPDIR:-/tmp}/one.$$.csv" |
+		grep '^{' | jq -e '[.runs[].expiries] == [1, 1, 1]'
+	rm "${TMPDIR:-/tmp}/one.$$.csv"
+}
+
 check files_are_copied_out_and_modprobe_works
 check a_copy_of_the_heap_is_plotted_by_one_command
 check the_replay_works_under_lockdown
+check a_replay_at_real_time_priority_lets_the_timers_run
 check module_from_any_directory_is_built_and_loaded
 check module_that_does_not_build_or_load_fails_the_run
 check slots_in_the_environment_apply_to_that_run_only

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -118,9 +119,20 @@ static void plan_runs(struct replay *replay)
 				       system[i].own_tick_ns);
 }
 
+/* A real-time thread that spins would keep the CPU from the threads that run softirqs. */
+static void leave_real_time(void)
+{
+	int err = pthread_setschedparam(pthread_self(), SCHED_OTHER,
+					&(struct sched_param){});
+
+	if (err)
+		die("cannot change to normal priority: %s", strerror(err));
+}
+
 void in_kernel_prepare(struct replay *replay)
 {
 	open_module();
+	leave_real_time();
 	if (ioctl(module_fd, KTWHEEL_REPLAY_LIST, &systems))
 		die_of_other_release();
 	while (system_count < KTWHEEL_REPLAY_MAX_SYSTEMS &&
