@@ -54,7 +54,10 @@ $(T)/host/tsan_%: selftests/lib/%.cc $(T)/tsan.o $(CXX_TEST_HEADERS)
 $(T)/guest/lib_%_32: selftests/lib/%.c $(LIB_SOURCES) $(TEST_HEADERS)
 	$(BUILD_TEST) $(LIB_FLAGS) $(M32) -static
 
-# This one is 32-bit, but cannot be in that group, whose tests are safe on any machine.
+# These two are 32-bit, but cannot be in that group, whose tests are safe on any machine.
+$(T)/guest/device_replay_test: selftests/device/replay_test.c kmod/replay/request.h $(TEST_HEADERS)
+	$(BUILD_TEST) -Ikmod $(M32) -static
+
 $(T)/guest/lib_year2038_test: selftests/lib/year2038_test.c $(LIB_SOURCES) $(TEST_HEADERS)
 	$(BUILD_TEST) $(LIB_FLAGS) $(M32) -static
 

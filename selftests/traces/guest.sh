@@ -112,15 +112,16 @@ replay_runs_callbacks_in_hard_interrupts_only_if_asked()
 	[ "$(hard_callbacks --hard)" = 8 ]
 }
 
-# The replay module makes the known traffic on all three systems.
+# The replay module makes the known traffic on all three systems, on a CPU that the
+# recorder may not use if there are two.
 record_gives_back_what_was_replayed()
 {
 	local system ours
 
 	load_the_replay_module
-	out=$($ktwheel record --json -o $trace --systems ktwheel,hrtimer,timer_list \
+	out=$(taskset 1 $ktwheel record --json -o $trace --systems ktwheel,hrtimer,timer_list \
 		--callback 'jiffy_exp*,high_res_expired' --callback wheel_expired \
-		$ktwheel replay --backend in-kernel /tmp/known.csv)
+		taskset "$(nproc)" $ktwheel replay --backend in-kernel /tmp/known.csv)
 	cat $trace
 	[ "$(values timers) $(values expiries) $(values lost_events)" = '9 12 0' ]
 	for system in ktwheel hrtimer timer_list; do
@@ -222,8 +223,6 @@ a_system_may_be_unloaded_during_its_replay()
 		2>/tmp/messages &
 	eventually grep -q 'function=expired' $tracing/trace
 	echo 0 >$tracing/events/timer/hrtimer_start/enable
-	kill -STOP $!
-	kill -CONT $!
 	rmmod ktwheel_faulty
 	fails wait $!
 	grep 'has been unloaded' /tmp/messages
