@@ -69,6 +69,17 @@ TEST_F(outbox, only_udp_sockets_are_taken)
 	EXPECT_EQ(1, send_counter(fd, "sockets:"));
 }
 
+/* It has the same family and type as a UDP socket. */
+TEST_F(outbox, ping_socket_is_refused)
+{
+	int ping;
+
+	ASSERT_EQ(0, unshare(CLONE_NEWNET));
+	ASSERT_EQ(0, write_text("/proc/sys/net/ipv4/ping_group_range", "0 0"));
+	ping = socket(AF_INET, SOCK_DGRAM, IPPROTO_ICMP);
+	EXPECT_EQ(-EPROTONOSUPPORT, SEND_ADD_SOCKET(fd, ping, 0, 1));
+}
+
 TEST_F(outbox, bad_calls_leave_a_datagram_as_it_was)
 {
 	struct ktwheel_send_content bad[7];

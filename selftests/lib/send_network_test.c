@@ -222,6 +222,17 @@ TEST_F(network, socket_that_has_lost_its_port_gets_another)
 	EXPECT_NE(0, local_address(fd).v4.sin_port);
 }
 
+TEST_F(network, ping_socket_is_refused)
+{
+	struct ktw_sender *other;
+	int ping;
+
+	ASSERT_EQ(0, write_text("/proc/sys/net/ipv4/ping_group_range", "0 0"));
+	ping = socket(AF_INET, SOCK_DGRAM, IPPROTO_ICMP);
+	EXPECT_EQ(-EPROTONOSUPPORT,
+		  ktw_sender_open(&other, loop.wheel, ping, NULL));
+}
+
 /* The other end of this device has no address, so nobody answers for the dead peer. */
 TEST_F(network, dead_peer_leaves_room_in_the_buffer_for_live_ones)
 {
