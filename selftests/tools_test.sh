@@ -105,10 +105,11 @@ dma_latency_is_zero()
 latency_holds_the_dma_latency_while_it_runs()
 {
 	fails dma_latency_is_zero
-	$ktwheel latency -D 0 -i 1s &
+	start latency -D 0 -i 1s
 	eventually dma_latency_is_zero
-	kill $!
-	wait $!
+	trap - EXIT
+	kill "$pid"
+	wait "$pid"
 	fails dma_latency_is_zero
 }
 
