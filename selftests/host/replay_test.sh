@@ -383,15 +383,18 @@ the_table_has_a_row_for_each_tick()
 	grep -x 'ktwheel 65.5 us 5 3 1 .* 48.6 us' "$work/out"
 }
 
+# The arguments are a locale, and how the name's accented letter is shown in it.
 a_plot_has_every_run_and_keeps_names_as_text()
 {
 	local name="'it''s\" \`touch ran\` @x_1 é-2 &#x41;'"
+	local shown=${name/é/"$2"}
 
+	export LC_ALL=$1
 	cp "$sample.csv" "$work/$name"
 	cd "$work"
 	"$ktwheel" replay --tick exact,1ms --plot "|touch ran.svg" "$name" 2>err
 	[ ! -s err ]
-	for text in "${name/&/\&#x26;}, backend manual" 'ktwheel, exact' 'ktwheel, 524 us'; do
+	for text in "${shown/&/\&#x26;}, backend manual" 'ktwheel, exact' 'ktwheel, 524 us'; do
 		grep -F "$text" "|touch ran.svg"
 	done
 	[ -z "$(find . -name "ran*")" ]
@@ -441,6 +444,7 @@ check real_time_takes_as_long_as_the_trace
 check the_baseline_is_subtracted_in_the_kernel
 check only_costs_beyond_the_spread_are_ranked
 check the_table_has_a_row_for_each_tick
-check a_plot_has_every_run_and_keeps_names_as_text
+check a_plot_has_every_run_and_keeps_names_as_text C '\xc3\xa9'
+check a_plot_has_every_run_and_keeps_names_as_text C.UTF-8 é
 check progress_shows_only_on_a_terminal
 finish

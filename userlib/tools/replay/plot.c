@@ -224,7 +224,6 @@ static void put_script(FILE *script, const struct replay *replay)
 	uint64_t least = UINT64_MAX, most = 1;
 
 	fprintf(script,
-		"set encoding utf8\n"
 		"set terminal %s size 1200, 450 noenhanced background 'white'\n"
 		"set colorsequence default\n",
 		is_svg ? "svg" : "pngcairo");
