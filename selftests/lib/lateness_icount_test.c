@@ -325,8 +325,8 @@ static void cascade_beside_a_period(CHECKS, struct loop *loop,
 		ASSERT_EQ(0, ktw_arm_every(&exact.timer, now_ns(), MS));
 	sleep_ns(2 * MS);
 	/*
-	 * Half of them go into each of two coarse slots. That is about as much as the module
-	 * can move in a slot's time on arm64, and any more is overload.
+	 * Half of them go into each of two coarse slots. All in one would be overload, because the
+	 * module cannot move so many in a slot's time.
 	 */
 	due = (now_ns() + 100 * MS) / width * width - POSTPONED * 50 / 2;
 	for (i = 0; i < POSTPONED; i++)
