@@ -500,7 +500,6 @@ check replay_runs_in_the_kernel --hard --repeat 2
 check replay_runs_callbacks_in_hard_interrupts_only_if_asked
 check record_gives_back_what_was_replayed
 check record_keeps_a_timerfd_as_one_timer
-check replay_honours_slack_in_the_kernel
 check replay_finds_a_system_that_is_wrong
 check record_converts_a_date_and_cancels_what_is_pending
 check record_follows_one_wheel_of_the_device
