@@ -158,12 +158,13 @@ TEST_F(send, datagram_needs_content_and_no_callback)
 
 TEST_F(send, new_bytes_keep_the_phase_and_never_mix_with_the_old)
 {
-	uint64_t first = loop_now(loop);
+	uint64_t first = loop_now(loop), end = now_ns() + PATIENCE;
 	char text[1001] = "";
-	int round = 0;
+	int round = 0, changed = 0;
 
 	ASSERT_EQ(0, ktw_send_every(datagram, first, MS));
-	while (receiver->count < 100) {
+	while (changed < 100) {
+		ASSERT_LT(now_ns(), end);
 		memset(text, 'a' + round % 26, 1000);
 		text[round++ % 2 ? 500 : 1000] = 0;
 		ASSERT_EQ(0, beat_set(beat, text, &receiver->address));
@@ -176,6 +177,7 @@ TEST_F(send, new_bytes_keep_the_phase_and_never_mix_with_the_old)
 			ASSERT_EQ(0,
 				  memcmp(receiver->bytes, receiver->bytes + 1,
 					 receiver->size - 1));
+			changed++;
 		}
 	}
 	EXPECT_EQ(0, (beat_info(beat).deadline_ns - first) % MS);
