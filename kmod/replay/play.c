@@ -234,25 +234,27 @@ static int wait_for_the_end(struct replay *replay, u64 now)
 	struct ktwheel_replay_request *request = replay->request;
 	u64 patience = PATIENCE_NS + request->duration_ns / 7;
 	u64 expiries = 0, waited = 0;
+	u32 pending;
+	bool early;
 
-	while (now - replay->start < request->duration_ns ||
-	       (replay->system && atomic_read(&replay->pending) > 0)) {
-		u64 before = now;
+	do {
+		u64 before = now, expiries_before = expiries;
 		int err = reason_to_stop(replay);
 
 		if (err)
 			return err;
-		now = spin_once(replay, now);
-		waited += min_t(u64, now - before, NSEC_PER_MSEC);
-		if (expiries != READ_ONCE(replay->expiries) ||
-		    now - replay->start < request->duration_ns)
-			waited = 0;
+		/* These are read before the clock, so that the last expiry's time is counted. */
+		pending = replay->system ? atomic_read(&replay->pending) : 0;
 		expiries = READ_ONCE(replay->expiries);
-		if (waited > patience) {
-			request->lost = atomic_read(&replay->pending);
-			break;
-		}
-	}
+		now = spin_once(replay, now);
+		early = now - replay->start < request->duration_ns;
+		if (early || expiries != expiries_before)
+			waited = 0;
+		else
+			waited += min_t(u64, now - before, NSEC_PER_MSEC);
+	} while (early || (pending && waited <= patience));
+
+	request->lost = pending;
 	request->duration_ns = now - replay->start;
 	return has_moved(replay) ? -EXDEV : 0;
 }

@@ -67,6 +67,23 @@ TEST_F(replay, results_come_back_in_their_fields)
 	EXPECT_EQ(0, self->request.lost + self->request.stray);
 }
 
+/* The deadlines differ, so that the interrupt falls on every part of the loop that waits for it. */
+TEST_F(replay, the_last_expiry_is_part_of_the_replay)
+{
+	struct ktwheel_replay_event *last = &self->events[1];
+
+	for (int i = 0; i < 300; i++) {
+		struct ktwheel_replay_request request = self->request;
+
+		strcpy(request.system, "hrtimer");
+		last->deadline_ns = MS / 2 + 7 * i;
+		ASSERT_EQ(0, ioctl(self->fd, KTWHEEL_REPLAY_RUN, &request));
+		ASSERT_LE(0, last->lateness_ns);
+		ASSERT_LE(last->deadline_ns + last->lateness_ns,
+			  request.duration_ns);
+	}
+}
+
 TEST_F(replay, a_bad_request_is_refused)
 {
 	struct ktwheel_replay_request bad = self->request;
