@@ -76,6 +76,8 @@ FIXTURE_SETUP(network)
 	union address to = address_of(variant->peer, htons(4000));
 
 	network_enter(_metadata);
+	/* The harness leaves out the teardown after a setup that has failed. */
+	rmdir(CGROUP);
 	ASSERT_EQ(0, mkdir(CGROUP, 0755));
 	ASSERT_EQ(0, write_text(CGROUP "/cgroup.procs", "0"));
 	capture = capture_open();
